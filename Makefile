@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test test-paddle2 lint
+
+demo: .venv/installed
+	.venv/$(BIN)/python tools/train.py -c configs/sample/rec.yml
+
+test: .venv/installed
+	.venv/$(BIN)/python -m pytest -n 2
+
+test-paddle2: .venv-paddle2/installed
+	.venv-paddle2/$(BIN)/python -m pytest -n 2
+
+lint: .venv/installed
+	.venv/$(BIN)/python -m ruff check .
+	.venv/$(BIN)/python -m ruff format --check .
+	.venv/$(BIN)/python -m mypy
+
+.venv/installed: setup.py
+	$(PYTHON) -m venv .venv
+	.venv/$(BIN)/python -m pip install -q -e ".[cpu,wandb,dev]"
+	touch $@
+
+.venv-paddle2/installed: setup.py
+	$(PYTHON) -m venv .venv-paddle2
+	.venv-paddle2/$(BIN)/python -m pip install -q -e ".[cpu,wandb,dev]" "paddlepaddle==2.6.2" "numpy<2"
+	touch $@

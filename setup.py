@@ -1,0 +1,52 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+OPENCV = "opencv-python-headless>=4.6"
+
+# The recipes stay at upstream's paths in the clone, and inside the package once installed.
+RECIPE_PACKAGES = sorted({".".join(("ppocr", *path.parent.relative_to(ROOT).parts)) for path in ROOT.glob("configs/**/*.yml")})
+
+setup(
+    name="ppocr-trainer",
+    version="0.1.0",
+    description="A drop-in trainer for PaddleOCR",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.8",
+    packages=find_packages(include=["ppocr", "ppocr.*"]) + RECIPE_PACKAGES,
+    package_dir={"ppocr.configs": "configs"},
+    package_data={"": ["*.yml", "*.css"]},
+    # Paddle and OpenCV each come in several builds that overwrite one another, so they are extras.
+    install_requires=[
+        'numpy>=1.26,<2.5; python_version >= "3.9"',
+        'numpy>=1.24; python_version < "3.9"',
+        "Pillow",
+        "PyYAML",
+        "pyclipper",
+        "rapidfuzz",
+        "shapely",
+        "tqdm",
+    ],
+    extras_require={
+        # Paddle imports setuptools without declaring it.
+        "cpu": ["paddlepaddle>=2.6.2,<3.4", "setuptools", OPENCV],
+        "gpu": ["paddlepaddle-gpu>=2.6.2,<3.4", "setuptools", OPENCV],
+        "wandb": ["wandb"],
+        "infer": ["paddleocr>=3.7,<4"],
+        "onnx": ["paddle2onnx", "onnxruntime"],
+        "dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            "ppocr-train = ppocr.training.cli:train",
+            "ppocr-check-data = ppocr.training.cli:check_data",
+            "ppocr-eval = ppocr.commands.cli:evaluate",
+            "ppocr-export = ppocr.commands.cli:export",
+            "ppocr-infer-rec = ppocr.commands.cli:infer_rec",
+            "ppocr-infer-det = ppocr.commands.cli:infer_det",
+            "ppocr-infer-cls = ppocr.commands.cli:infer_cls",
+        ]
+    },
+)
