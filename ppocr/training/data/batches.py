@@ -1,0 +1,36 @@
+"""What the training loop asks of its data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Counter, Generator, Protocol, Sequence
+
+
+@dataclass
+class Batch:
+    index: int  # its place among the epoch's batches
+    fields: list[Any]  # as upstream's collate functions give them, in NumPy
+    sources: list[str]  # one per sample, such as "train.txt:11"; empty if none could be loaded
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+
+class BatchSource(Protocol):
+    """One section of a config, `Train` or `Eval`. It knows nothing of ranks: each asks for its own batches."""
+
+    # Changes when the usable samples do, but not with the batch size, the workers or the data's folder.
+    fingerprint: str
+    # What was left out or altered before loading, as plural phrases: {"labels too long for the model": 3}.
+    left_out: Counter[str]
+    # The same for what happened while loading, in this process's batches so far.
+    incidents: Counter[str]
+
+    def batch_sizes(self, epoch: int) -> Sequence[int]:
+        """The planned size of each batch. Epochs count from 1, and all have the same number of batches."""
+
+    def batches(self, epoch: int, indices: Sequence[int]) -> Generator[Batch, None, None]:
+        """Exactly one batch for each index, in that order. Closing the generator early is fine."""
+
+    def close(self) -> None:
+        """End the workers."""

@@ -1,0 +1,61 @@
+"""Writes files so that a reader sees the old content or the new, never a part."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import BinaryIO, Iterator
+
+PARTIAL_SUFFIX = ".partial"
+RENAME_ATTEMPTS = 8
+
+
+def replace(source: Path, target: Path) -> None:
+    """os.replace, waiting out the virus scanners and sync clients that hold files open on Windows."""
+    for attempt in range(RENAME_ATTEMPTS - 1):
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(0.05 * 2**attempt)
+    os.replace(source, target)
+
+
+@contextlib.contextmanager
+def durable(path: Path) -> Iterator[BinaryIO]:
+    """A new file whose content is on the disk when the block ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb") as file:
+        yield file
+        file.flush()
+        try:
+            os.fsync(file.fileno())
+        except OSError as error:
+            # Some mounted drives cannot sync; a late "disk full" is a real failure.
+            if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+                raise
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    partial = path.with_name(f"{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        with durable(partial) as file:
+            yield file
+        replace(partial, path)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode("utf-8", "backslashreplace"))
+
+
+def copy(source: Path, target: Path) -> None:
+    with open(source, "rb") as original, atomic(target) as file:
+        shutil.copyfileobj(original, file)
