@@ -1,0 +1,58 @@
+"""Activations, pooling and resizing whose stock kernels, or their gradients, go value by value."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+
+from .bridge import Gradients, Result, empty, row_sums, to_tensor, view
+
+# Several passes over this many values stay in the cache.
+BLOCK_VALUES = 1 << 15
+
+
+def hardswish(x: paddle.Tensor) -> Result:
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        x_grad, results = empty(x.shape)
+        values, grads, results = view(x).ravel(), view(grad).ravel(), results.ravel()
+        for start in range(0, len(values), BLOCK_VALUES):
+            block = slice(start, start + BLOCK_VALUES)
+            slope = values[block] * np.float32(1 / 3)
+            slope += 0.5
+            slope *= np.abs(values[block]) < 3
+            slope += values[block] >= 3
+            np.multiply(slope, grads[block], out=results[block])
+        return (x_grad,)
+
+    return F.hardswish(x), pullback
+
+
+def global_average(x: paddle.Tensor) -> Result:
+    batch, channels, height, width = x.shape
+    means = row_sums(view(x).reshape(batch, channels, 1, 1, -1)) / (height * width)
+
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        return (to_tensor(np.broadcast_to(view(grad) / (height * width), (batch, channels, height, width))),)
+
+    return to_tensor(means), pullback
+
+
+def repeat_pixels(factor: int, x: paddle.Tensor) -> Result:
+    """Nearest-neighbour upsampling by a whole factor."""
+    batch, channels, height, width = x.shape
+    output, outputs = empty([batch, channels, height * factor, width * factor])
+    wide = np.stack([view(x)] * factor, axis=-1)
+    outputs.reshape(-1, factor, width * factor)[...] = wide.reshape(-1, 1, width * factor)
+
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        rows = view(grad).reshape(batch, channels, height, factor, width * factor).sum(axis=3)
+        x_grad = to_tensor(rows[..., ::factor])
+        total = view(x_grad)
+        for column in range(1, factor):
+            total += rows[..., column::factor]
+        return (x_grad,)
+
+    return output, pullback
