@@ -1,0 +1,67 @@
+"""One network: a backbone, an optional neck and a head."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from paddle import Tensor, nn
+
+from ppocr.modeling.backbones import build_backbone
+from ppocr.modeling.heads import build_head
+from ppocr.modeling.necks import build_neck
+from ppocr.modeling.options import construct
+from ppocr.registry import UnknownComponent
+
+# Read by the trainer or by DistillationModel.
+OUTER_KEYS = ["name", "algorithm", "pretrained", "freeze_params"]
+
+
+def by_stage(key: str, output: Any) -> dict[str, Any]:
+    """A stage's output as entries of the `return_all_feats` dictionary."""
+    if not isinstance(output, dict):
+        return {key: output}
+    return {"neck_out": output["ctc_neck"], key: output} if "ctc_neck" in output else output
+
+
+class BaseModel(nn.Layer):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        construct("Architecture section", self._assemble, config, OUTER_KEYS)
+
+    def _assemble(
+        self,
+        model_type: str,
+        Backbone: Mapping[str, Any],
+        Head: Mapping[str, Any],
+        Neck: Mapping[str, Any] | None = None,
+        Transform: Mapping[str, Any] | None = None,
+        in_channels: int = 3,
+        return_all_feats: bool = False,
+    ) -> None:
+        if Transform:
+            raise UnknownComponent(
+                f"The Architecture.Transform {Transform.get('name')} is not part of this project. To train with it, "
+                "put this trainer into a PaddleOCR checkout: python tools/vendor.py PATH"
+            )
+        self.use_transform, self.use_backbone, self.use_neck, self.use_head = False, True, bool(Neck), True
+        self.return_all_feats = return_all_feats
+        self.backbone = build_backbone(Backbone, model_type, in_channels)
+        channels = self.backbone.out_channels
+        if Neck:
+            self.neck = build_neck(Neck, channels)
+            channels = self.neck.out_channels
+        self.head = build_head(Head, channels)
+
+    def forward(self, x: Tensor, data: Sequence[Tensor] | None = None) -> Any:
+        features = self.backbone(x)
+        encoded = self.neck(features) if self.use_neck else features
+        output = self.head(encoded, targets=data)
+        if not self.return_all_feats:
+            return output
+        if not self.training:
+            return by_stage("head_out", output)
+        stages = {"backbone_out": features}
+        if self.use_neck:
+            stages.update(by_stage("neck_out", encoded))
+        stages.update(by_stage("head_out", output))
+        return stages
