@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Sequence
+from typing import Any
 
 import paddle
 from paddle import nn
@@ -36,66 +36,79 @@ def _add_bias(x: paddle.Tensor, bias: paddle.Tensor | None) -> paddle.Tensor:
     return x if bias is None else run(dense.channel_bias, x, bias)
 
 
-def _convolve(conv: nn.Conv2D, x: paddle.Tensor) -> paddle.Tensor | None:
-    """The convolution without its bias, or None where the stock kernel is as good."""
-    out_channels, group_channels, *kernel = conv.weight.shape
-    if not _is_simple(conv, x) or kernel != [2 * side + 1 for side in conv._updated_padding]:
+def _transposed(conv: nn.Conv2D | nn.Conv2DTranspose, x: paddle.Tensor, weight: paddle.Tensor) -> paddle.Tensor:
+    return _add_bias(
+        run(partial(dense.transposed_convolution, conv._stride, conv._updated_padding), x, weight), conv.bias
+    )
+
+
+class Shortcut:
+    """Tries `shortcut` before the stock `forward`."""
+
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        """The layer's output, or None where the stock kernel is needed or as good."""
+        raise NotImplementedError
+
+    @paddle.jit.not_to_static
+    def forward(self, x: paddle.Tensor, *args: Any, **kwargs: Any) -> paddle.Tensor:
+        output = self.shortcut(x) if is_plain(x) and not (args or kwargs) else None
+        return super().forward(x, *args, **kwargs) if output is None else output  # type: ignore[misc]
+
+
+class Conv2D(Shortcut, nn.Conv2D):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        out_channels, group_channels, *kernel = self.weight.shape
+        if not _is_simple(self, x) or kernel != [2 * side + 1 for side in self._updated_padding]:
+            return None
+        if self._groups == out_channels and group_channels == 1 and max(self._stride) <= 2:
+            return _add_bias(run(partial(depthwise, self._stride), x, self.weight), self.bias)
+        narrows = self._groups == 1 and out_channels <= group_channels
+        if narrows and max(kernel) > 1 and max(self._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
+            return _transposed(self, x, self.weight.flip([2, 3]).transpose([1, 0, 2, 3]))
         return None
-    if conv._groups == out_channels and group_channels == 1 and max(conv._stride) <= 2:
-        return run(partial(depthwise, conv._stride), x, conv.weight)
-    narrows = conv._groups == 1 and out_channels <= group_channels
-    if narrows and max(kernel) > 1 and max(conv._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
-        mirrored = conv.weight.flip([2, 3]).transpose([1, 0, 2, 3])
-        return run(partial(dense.transposed_convolution, conv._stride, conv._updated_padding), x, mirrored)
-    return None
 
 
-class Conv2D(nn.Conv2D):
-    def forward(self, x: paddle.Tensor) -> paddle.Tensor:
-        if is_plain(x, self.weight):
-            output = _convolve(self, x)
-            if output is not None:
-                return _add_bias(output, self.bias)
-        return nn.Conv2D.forward(self, x)
+class Conv2DTranspose(Shortcut, nn.Conv2DTranspose):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        if self.output_padding == 0 and self._groups == 1 and _is_simple(self, x):
+            return _transposed(self, x, self.weight)
+        return None
 
 
-class Conv2DTranspose(nn.Conv2DTranspose):
-    def forward(self, x: paddle.Tensor, output_size: Sequence[int] | None = None) -> paddle.Tensor:
-        natural_size = output_size is None and self.output_padding == 0
-        if is_plain(x, self.weight) and natural_size and self._groups == 1 and _is_simple(self, x):
-            kernel = partial(dense.transposed_convolution, self._stride, self._updated_padding)
-            return _add_bias(run(kernel, x, self.weight), self.bias)
-        return nn.Conv2DTranspose.forward(self, x, output_size)
+class Linear(Shortcut, nn.Linear):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        if self.bias is None or x.ndim < 2 or x.size // x.shape[-1] * self.bias.size < MIN_VALUES:
+            return None
+        return run(dense.linear, x, self.weight, self.bias)
 
 
-class Linear(nn.Linear):
-    def forward(self, x: paddle.Tensor) -> paddle.Tensor:
-        if self.bias is not None and is_plain(x, self.weight) and x.ndim > 1:
-            rows = x.size // x.shape[-1]
-            if rows * self.bias.size >= MIN_VALUES:
-                return run(dense.linear, x, self.weight, self.bias)
-        return nn.Linear.forward(self, x)
+class Hardswish(Shortcut, nn.Hardswish):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        return run(pointwise.hardswish, x) if x.size >= MIN_VALUES else None
 
 
-class Hardswish(nn.Hardswish):
-    def forward(self, x: paddle.Tensor) -> paddle.Tensor:
-        if is_plain(x) and x.size >= MIN_VALUES:
-            return run(pointwise.hardswish, x)
-        return nn.Hardswish.forward(self, x)
-
-
-class AdaptiveAvgPool2D(nn.AdaptiveAvgPool2D):
-    def forward(self, x: paddle.Tensor) -> paddle.Tensor:
-        if is_plain(x) and self._output_size in (1, (1, 1), [1, 1]) and _is_image(x, self._data_format):
+class AdaptiveAvgPool2D(Shortcut, nn.AdaptiveAvgPool2D):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        if self._output_size in (1, (1, 1), [1, 1]) and _is_image(x, self._data_format):
             return run(pointwise.global_average, x)
-        return nn.AdaptiveAvgPool2D.forward(self, x)
+        return None
 
 
-FASTER = {layer.__base__: layer for layer in (Conv2D, Conv2DTranspose, Linear, Hardswish, AdaptiveAvgPool2D)}
+class Upsample(Shortcut, nn.Upsample):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        repeats = self.mode == "nearest" and self.size is None and isinstance(self.scale_factor, int)
+        if repeats and not self.align_corners and _is_image(x, self.data_format or "NCHW"):
+            return run(partial(pointwise.repeat_pixels, self.scale_factor), x)
+        return None
+
+
+FASTER = {layer.__bases__[1]: layer for layer in Shortcut.__subclasses__()}
 
 
 def accelerate(model: nn.Layer) -> None:
     """Give a model's layers their faster CPU forms, in place. Subclasses with code of their own are left alone."""
+    if paddle.get_device() != "cpu":
+        return
     for layer in model.sublayers(include_self=True):
         if type(layer) in FASTER:
             layer.__class__ = FASTER[type(layer)]

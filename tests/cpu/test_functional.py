@@ -1,0 +1,51 @@
+"""Each faster function against Paddle's own."""
+
+from unittest import mock
+
+import numpy as np
+import paddle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ppocr.modeling.cpu import functional
+
+seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+
+
+def output_and_gradient(function, values):
+    x = paddle.to_tensor(values, stop_gradient=False)
+    output = function(x)
+    weights = np.random.default_rng(1).standard_normal(output.shape).astype("float32")
+    (output * paddle.to_tensor(weights)).sum().backward()
+    return output.numpy(), x.grad.numpy()
+
+
+def assert_equals_stock(function, shape):
+    values = 2 * np.random.default_rng(0).standard_normal(shape).astype("float32")
+    results = output_and_gradient(function, values)
+    with mock.patch.object(functional, "is_plain", return_value=False):
+        for result, expected in zip(results, output_and_gradient(function, values)):
+            assert result.shape == expected.shape
+            np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
+
+
+def ctc_of(texts):
+    labels = paddle.to_tensor([text + [0] * (6 - len(text)) for text in texts])
+    return lambda logits: functional.ctc_loss(logits, labels, paddle.to_tensor([len(text) for text in texts]))
+
+
+@seeded
+@given(st.lists(st.lists(st.integers(1, 3), max_size=6), min_size=1, max_size=4), st.integers(1, 12))
+def test_ctc_with_repeats_empty_labels_and_labels_that_do_not_fit(texts, steps):
+    assert_equals_stock(ctc_of([*texts, [1]]), [len(texts) + 1, steps, 5])
+
+
+def test_ctc_shows_a_diverged_model():
+    logits = paddle.to_tensor(np.full([2, 4, 3], [[[np.nan]], [[0]]], "float32"))
+    assert np.isnan(ctc_of([[1], [2]])(logits).numpy()).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("factor", [1, 2, 3, 8])
+def test_upsample(factor):
+    assert_equals_stock(lambda x: functional.upsample(x, factor), [2, 3, 4, 5])
