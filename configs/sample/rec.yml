@@ -1,12 +1,12 @@
 # A small recogniser for the generated strings in train_data_sample/rec. Run it from the root of the clone.
 Global:
   use_gpu: false
-  epoch_num: 16
+  epoch_num: 8
   log_smooth_window: 20
   print_batch_step: 28
   save_model_dir: ./output/sample_rec
   save_epoch_step: 100
-  eval_batch_step: [0, 112]
+  eval_batch_step: [0, 56]
   cal_metric_during_train: true
   pretrained_model:
   checkpoints:

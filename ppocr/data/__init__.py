@@ -6,11 +6,24 @@ Nothing here imports Paddle, so loader workers start quickly. Random transforms 
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, cast
 
-from ppocr.data import basic, labels, resize
+from ppocr.data import (
+    basic,
+    color,
+    copy_paste,
+    db_targets,
+    det_crop,
+    det_warp,
+    labels,
+    rand_augment,
+    rec_augment,
+    resize,
+)
 from ppocr.data.arguments import construct
 from ppocr.data.sample import Sample, Transform
+from ppocr.data.view import Chain, GeometricTransform
 from ppocr.registry import look_up
 
 _CLASSES: tuple[Callable[..., Transform], ...] = (
@@ -18,12 +31,24 @@ _CLASSES: tuple[Callable[..., Transform], ...] = (
     basic.KeepKeys,
     basic.NormalizeImage,
     basic.ToCHWImage,
+    color.ColorJitter,
+    copy_paste.CopyPaste,
+    db_targets.MakeBorderMap,
+    db_targets.MakeShrinkMap,
+    det_crop.EastRandomCropData,
+    det_crop.RandomCrop,
+    det_warp.IaaAugment,
+    det_warp.RandomPerspective,
     labels.ClsLabelEncode,
     labels.CTCLabelEncode,
     labels.DetLabelEncode,
     labels.MultiLabelEncode,
     labels.NRTRLabelEncode,
     labels.SARLabelEncode,
+    rand_augment.RandAugment,
+    rec_augment.BaseDataAugmentation,
+    rec_augment.RecAug,
+    rec_augment.RecConAug,
     resize.ClsResizeImg,
     resize.DetResizeForTest,
     resize.RecResizeImg,
@@ -40,7 +65,7 @@ def create_operators(
     for position, entry in enumerate(op_param_list, 1):
         if not isinstance(entry, Mapping) or len(entry) != 1:
             raise ValueError(
-                f"Transform {position} is {entry!r}. Write each as `- Name:`, with its settings indented below the name."
+                f"Transform {position} is {entry!r}. Write each as `- Name:`, with its settings indented below it."
             )
         ((name, arguments),) = entry.items()
         ops.append(construct(look_up("transform", name, TRANSFORMS), arguments, global_config))
@@ -49,8 +74,17 @@ def create_operators(
 
 def transform(data: Sample, ops: Iterable[Transform] | None = None) -> Any:
     """Runs `ops` in order. None means that one of them rejected the sample."""
-    for op in ops or ():
+    for op in _join_geometry(ops or ()):
         data = op(data)
         if data is None:
             break
     return data
+
+
+def _join_geometry(ops: Iterable[Transform]) -> Iterator[Transform]:
+    """Replaces each run of geometric transforms with one that resamples the image once."""
+    for is_geometric, run in groupby(ops, lambda op: isinstance(op, GeometricTransform)):
+        if is_geometric:
+            yield Chain(cast("list[GeometricTransform]", list(run)))
+        else:
+            yield from run

@@ -57,10 +57,7 @@ class NormalizeImage:
     def __call__(self, data: Sample) -> Sample:
         image = np.asarray(data["image"])
         # Work on planes: NumPy is slow along an axis of 3, and ToCHWImage then gets a contiguous array for free.
-        if self.channels_first:
-            planes = image.astype(np.float32)
-        else:
-            planes = np.array(cv2.split(image), dtype=np.float32)
+        planes = np.array(image if self.channels_first else cv2.split(image), dtype=np.float32)
         planes *= self.gain
         planes -= self.offset
         data["image"] = planes if self.channels_first else planes.transpose(1, 2, 0)

@@ -7,9 +7,13 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from ppocr.data import polygons
 from ppocr.data.charset import read_characters
 from ppocr.data.sample import Sample
 from ppocr.registry import look_up
+
+# A larger coordinate, like NaN, is corrupt, and would overflow the polygon libraries.
+_MAX_COORDINATE = 1e6
 
 
 class _TextEncoder:
@@ -117,21 +121,13 @@ class ClsLabelEncode:
 
 
 class DetLabelEncode:
-    """Parses a JSON list of boxes. Shorter polygons repeat their last point, so that all fit one array."""
+    """Parses a JSON list of boxes, which may be empty. Unreadable (`###`) and degenerate ones are marked ignored."""
 
     def __call__(self, data: Sample) -> Sample:
         boxes = json.loads(data["label"])
-        outlines = [box["points"] for box in boxes]
-        counts = np.array([len(points) for points in outlines], np.int64)
-        polys = np.zeros((len(boxes), counts.max(initial=4), 2), np.float32)
-        for poly, points in zip(polys, outlines):
-            if points:
-                poly[: len(points)] = points
-                poly[len(points) :] = points[-1]
-        non_finite = ~np.isfinite(polys).all(axis=(1, 2))
-        polys[non_finite] = 0
-        data["polys"] = polys
-        data["texts"] = [box["transcription"] for box in boxes]
-        unreadable = np.array([text in ("*", "###") for text in data["texts"]], bool)
-        data["ignore_tags"] = unreadable | non_finite | (counts < 3)
+        polys = polygons.stack([box["points"] for box in boxes])
+        polys[~(np.abs(polys) < _MAX_COORDINATE).all(axis=(1, 2))] = 0
+        texts = [box["transcription"] for box in boxes]
+        unreadable = np.array([text in ("*", "###") for text in texts], bool)
+        data.update(polys=polys, texts=texts, ignore_tags=unreadable | (polygons.areas(polys) == 0))
         return data
