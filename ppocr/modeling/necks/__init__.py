@@ -21,5 +21,5 @@ def build_neck(config: Mapping[str, Any], in_channels: int | Sequence[int]) -> n
         # Its other keys belong to the encoder that `encoder_type` picks.
         options = {key: value for key, value in config.items() if key not in ("name", "encoder_type")}
         config = {key: value for key, value in config.items() if key not in options}
-        return build_named("neck", config, NECKS, in_channels=in_channels, options=options)
+        return build_named("neck", config, NECKS, in_channels=in_channels, encoder_options=options)
     return build_named("neck", config, NECKS, in_channels=in_channels)
