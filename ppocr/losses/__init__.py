@@ -7,13 +7,14 @@ from typing import Any, Callable, Mapping
 from paddle import nn
 
 from ppocr.losses.classification import ClsLoss
+from ppocr.losses.combined import CombinedLoss
 from ppocr.losses.db import DBLoss
 from ppocr.losses.multi import MultiLoss
 from ppocr.losses.recognition import CTCLoss, NRTRLoss, SARLoss
 from ppocr.modeling.options import build_named
 
 LOSSES: dict[str, Callable[..., nn.Layer]] = {
-    loss.__name__: loss for loss in (ClsLoss, CTCLoss, DBLoss, MultiLoss, NRTRLoss, SARLoss)
+    loss.__name__: loss for loss in (ClsLoss, CombinedLoss, CTCLoss, DBLoss, MultiLoss, NRTRLoss, SARLoss)
 }
 
 

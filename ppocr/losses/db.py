@@ -40,9 +40,6 @@ class DBLoss(nn.Layer):
             self.binary_loss = DiceLoss(eps)
 
     def forward(self, outputs: Mapping[str, Tensor], batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        return self.terms(outputs, batch)
-
-    def terms(self, outputs: Mapping[str, Tensor], batch: Sequence[Tensor]) -> dict[str, Tensor]:
         terms = self._map_terms(outputs["maps"], batch)
         if "cbn_maps" in outputs:
             terms["loss_cbn"] = self.text_loss(outputs["cbn_maps"][:, 0], batch[3], batch[4])

@@ -2,19 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Mapping
+from functools import partial
+from typing import Any, Callable, Dict, Mapping
 
 from paddle import nn
 
+from ppocr.modeling.backbones.hgnet import PPHGNetSmall, PPHGNetV2B4
+from ppocr.modeling.backbones.lcnet_v3 import PPLCNetV3
+from ppocr.modeling.backbones.lcnet_v4 import PPLCNetV4
 from ppocr.modeling.backbones.mobilenet_v1 import MobileNetV1Enhance
 from ppocr.modeling.backbones.mobilenet_v3 import DetMobileNetV3, RecMobileNetV3
+from ppocr.modeling.backbones.resnet import DetResNet, RecResNet
+from ppocr.modeling.backbones.svtr import SVTRNet
 from ppocr.modeling.options import build_named
 from ppocr.registry import look_up
 
-DETECTION: dict[str, Callable[..., nn.Layer]] = {"MobileNetV3": DetMobileNetV3}
-TEXT_LINE: dict[str, Callable[..., nn.Layer]] = {
+Table = Dict[str, Callable[..., nn.Layer]]
+
+SHARED: Table = {
+    "PPHGNet_small": PPHGNetSmall,
+    "PPHGNetV2_B4": PPHGNetV2B4,
+    "PPLCNetV3": PPLCNetV3,
+    "PPLCNetV4": PPLCNetV4,
+}
+DETECTION: Table = {
+    **SHARED,
+    "MobileNetV3": DetMobileNetV3,
+    "PPLCNetNew": partial(PPLCNetV3, det=True),  # its name in PaddleOCR 2.7's ch_PP-OCRv4_det_cml.yml
+    "ResNet_vd": DetResNet,
+}
+TEXT_LINE: Table = {
+    **SHARED,
     "MobileNetV1Enhance": MobileNetV1Enhance,
     "MobileNetV3": RecMobileNetV3,
+    "ResNet": RecResNet,
+    "SVTRNet": SVTRNet,
 }
 
 

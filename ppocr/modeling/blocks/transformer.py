@@ -34,7 +34,14 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
 
 class SelfAttention(nn.Layer):
     def __init__(
-        self, dim: int, heads: int, qkv_bias: bool, scale: float | None, weight_drop: float, drop: float
+        self,
+        dim: int,
+        heads: int,
+        qkv_bias: bool,
+        scale: float | None,
+        weight_drop: float,
+        drop: float,
+        mask: Tensor | None = None,
     ) -> None:
         super().__init__()
         if dim % heads:
@@ -45,7 +52,7 @@ class SelfAttention(nn.Layer):
         self.attn_drop = nn.Dropout(weight_drop)
         self.proj = nn.Linear(dim, dim)
         self.proj_drop = nn.Dropout(drop)
-        self.mask: Tensor | None = None
+        self.mask = mask
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = split_heads(self.qkv(x), 3, self.heads)

@@ -30,7 +30,7 @@ class StepProjection(nn.Layer):
 
 class LearnedPositions(nn.Layer):
     def __init__(self, dim: int, steps: int = 80) -> None:
-        super().__init__()
+        super().__init__(name_scope="add_pos")  # its name in optimizer checkpoints
         initializer = nn.initializer.TruncatedNormal(std=0.02)
         self.dec_pos_embed = self.create_parameter([1, steps, dim], default_initializer=initializer)
 

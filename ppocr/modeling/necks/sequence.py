@@ -48,7 +48,9 @@ class SequenceEncoder(nn.Layer):
     def __init__(self, in_channels: int, encoder_type: str, encoder_options: Mapping[str, Any]) -> None:
         super().__init__()
         encoder = look_up("sequence encoder", encoder_type, ENCODERS)
-        self.encoder = construct(f"{encoder_type} encoder", encoder, encoder_options, ["hidden_size"], in_channels=in_channels)
+        self.encoder = construct(
+            f"{encoder_type} encoder", encoder, encoder_options, ["hidden_size"], in_channels=in_channels
+        )
         self.reads_image = isinstance(self.encoder, (SVTREncoder, LightSVTREncoder))
         self.out_channels = self.encoder.out_channels
 
