@@ -52,6 +52,7 @@ _CLASSES: tuple[Callable[..., Transform], ...] = (
     resize.ClsResizeImg,
     resize.DetResizeForTest,
     resize.RecResizeImg,
+    resize.SSLRotateResize,
     resize.SVTRRecResizeImg,
 )
 TRANSFORMS = {cls.__name__: cls for cls in _CLASSES}

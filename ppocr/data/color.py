@@ -26,7 +26,8 @@ def _saturation(image: np.ndarray, factor: float) -> np.ndarray:
     # paddle.vision takes the drawn factor as the width of a second draw, and the recipes were tuned with that.
     colour = np.random.uniform(max(1 - factor, 0), 1 + factor)
     grey = np.tile((0.114, 0.587, 0.299), (3, 1))
-    return cv2.transform(image, colour * np.eye(3) + (1 - colour) * grey)
+    round_down = np.full((3, 1), -0.499)
+    return cv2.transform(image, np.hstack([colour * np.eye(3) + (1 - colour) * grey, round_down]))
 
 
 def _hue(image: np.ndarray, turn: float) -> np.ndarray:

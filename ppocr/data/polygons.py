@@ -21,10 +21,10 @@ class Window(NamedTuple):
 
     def touches(self, extents: np.ndarray) -> np.ndarray:
         """For each row of `bounds(polys)`, whether it reaches the window."""
-        return ((extents[:, 2:] >= self.bounds[:2]) & (extents[:, :2] <= self.bounds[2:])).all(axis=1)
+        return np.asarray(((extents[:, 2:] >= self.bounds[:2]) & (extents[:, :2] <= self.bounds[2:])).all(axis=1))
 
     def holds(self, extents: np.ndarray) -> np.ndarray:
-        return ((extents[:, :2] >= self.bounds[:2]) & (extents[:, 2:] <= self.bounds[2:])).all(axis=1)
+        return np.asarray(((extents[:, :2] >= self.bounds[:2]) & (extents[:, 2:] <= self.bounds[2:])).all(axis=1))
 
 
 def stack(outlines: Sequence[Any]) -> np.ndarray:

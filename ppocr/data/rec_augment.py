@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from typing import Sequence
+from typing import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -63,7 +63,7 @@ class BaseDataAugmentation:
         blur_prob: float = 0.4,
         hsv_aug_prob: float = 0.4,
     ) -> None:
-        self.steps = [
+        self.steps: list[tuple[float, Callable[[np.ndarray], np.ndarray]]] = [
             (crop_prob, _trim),
             (blur_prob, _blur),
             (hsv_aug_prob, _nudge_value),

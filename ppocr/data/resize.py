@@ -65,6 +65,25 @@ class ClsResizeImg:
         return data
 
 
+class SSLRotateResize:
+    """For pretraining: the line in four quarter turns (or upright and upside down), with their labels."""
+
+    def __init__(
+        self, image_shape: Sequence[int], padding: bool = False, select_all: bool = True, mode: str = "train"
+    ) -> None:
+        self.image_shape = image_shape
+        self.padding = padding
+        self.turns = (0, 1, 2, 3) if select_all else (0, 2)
+        self.upright_only = mode == "test"
+
+    def __call__(self, data: Sample) -> Sample:
+        turned = (np.ascontiguousarray(np.rot90(data["image"], -turns)) for turns in self.turns)
+        images = np.stack([fit_line(image, self.image_shape, self.padding)[0] for image in turned])
+        labels = np.arange(len(images), dtype=np.int64)
+        data["image"], data["label"] = (images[0], labels[0]) if self.upright_only else (images, labels)
+        return data
+
+
 class DetResizeForTest:
     """Resizes by the first that is given of `image_shape`, `limit_side_len` and `resize_long`."""
 

@@ -60,6 +60,8 @@ def _solve(nodes: np.ndarray, anchors: np.ndarray, moved: np.ndarray) -> np.ndar
     """Where each node comes from: the similarity that best takes `moved` to `anchors`, weighted by nearness."""
     offsets = moved - nodes[..., None]
     weights = 1 / (np.abs(offsets) ** 2 + 1e-9)
+    # A node that lies on a control point follows it, except on the last, which the recipes' warp then leaves out.
+    weights[offsets[..., -1] == 0, -1] = 0
     weights /= weights.sum(axis=-1, keepdims=True)
     centre = weights @ moved
     arms = moved - centre[..., None]

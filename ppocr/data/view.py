@@ -61,6 +61,8 @@ class View:
         return replace(self, matrix=matrix @ self.matrix)
 
     def crop(self, left: int, top: int, width: int, height: int) -> View:
+        if (self.width, self.height) == self.source.shape[1::-1] and self._is_plain_resize():
+            return View.of(self.source[top : top + height, left : left + width])
         return replace(self, width=width, height=height, matrix=translation(-left, -top) @ self.matrix, trimmed=True)
 
     def resize(self, width: int, height: int) -> View:
@@ -76,12 +78,16 @@ class View:
 
     def render(self) -> np.ndarray:
         size = self.width, self.height
-        if size == self.source.shape[1::-1] and np.array_equal(self.matrix, np.eye(3)):
-            return self.source
+        if self._is_plain_resize():
+            return self.source if size == self.source.shape[1::-1] else cv2.resize(self.source, size)
         if self.grain is None or self.grain < 1.5:
             return self._sample()
         # Warping at the coarse resolution and then resizing is also several times faster than warping at full size.
         return cv2.resize(self.resize(*(max(round(side / self.grain), 1) for side in size))._sample(), size)
+
+    def _is_plain_resize(self) -> bool:
+        plain = View.of(self.source).resize(self.width, self.height)
+        return self.grain == plain.grain and np.array_equal(self.matrix, plain.matrix)
 
     def _sample(self) -> np.ndarray:
         size = self.width, self.height
