@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import hashlib
 import importlib
+import itertools
 import logging
 from pathlib import Path
 from typing import Any, Dict, Iterator
@@ -17,7 +19,17 @@ from .errors import Explained, Refusal, describe
 
 Config = Dict[str, Any]
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).absolute().parents[2]
+
+# SHA-256, without whitespace, of each version of these files that upstream has had from 2.6 to 3.7.
+UPSTREAM_READERS = {
+    "simple_dataset.py": (
+        "f3eb49725b4c58a7 ee9dc9adf7f51049 5ef52d2fe9ac20b5 615d50894f5afca0 07ad8e1f6628236d b01b9e797a9063ff "
+        "1e33af2fcfde941e c223c7541bae6b75 b8009cb3249a8fa8 b780c419541e16f7 451391665841ef55 a773cfda12a720f4 "
+        "c9e2c38b395bf68a 4282bbea079b02f8"
+    ),
+    "multi_scale_sampler.py": "6b972525c62f16a0 0ad280bb9f62407a 7bc713534ed1b612",
+}
 
 
 @contextlib.contextmanager
@@ -48,6 +60,61 @@ def create_operators(transforms: list[Config], global_config: Config) -> list[An
     from ppocr import data
 
     return data.create_operators(copy.deepcopy(transforms), copy.deepcopy(global_config))
+
+
+def join_geometry(operators: list[Any]) -> list[Any]:
+    """This project's geometric transforms resample an image only once when they run as one chain."""
+    geometric, chain = optional("data.view", "GeometricTransform"), optional("data.view", "Chain")
+    joined = []
+    for is_geometric, run in itertools.groupby(operators, lambda op: bool(chain) and isinstance(op, geometric)):
+        joined += [chain(list(run))] if is_geometric else list(run)
+    return joined
+
+
+def has_edited_reader(file_name: str) -> bool:
+    path = ROOT / "ppocr" / "data" / file_name
+    if not path.is_file():
+        return False
+    code = b"".join(path.read_bytes().split())
+    return hashlib.sha256(code).hexdigest()[:16] not in UPSTREAM_READERS[file_name].split()
+
+
+def _data_class(kind: str, module: str, name: Any) -> Any:
+    found = optional(module, str(name))
+    if not callable(found):
+        raise Refusal(
+            f"There is no {kind} named {name} here. This project reads label files (SimpleDataSet, and "
+            "MultiScaleDataSet with MultiScaleSampler); in a PaddleOCR checkout it also uses the checkout's classes."
+        )
+    return found
+
+
+def build_dataset(config: Config, mode: str, logger: logging.Logger, seed: int) -> Any:
+    import paddle
+
+    dataset_class = _data_class("dataset", "data", config[mode]["dataset"].get("name"))
+    # LaTeXOCRDataSet shuffles with Paddle's generator, which is the model's too.
+    state = paddle.get_rng_state()
+    paddle.seed(seed)
+    try:
+        return dataset_class(config, mode, logger, seed)
+    finally:
+        paddle.set_rng_state(state)
+
+
+def redraws_each_epoch(dataset: Config) -> bool:
+    """What the dataset's `need_reset` will be, which decides its seed before it is built."""
+    ratios = dataset.get("ratio_list") or 1
+    return dataset.get("name") == "LaTeXOCRDataSet" or min(ratios if isinstance(ratios, list) else [ratios]) < 1
+
+
+def build_sampler(sampler: Config, dataset: Any) -> Any:
+    arguments = copy.deepcopy(sampler)
+    return _data_class("sampler", "data", arguments.pop("name", None))(dataset, **arguments)
+
+
+def build_collate(name: str) -> Any:
+    return _data_class("collate_fn", "data.collate_fn", name)()
 
 
 def build_post_process(config: Config) -> Any:

@@ -1,0 +1,56 @@
+"""Whether encoded labels fit a CTC model's time steps. One that does not gives no loss and no gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable, Sequence, Tuple
+
+import numpy as np
+
+from .options import Section
+
+TimeSteps = Callable[[Tuple[int, ...]], int]
+
+
+class CtcFields:
+    """Where the CTC label and its length are among a sample's fields."""
+
+    def __init__(self, label: int, length: int) -> None:
+        self._label, self._length = label, length
+
+    @classmethod
+    def of(cls, section: Section) -> CtcFields | None:
+        names = section.field_names
+        label = "label_ctc" if "label_ctc" in names else "label"
+        return cls(names.index(label), names.index("length")) if {label, "length"} <= set(names) else None
+
+    def needed_by_sample(self, fields: Sequence[Any]) -> int:
+        codes = np.asarray(fields[self._label])[: np.asarray(fields[self._length]).item()]
+        return len(codes) + int(np.count_nonzero(codes[1:] == codes[:-1]))
+
+    def needed_by_batch(self, fields: Sequence[Any]) -> np.ndarray:
+        codes, lengths = fields[self._label], fields[self._length].reshape(-1)
+        repeats = (codes[:, 1:] == codes[:, :-1]) & (np.arange(1, codes.shape[1]) < lengths[:, None])
+        return lengths + repeats.sum(axis=1)
+
+
+def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, ...], needed: int) -> str:
+    """Measures whether a wider input would help: some backbones pool to a fixed number of steps."""
+    channels, height, width = shape
+    wider = 16 * math.ceil(width * needed / max(time_steps(shape), 1) / 16)
+    for candidate in (wider, wider + 32):
+        try:
+            helps = time_steps((channels, height, candidate)) >= needed
+        except Exception:  # a model with position embeddings takes one size only
+            break
+        if helps and section.sampler:
+            setting = "max_w" if section.dataset.get("ds_width") else "scales"
+            return f"A width of {candidate} in Train.sampler.{setting} would fit them all."
+        if helps:
+            return (
+                f"image_shape: [{channels}, {height}, {candidate}] in the Train and Eval transforms would fit them all."
+            )
+    return (
+        f"The longest needs {needed}, and a wider image_shape does not give this model more steps. "
+        "Cut those images into shorter pieces, or choose another Architecture.Backbone."
+    )

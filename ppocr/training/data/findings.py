@@ -1,0 +1,115 @@
+"""What the checks found in a section's data, as plain data and as a report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Iterator
+
+MAX_PLACES = 100_000
+MAX_DETAIL_LENGTH = 200
+# Over-long labels are normal in general data, and count as a fault only if a smaller share than this is left.
+FEW_LEFT = 0.2
+
+# Causes are plural phrases, to follow a count.
+NO_LABEL = "lines with no label"
+UNDECODABLE = "lines in another encoding"
+MISSING_IMAGE = "missing images"
+UNREADABLE_IMAGE = "unreadable images"
+EMPTY_LABEL = "empty labels"
+NO_KNOWN_CHARACTER = "labels with no character in the dictionary"
+OVER_MAX_LENGTH = "labels longer than max_text_length allows"
+OVER_TIME_STEPS = "labels too long for the model's time steps"
+UNKNOWN_CLASS = "labels that are not in label_list"
+BAD_BOXES = "labels that are not a list of boxes"
+REJECTED = "samples that a transform rejected"
+FAILED = "samples that could not be loaded"
+
+MISSING_ALTERNATIVE = "lists of images with some missing"
+LOST_CHARACTERS = "labels that lost characters outside the dictionary"
+RECOMPOSED = "labels with accents recomposed"
+TRIMMED = "labels with spaces around them removed"
+INNER_TAB = "labels with a tab read as a space"
+DEGENERATE_POLYGON = "degenerate polygons ignored"
+UNJOINED = "joined labels that were too long, trained unjoined"
+UNMIXED = "samples with no partner to mix with"
+RETRIED = "samples augmented again after a transform failed"
+WORKER_REPLACED = "loader workers replaced"
+
+OVER_LONG = (OVER_MAX_LENGTH, OVER_TIME_STEPS)
+
+
+class Unusable(Exception):
+    """One sample cannot be used."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(cause, detail)
+        self.cause, self.detail = cause, detail
+
+
+@dataclass
+class Finding:
+    count: int = 0
+    places: list[tuple[str, str]] = field(default_factory=list)  # ("train.txt:11", detail), the first MAX_PLACES
+    remedy: str = ""
+
+    def summary(self, cause: str) -> str:
+        examples = [f"{source} ({detail})" for source, detail in self.places[:1]]
+        examples += [source for source, _ in self.places[1:5]] + (["and more"] if self.count > 5 else [])
+        return f"{self.count:,} {cause}: {', '.join(examples)}. {self.remedy}".rstrip()
+
+
+class Findings(dict):
+    """Maps each cause to its `Finding`."""
+
+    def add(self, cause: str, source: str, detail: str) -> None:
+        finding = self.get(cause) or self.setdefault(cause, Finding())
+        finding.count += 1
+        if len(finding.places) < MAX_PLACES:
+            finding.places.append((source, detail[:MAX_DETAIL_LENGTH]))
+
+    def counts(self) -> Counter[str]:
+        return Counter({cause: finding.count for cause, finding in self.items()})
+
+    def report(self, heading: str) -> Iterator[str]:
+        for cause, finding in self.items():
+            yield f"\n{heading}: {finding.count:,} {cause}. {finding.remedy}".rstrip()
+            yield from (f"{source}\t{detail}" for source, detail in finding.places)
+            if finding.count > len(finding.places):
+                yield f"and {finding.count - len(finding.places):,} more"
+
+
+@dataclass
+class Audit:
+    mode: str
+    lines: int = 0  # without blank lines and headers
+    unusable: Findings = field(default_factory=Findings)
+    altered: Findings = field(default_factory=Findings)
+    formats: dict[str, list[str]] = field(default_factory=dict)  # what was recognised in each unusual file
+    characters: Counter[str] = field(default_factory=Counter)  # of text labels whose images exist
+    unknown_characters: Counter[str] = field(default_factory=Counter)
+    needed_steps: Counter[int] = field(default_factory=Counter)  # how many labels need each number of CTC steps
+    time_steps: int | None = None  # what the model has, on its widest input
+    longest_label: int | None = None  # what the label encoder accepts
+
+    @property
+    def usable(self) -> int:
+        return self.lines - sum(self.unusable.counts().values())
+
+    @property
+    def faults(self) -> Counter[str]:
+        """The unusable lines that count against `max_bad_sample_ratio`."""
+        few_left = self.usable < FEW_LEFT * self.lines
+        return Counter({cause: n for cause, n in self.unusable.counts().items() if few_left or cause not in OVER_LONG})
+
+    def unknown_summary(self, limit: int | None = None) -> str:
+        listed = ", ".join(f"{found!r} x{count:,}" for found, count in self.unknown_characters.most_common(limit))
+        return listed + (", ..." if limit and len(self.unknown_characters) > limit else "")
+
+    def report(self) -> Iterator[str]:
+        yield f"{self.mode}: {self.usable:,} of {self.lines:,} samples are usable."
+        yield from (f"{path}: {'; '.join(found)}" for path, found in self.formats.items())
+        if self.unknown_characters:
+            yield f"Characters outside the dictionary: {self.unknown_summary()}"
+        yield from self.unusable.report("Left out")
+        yield from self.altered.report("Altered")
