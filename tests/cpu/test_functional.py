@@ -7,6 +7,7 @@ import paddle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from paddle import nn
 
 from ppocr.modeling.cpu import functional
 
@@ -49,3 +50,30 @@ def test_ctc_shows_a_diverged_model():
 @pytest.mark.parametrize("factor", [1, 2, 3, 8])
 def test_upsample(factor):
     assert_equals_stock(lambda x: functional.upsample(x, factor), [2, 3, 4, 5])
+
+
+def test_log_softmax_of_logits_too_large_to_exponentiate():
+    assert_equals_stock(lambda x: functional.log_softmax(x + 200), [2, 3, 50])
+
+
+@pytest.mark.parametrize("shape", [[1, 3, 4, 5], [3, 1, 1, 1], [2, 3, 4, 5]])
+def test_squeeze_and_excite(shape):
+    assert_equals_stock(lambda x: functional.gate_channels(x, functional.global_average(x).sin()), shape)
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_convolve_like(groups):
+    conv, other = (nn.Conv2D(4, 4, 3, (2, 1), 1, groups=groups, bias_attr=nn.initializer.Normal()) for _ in range(2))
+    x = paddle.arange(240, dtype="float32").sin().reshape([2, 4, 5, 6])
+    result = functional.convolve_like(conv, x, other.weight.numpy(), other.bias.numpy())
+    np.testing.assert_allclose(result.numpy(), other(x).numpy(), atol=1e-5)
+
+
+def test_inference_needs_every_part_in_eval_mode_and_no_gradient():
+    model, x = nn.Sequential(nn.BatchNorm2D(1)), paddle.ones([1, 1, 2, 2])
+    model.eval()
+    assert not functional.is_inference(model, x)
+    with paddle.no_grad():
+        assert functional.is_inference(model, x)
+        model[0].train()
+        assert not functional.is_inference(model, x)

@@ -63,8 +63,8 @@ def test_depthwise_convolution(batch, channels, size, kernel, stride, bias, froz
 @seeded
 @given(small, small, sides, odd_kernels.filter(lambda kernel: kernel != (1, 1)), st.booleans(), frozen_parts)
 def test_narrowing_convolution(batch, channels, size, kernel, bias, frozen):
-    conv = nn.Conv2D(4, channels, kernel, padding=[side // 2 for side in kernel], bias_attr=bias)
-    assert_equals_stock(conv, noise([batch, 4, size[0] + 3, size[1] + 3]), frozen)
+    conv = nn.Conv2D(8, channels, kernel, padding=[side // 2 for side in kernel], bias_attr=bias)
+    assert_equals_stock(conv, noise([batch, 8, size[0] + 3, size[1] + 3]), frozen)
 
 
 @seeded

@@ -8,6 +8,7 @@ Matrix products stay with Paddle: NumPy's BLAS has a rival thread pool, and ends
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Callable, Optional, Sequence, Tuple
 
 import numpy as np
@@ -23,18 +24,19 @@ Result = Tuple[paddle.Tensor, Pullback]
 @paddle.jit.not_to_static
 def _is_traced() -> bool:
     """Whether `to_static` is following the bytecode, during which Paddle still reports dynamic mode."""
-    tracer = core.set_eval_frame(None)
-    core.set_eval_frame(tracer)
-    return tracer is not None
+    tracer = sys.modules.get("paddle.jit.sot.utils.utils")
+    return tracer is not None and tracer.StepInfoManager().current_code is not None
 
 
 @paddle.jit.not_to_static
-def is_plain(*tensors: paddle.Tensor) -> bool:
+def is_plain(x: paddle.Tensor) -> bool:
     """Whether kernels apply: dynamic mode, no mixed precision, and float32 data in main memory."""
     return (
         paddle.in_dynamic_mode()
         and not _is_traced()
-        and all(tensor.place.is_cpu_place() and tensor.dtype == paddle.float32 and tensor.size for tensor in tensors)
+        and x.place.is_cpu_place()
+        and x.dtype == paddle.float32
+        and 0 not in x.shape
         and isinstance(framework._current_expected_place(), core.CPUPlace)
         and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
     )

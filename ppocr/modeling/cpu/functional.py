@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
 import paddle
 import paddle.nn.functional as F
+from paddle import nn
 
-from . import pointwise
-from .bridge import is_plain, run
+from . import layers, pointwise
+from .bridge import is_plain, run, to_tensor
 from .ctc import ctc
 
 
@@ -18,9 +20,43 @@ def ctc_loss(logits: paddle.Tensor, labels: paddle.Tensor, lengths: paddle.Tenso
     if is_plain(logits):
         return run(partial(ctc, labels.numpy(), lengths.numpy().reshape(-1)), logits)
     batch, steps, _ = logits.shape
-    all_steps = paddle.full([batch], steps, "int64")
+    all_steps = paddle.to_tensor([steps] * batch, "int64", paddle.CPUPlace())  # warp-ctc reads lengths on the host
     by_step = logits.transpose([1, 0, 2])
-    return F.ctc_loss(by_step, labels.astype("int32"), all_steps, lengths.astype("int64"), reduction="none")
+    return F.ctc_loss(by_step, labels.astype("int32"), all_steps, lengths.astype("int64"), 0, "none")
+
+
+@paddle.jit.not_to_static
+def is_inference(layer: nn.Layer, x: paddle.Tensor) -> bool:
+    """Whether a layer is evaluated on the CPU with no gradient, so that it may merge its branches for the call."""
+    return is_plain(x) and not paddle.is_grad_enabled() and not any(part.training for part in layer.sublayers(True))
+
+
+def convolve_like(conv: nn.Conv2D, x: paddle.Tensor, weight: np.ndarray, bias: np.ndarray) -> paddle.Tensor:
+    """What the zero-padded `conv` would give with other values. For use where `is_inference` holds."""
+    values = to_tensor(weight), to_tensor(bias)
+    output = layers.convolve(conv, x, *values)
+    return F.conv2d(x, *values, conv._stride, conv._padding, conv._dilation, conv._groups) if output is None else output
+
+
+@paddle.jit.not_to_static
+def log_softmax(logits: paddle.Tensor) -> paddle.Tensor:
+    """Along the last axis. The time of Paddle's CPU kernel grows with the square of the number of classes."""
+    if is_plain(logits):
+        shifted = logits - logits.detach().max(axis=-1, keepdim=True)
+        return shifted - shifted.exp().sum(axis=-1, keepdim=True).log()
+    return F.log_softmax(logits)
+
+
+@paddle.jit.not_to_static
+def global_average(x: paddle.Tensor) -> paddle.Tensor:
+    """Each channel's mean, as [image, channel, 1, 1]."""
+    return run(pointwise.global_average, x) if is_plain(x) else F.adaptive_avg_pool2d(x, 1)
+
+
+@paddle.jit.not_to_static
+def gate_channels(x: paddle.Tensor, gates: paddle.Tensor) -> paddle.Tensor:
+    """Multiply by gates of shape [image, channel, 1, 1]."""
+    return run(pointwise.scale_channels, x, gates) if is_plain(x) else x * gates
 
 
 @paddle.jit.not_to_static

@@ -37,9 +37,25 @@ def _add_bias(x: paddle.Tensor, bias: paddle.Tensor | None) -> paddle.Tensor:
 
 
 def _transposed(conv: nn.Conv2D | nn.Conv2DTranspose, x: paddle.Tensor, weight: paddle.Tensor) -> paddle.Tensor:
-    return _add_bias(
-        run(partial(dense.transposed_convolution, conv._stride, conv._updated_padding), x, weight), conv.bias
-    )
+    return run(partial(dense.transposed_convolution, conv._stride, conv._updated_padding), x, weight)
+
+
+def convolve(
+    conv: nn.Conv2D, x: paddle.Tensor, weight: paddle.Tensor, bias: paddle.Tensor | None
+) -> paddle.Tensor | None:
+    """A convolution with the geometry of `conv`, or None where the stock kernel is needed or as good."""
+    out_channels, group_channels, *kernel = weight.shape
+    if not _is_simple(conv, x) or kernel != [2 * side + 1 for side in conv._updated_padding]:
+        return None
+    if conv._groups == out_channels and group_channels == 1 and max(conv._stride) <= 2:
+        only_scales = max(*kernel, *conv._stride) == 1
+        return _add_bias(
+            run(pointwise.scale_channels if only_scales else partial(depthwise, conv._stride), x, weight), bias
+        )
+    narrows = conv._groups == 1 and 2 * out_channels <= group_channels
+    if narrows and max(kernel) > 1 and max(conv._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
+        return _add_bias(_transposed(conv, x, weight.flip([2, 3]).transpose([1, 0, 2, 3])), bias)
+    return None
 
 
 class Shortcut:
@@ -57,21 +73,13 @@ class Shortcut:
 
 class Conv2D(Shortcut, nn.Conv2D):
     def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
-        out_channels, group_channels, *kernel = self.weight.shape
-        if not _is_simple(self, x) or kernel != [2 * side + 1 for side in self._updated_padding]:
-            return None
-        if self._groups == out_channels and group_channels == 1 and max(self._stride) <= 2:
-            return _add_bias(run(partial(depthwise, self._stride), x, self.weight), self.bias)
-        narrows = self._groups == 1 and out_channels <= group_channels
-        if narrows and max(kernel) > 1 and max(self._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
-            return _transposed(self, x, self.weight.flip([2, 3]).transpose([1, 0, 2, 3]))
-        return None
+        return convolve(self, x, self.weight, self.bias)
 
 
 class Conv2DTranspose(Shortcut, nn.Conv2DTranspose):
     def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
         if self.output_padding == 0 and self._groups == 1 and _is_simple(self, x):
-            return _transposed(self, x, self.weight)
+            return _add_bias(_transposed(self, x, self.weight), self.bias)
         return None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
-from .bridge import Gradients, Result, empty, row_sums, to_tensor, view
+from .bridge import Gradients, Result, dots, empty, row_sums, to_tensor, view
 
 # Several passes over this many values stay in the cache.
 BLOCK_VALUES = 1 << 15
@@ -38,6 +38,24 @@ def global_average(x: paddle.Tensor) -> Result:
         return (to_tensor(np.broadcast_to(view(grad) / (height * width), (batch, channels, height, width))),)
 
     return to_tensor(means), pullback
+
+
+def scale_channels(x: paddle.Tensor, factors: paddle.Tensor) -> Result:
+    """Factors are [image, channel, 1, 1], or the filters of a 1 x 1 depthwise convolution, [channel, 1, 1, 1]."""
+    batch, channels, _, _ = x.shape
+    values, scales = view(x).reshape(batch, channels, -1), view(factors).reshape(-1, channels, 1)
+
+    def scaled(array: np.ndarray) -> paddle.Tensor:
+        tensor, target = empty(x.shape)
+        np.multiply(array, scales, out=target.reshape(array.shape))
+        return tensor
+
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        grads = view(grad).reshape(values.shape)
+        products = dots(grads, values).reshape(-1, scales.size).sum(axis=0)
+        return scaled(grads), to_tensor(products.reshape(factors.shape))
+
+    return scaled(values), pullback
 
 
 def repeat_pixels(factor: int, x: paddle.Tensor) -> Result:
