@@ -42,11 +42,17 @@ class Guard:
 
 class Decoder(Guard):
     def __call__(self, sample: Sample) -> Any:
-        if isinstance(sample["image"], bytes):
-            sample["image"] = images.plain_bytes(sample["image"], getattr(self.transform, "ignore_orientation", False))
+        problem = images.ImageError("the file is damaged")
+        try:
+            if isinstance(sample["image"], bytes):
+                sample["image"] = images.plain_bytes(
+                    sample["image"], getattr(self.transform, "ignore_orientation", False)
+                )
+        except images.UnknownFormat as error:  # OpenCV, or a user's own decoder, may know it
+            problem = error
         decoded = self.transform(sample)
         if decoded is None:
-            raise images.ImageError("the file is damaged")
+            raise problem
         return decoded
 
 

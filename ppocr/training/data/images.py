@@ -29,6 +29,10 @@ class ImageError(ValueError):
     """The message says what is wrong with the image, without naming it."""
 
 
+class UnknownFormat(ImageError):
+    pass
+
+
 def read_bytes(location: str | os.PathLike[str]) -> bytes:
     """The content of a file or of an http(s) address."""
     try:
@@ -64,7 +68,9 @@ def plain_bytes(content: bytes, ignore_orientation: bool = False) -> bytes:
     except Image.DecompressionBombError as error:
         raise ImageError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from error
     except Image.UnidentifiedImageError as error:
-        raise ImageError(f"not an image, it begins {content[:24]!r}" if content else "the file is empty") from error
+        if not content:
+            raise ImageError("the file is empty") from error
+        raise UnknownFormat(f"not an image, it begins {content[:24]!r}") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise ImageError(f"the file is damaged: {error}") from error
 

@@ -10,6 +10,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, Generator, Iterable
 
+import cv2
+
 from ..errors import TrainingFailed, describe
 from . import findings
 from .plans import Task
@@ -43,7 +45,7 @@ class Pool:
 
     def map(self, tasks: Iterable[Task]) -> Generator[Loaded, None, None]:
         if not self._size:
-            yield from map(self._reader, tasks)
+            yield from map(self._load_here, tasks)
             return
         self._replacements = 0
         waiting = zip(tasks, itertools.cycle(range(self._size)))
@@ -62,6 +64,15 @@ class Pool:
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].stop()
+
+    def _load_here(self, task: Task) -> Loaded:
+        """On one thread, as in a worker: OpenCV rounds differently when it shares an image between threads."""
+        threads = cv2.getNumThreads()
+        cv2.setNumThreads(0)
+        try:
+            return self._reader(task)
+        finally:
+            cv2.setNumThreads(threads)
 
     def _worker(self, slot: int) -> Worker:
         if slot not in self._workers:
