@@ -1,12 +1,12 @@
 # A small text-direction classifier for train_data_sample/cls. Run it from the root of the clone.
 Global:
   use_gpu: false
-  epoch_num: 20
+  epoch_num: 16
   log_smooth_window: 20
-  print_batch_step: 8
+  print_batch_step: 12
   save_model_dir: ./output/sample_cls
   save_epoch_step: 100
-  eval_batch_step: [0, 40]
+  eval_batch_step: [0, 48]
   cal_metric_during_train: true
   pretrained_model:
   checkpoints:
@@ -43,6 +43,7 @@ Train:
     transforms:
       - DecodeImage: {img_mode: BGR, channel_first: false}
       - ClsLabelEncode:
+      - BaseDataAugmentation: {reverse_prob: 0}
       - ClsResizeImg: {image_shape: [3, 32, 80]}
       - KeepKeys: {keep_keys: [image, label]}
   loader: {shuffle: true, batch_size_per_card: 16, drop_last: true, num_workers: 0}

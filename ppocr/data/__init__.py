@@ -6,8 +6,7 @@ Nothing here imports Paddle, so loader workers start quickly. Random transforms 
 
 from __future__ import annotations
 
-from itertools import groupby
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, cast
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
 from ppocr.data import (
     basic,
@@ -23,7 +22,7 @@ from ppocr.data import (
 )
 from ppocr.data.arguments import construct
 from ppocr.data.sample import Sample, Transform
-from ppocr.data.view import Chain, GeometricTransform
+from ppocr.data.view import GeometricTransform, View
 from ppocr.registry import look_up
 
 _CLASSES: tuple[Callable[..., Transform], ...] = (
@@ -70,22 +69,18 @@ def create_operators(
             )
         ((name, arguments),) = entry.items()
         ops.append(construct(look_up("transform", name, TRANSFORMS), arguments, global_config))
+    for op, following in zip(ops, ops[1:]):
+        if isinstance(op, GeometricTransform) and isinstance(following, GeometricTransform):
+            op.defers = True
     return ops
 
 
 def transform(data: Sample, ops: Iterable[Transform] | None = None) -> Any:
     """Runs `ops` in order. None means that one of them rejected the sample."""
-    for op in _join_geometry(ops or ()):
+    for op in ops or ():
         data = op(data)
         if data is None:
-            break
+            return None
+    if isinstance(data, dict) and isinstance(data.get("image"), View):  # `ops` was cut off among geometric transforms.
+        data["image"] = data["image"].render()
     return data
-
-
-def _join_geometry(ops: Iterable[Transform]) -> Iterator[Transform]:
-    """Replaces each run of geometric transforms with one that resamples the image once."""
-    for is_geometric, run in groupby(ops, lambda op: isinstance(op, GeometricTransform)):
-        if is_geometric:
-            yield Chain(cast("list[GeometricTransform]", list(run)))
-        else:
-            yield from run

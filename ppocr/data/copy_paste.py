@@ -28,8 +28,9 @@ class CopyPaste:
     def __call__(self, data: Sample) -> Sample:
         image, polys, texts = data["image"].copy(), data["polys"], list(data["texts"])
         for donor in data["ext_data"][:1]:
+            donor_image = np.asarray(donor["image"])
             for index in self._pick(donor):
-                pasted = self._paste(image, polygons.bounds(polys), donor["image"], donor["polys"][index])
+                pasted = self._paste(image, polygons.bounds(polys), donor_image, donor["polys"][index])
                 if pasted is not None:
                     polys = polygons.stack([*polys, pasted])
                     texts.append(donor["texts"][index])

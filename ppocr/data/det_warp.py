@@ -11,7 +11,7 @@ import numpy as np
 from ppocr.data import polygons
 from ppocr.data.arguments import construct
 from ppocr.data.sample import Sample, keep_boxes
-from ppocr.data.view import Chain, GeometricTransform, View, fit_frame, move_points, rotation, translation
+from ppocr.data.view import GeometricTransform, View, fit_frame, move_points, rotation, translation
 from ppocr.registry import look_up
 
 
@@ -70,14 +70,14 @@ class Resize(GeometricTransform):
         return view.resize(max(int(view.width * zoom), 1), max(int(view.height * zoom), 1))
 
 
-class IaaAugment(Chain):
+class IaaAugment(GeometricTransform):
     """Runs a list of `{type: ..., args: {...}}` steps."""
 
     def __init__(self, augmenter_args: Sequence[Mapping[str, Any]] | None = None) -> None:
         if augmenter_args is None:
-            super().__init__([Fliplr(0.5), Affine((-10, 10)), Resize((0.5, 3))])
+            self.steps = [Fliplr(0.5), Affine((-10, 10)), Resize((0.5, 3))]
         else:
-            super().__init__([self._step(entry) for entry in augmenter_args])
+            self.steps = [self._step(entry) for entry in augmenter_args]
 
     @staticmethod
     def _step(entry: Mapping[str, Any]) -> GeometricTransform:
@@ -85,6 +85,11 @@ class IaaAugment(Chain):
             raise ValueError(f"IaaAugment has the step {entry!r}. Write each like {{type: Fliplr, args: {{p: 0.5}}}}.")
         steps: dict[str, type] = {step.__name__: step for step in (Affine, Fliplr, Flipud, Resize)}
         return construct(look_up("IaaAugment step", entry.get("type"), steps), entry.get("args"))
+
+    def plan(self, data: Sample, view: View) -> View:
+        for step in self.steps:
+            view = step.plan(data, view)
+        return view
 
 
 class RandomPerspective(GeometricTransform):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -57,6 +57,13 @@ class View:
     def of(cls, image: np.ndarray) -> View:
         return cls(image, image.shape[1], image.shape[0])
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height, self.width, *self.source.shape[2:])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.render(), dtype)
+
     def mirror(self, matrix: np.ndarray) -> View:
         return replace(self, matrix=matrix @ self.matrix)
 
@@ -98,22 +105,17 @@ class View:
 
 
 class GeometricTransform:
-    """A transform that moves an image and its polygons. `ppocr.data.transform` joins neighbouring ones."""
+    """A transform that moves an image and its polygons."""
+
+    # Set when the next transform is geometric too: it is then handed a View in place of the image.
+    defers = False
 
     def plan(self, data: Sample, view: View) -> View:
         """Moves the polygons in `data` and adds the matching steps to `view`."""
         raise NotImplementedError
 
     def __call__(self, data: Sample) -> Sample:
-        data["image"] = self.plan(data, View.of(data["image"])).render()
+        image = data["image"]
+        view = self.plan(data, image if isinstance(image, View) else View.of(image))
+        data["image"] = view if self.defers else view.render()
         return data
-
-
-class Chain(GeometricTransform):
-    def __init__(self, steps: Sequence[GeometricTransform]) -> None:
-        self.steps = steps
-
-    def plan(self, data: Sample, view: View) -> View:
-        for step in self.steps:
-            view = step.plan(data, view)
-        return view

@@ -97,16 +97,12 @@ def test_detection_transforms_keep_no_state():
 
 @pytest.mark.parametrize("crop", ["EastRandomCropData", "RandomCrop"])
 def test_joined_warps_equal_separate_ones(crop):
-    ops = create_operators(
-        [{"DetLabelEncode": None}, {"IaaAugment": None}, {"RandomPerspective": None}, {crop: {"size": [128, 128]}}]
-    )
+    spec = [{"DetLabelEncode": None}, {"IaaAugment": None}, {"RandomPerspective": None}, {crop: {"size": [128, 128]}}]
     for seed in range(20):
         seed_all(seed)
-        joined = transform(cases.page(seed), ops)
+        joined = transform(cases.page(seed), create_operators(spec))
         seed_all(seed)
-        separate = cases.page(seed)
-        for op in ops:
-            separate = op(separate)
+        separate = transform(cases.page(seed), [create_operators([entry])[0] for entry in spec])
         assert np.array_equal(joined["polys"], separate["polys"])
         assert cv2.absdiff(joined["image"], separate["image"]).mean() < 1.5
 
@@ -121,6 +117,15 @@ def test_boxes_follow_the_image_when_the_ratio_is_not_kept(crop):
     output = transform({"image": image, "label": label}, ops)
     bright = cv2.boundingRect((output["image"][..., 0] > 127).astype(np.uint8))
     assert cv2.boundingRect(output["polys"][0]) == pytest.approx(bright, abs=2)
+
+
+def test_a_pipeline_cut_off_among_joined_warps_still_gives_its_image():
+    spec = [{"DetLabelEncode": None}, cases.fixed_warp(2, False), {"EastRandomCropData": None}]
+    expected = transform(cases.page(0), create_operators(spec[:2]))["image"]
+    encode, warp, _ = create_operators(spec)
+    sliced, stepped = transform(cases.page(0), [encode, warp])["image"], warp(encode(cases.page(0)))["image"]
+    assert isinstance(sliced, np.ndarray) and np.array_equal(sliced, expected)
+    assert stepped.shape == expected.shape and np.array_equal(stepped, expected)
 
 
 def test_shrinking_before_the_crop_still_blurs():
