@@ -90,10 +90,13 @@ def _data_class(kind: str, module: str, name: Any) -> Any:
 
 
 def build_dataset(config: Config, mode: str, logger: logging.Logger, seed: int) -> Any:
+    name = config[mode]["dataset"].get("name")
+    dataset_class = _data_class("dataset", "data", name)
+    if name != "LaTeXOCRDataSet":
+        return dataset_class(config, mode, logger, seed)
     import paddle
 
-    dataset_class = _data_class("dataset", "data", config[mode]["dataset"].get("name"))
-    # LaTeXOCRDataSet shuffles with Paddle's generator, which is the model's too.
+    # It shuffles with Paddle's generator, which is the model's too.
     state = paddle.get_rng_state()
     paddle.seed(seed)
     try:

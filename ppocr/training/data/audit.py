@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import numpy as np
 
@@ -16,18 +16,20 @@ from .image_paths import ImageFinder, suggest_data_dir
 from .label_files import LabelFile, short_names
 from .options import Section
 from .table import SampleTable, TableBuilder
-from .text_labels import TextLabels
+from .text_labels import TextLabels, accepts
 
 Note = Callable[[str, str], None]
 
 
 class Auditor:
-    """`encoder` is the section's text encoder, if it has one."""
+    """`transforms` are the section's, by name. Their label encoder has the last word, since a user may have edited it."""
 
-    def __init__(self, section: Section, encoder: Any = None) -> None:
+    def __init__(self, section: Section, transforms: Mapping[str, Any]) -> None:
         self.audit = Audit(section.mode)
         self.label_files: list[LabelFile] = []
         self._section = section
+        self._transforms = transforms
+        encoder = transforms.get(section.text_encoder or "")
         self._text = TextLabels.measure(section, encoder) if encoder else None
         self._check_label = self._label_check()
         self._file, self._line = "", 0
@@ -63,12 +65,11 @@ class Auditor:
         return table.only(needed <= steps)
 
     def _label_check(self) -> Callable[[str, Note], str]:
-        names = self._section.transform_names
         if self._text:
             return self._text.check
-        if "DetLabelEncode" in names:
-            return check_boxes
-        if "ClsLabelEncode" in names:
+        if "DetLabelEncode" in self._transforms:
+            return self._check_boxes
+        if "ClsLabelEncode" in self._transforms:
             return self._check_class
         return lambda label, note: label
 
@@ -119,11 +120,20 @@ class Auditor:
             self._note(findings.MISSING_ALTERNATIVE, name)
         return json.dumps(found)
 
+    def _check_boxes(self, label: str, note: Note) -> str:
+        try:
+            return check_boxes(label, note)
+        except Unusable:
+            if accepts(self._transforms["DetLabelEncode"], label, "polys"):
+                return label
+            raise
+
     def _check_class(self, label: str, note: Note) -> str:
-        classes = [str(name) for name in self._section.arguments("ClsLabelEncode").get("label_list") or []]
-        if label not in classes and label.strip() not in classes:
-            raise Unusable(findings.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
-        return label if label in classes else label.strip()
+        for spelling in (label, label.strip()):
+            if accepts(self._transforms["ClsLabelEncode"], spelling):
+                return spelling
+        classes = self._section.arguments("ClsLabelEncode").get("label_list")
+        raise Unusable(findings.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
 
     def _summarise_text(self, text: TextLabels) -> None:
         audit = self.audit

@@ -55,6 +55,8 @@ class Source:
         plan, cached = self._plan_for(epoch), set(self._cache)
         samples = sum(plan.batch_sizes)
         self._reporter.start_epoch()
+        if isinstance(self.reader, HostReader) and self.reader.changes_each_epoch:
+            self._pool.close()  # new workers inherit this epoch's dataset; building one may call Paddle
         tasks = (self._task(plan, index) for index in indices if index not in cached)
         try:
             with contextlib.closing(self._pool.map(tasks)) as arriving:
@@ -74,8 +76,6 @@ class Source:
     def _plan_for(self, epoch: int) -> Plan:
         """Evaluation always has the samples of its first draw."""
         if self._section.is_training and epoch != self._plan.epoch:
-            if isinstance(self.reader, HostReader) and self.reader.changes_each_epoch:
-                self._pool.close()  # a forked worker must not build a dataset: some call Paddle
             self._plan = self._make_plan(epoch)
         return self._plan
 

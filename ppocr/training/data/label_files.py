@@ -222,7 +222,9 @@ class LabelFile:
             return self._name_column + 1 if self._name_column + 1 < width else self._name_column - 1
         if self._section.dataset.get("extra_columns") is not None:
             return 1 if self._section.dataset["extra_columns"] else None
-        if width <= 2 or any(len(row) < 3 or not self._is_image(row[0]) for row in rows):
+        if self._section.dataset.get("ds_width"):
+            return 1
+        if width <= 2 or sum(len(row) > 2 and self._is_image(row[0]) for row in rows) <= 0.9 * len(rows):
             return None
         if self._delimiter != "\t" and rows[0][1].lstrip().startswith("[") and not self._is_quoted:
             return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import logging
 import random
 import sys
 import types
@@ -13,6 +14,7 @@ import cv2
 import numpy as np
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+OPAQUE = (str, int, float, type, types.ModuleType, logging.Logger)
 MAX_DEPTH = 12
 
 
@@ -43,10 +45,16 @@ class Seeder:
     """Seeds the global generators and those that transforms keep to themselves, as albumentations' do."""
 
     def __init__(self, transforms: Any) -> None:
-        self._private = list(_generators_in(transforms, set(), MAX_DEPTH))
+        parts = list(_parts(transforms, set(), MAX_DEPTH))
+        self._private = [part for part in parts if isinstance(part, GENERATORS)]
+        # SVTR's augmentation shuffles its list of steps in place, so one sample's order would lead to the next's.
+        lists = [part for part in parts if isinstance(part, list) and part is not transforms]
+        self._orders = [(steps, list(steps)) for steps in lists if len(steps) > 1 and all(map(callable, steps))]
 
     def __call__(self, seed: int) -> None:
         seed_globals(seed)
+        for steps, order in self._orders:
+            steps[:] = order
         for number, generator in enumerate(self._private):
             own_seed = derive_seed(seed, number)
             if isinstance(generator, np.random.Generator):
@@ -55,14 +63,12 @@ class Seeder:
                 generator.seed(own_seed >> 32)
 
 
-def _generators_in(value: Any, seen: set[int], depth: int) -> Iterator[Any]:
-    if not depth or isinstance(value, (str, int, float, type, types.ModuleType)) or id(value) in seen:
+def _parts(value: Any, seen: set[int], depth: int) -> Iterator[Any]:
+    if not depth or isinstance(value, OPAQUE) or id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, GENERATORS):
-        yield value
-        return
+    yield value
     if not isinstance(value, (list, tuple, dict)):
         value = getattr(value, "__dict__", {})
     for member in list(value.values() if isinstance(value, dict) else value):
-        yield from _generators_in(member, seen, depth - 1)
+        yield from _parts(member, seen, depth - 1)

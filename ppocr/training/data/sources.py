@@ -62,7 +62,7 @@ def _edited_files(section: Section) -> list[str]:
 def _open_label_files(section: Section, time_steps: TimeSteps | None, report_dir: Path | None) -> Source:
     ratios, transforms = section.ratios, build_transforms(section)
     scales = MultiScale(section) if section.sampler else None
-    auditor = Auditor(section, next((t.transform for t in transforms if t.name == section.text_encoder), None))
+    auditor = Auditor(section, {guard.name: guard.transform for guard in transforms})
     reporter = Reporter(section, auditor.audit, report_dir)
     table = auditor.read()
     reporter.refuse_if_unusable()

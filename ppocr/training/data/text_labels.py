@@ -40,10 +40,10 @@ class TextLabels:
         entries = read_dictionary(path) if path else list(string.digits + string.ascii_lowercase)
         characters = frozenset(entries + ([" "] if path and arguments.get("use_space_char") else []))
         probe = next((entry for entry in entries if len(entry) == 1 and entry.strip() == entry.lower()), None)
-        if not probe or not max_length or _accepts(encoder, probe * (max_length + 1)) or _accepts(encoder, "\uffff"):
+        if not probe or not max_length or accepts(encoder, probe * (max_length + 1)) or accepts(encoder, "\uffff"):
             return None
         for length in range(max_length, max(max_length - MAX_EXTRA_TOKENS - 1, 0), -1):
-            if _accepts(encoder, probe * length):
+            if accepts(encoder, probe * length):
                 return cls(characters, not path or bool(getattr(encoder, "lower", False)), max_length, length)
         return None
 
@@ -99,8 +99,9 @@ class TextLabels:
         return next(filter(self.characters.issuperset, spellings), character)
 
 
-def _accepts(encoder: Any, label: str) -> bool:
+def accepts(encoder: Any, label: str, filled_key: str | None = None) -> bool:
     try:
-        return encoder({"label": label, "image": np.zeros((8, 8, 3), np.uint8)}) is not None
+        encoded = encoder({"label": label, "image": np.zeros((8, 8, 3), np.uint8)})
+        return encoded is not None and (filled_key is None or len(encoded[filled_key]) > 0)
     except Exception:
         return False

@@ -130,8 +130,15 @@ def _text_heights(reader: LabelReader) -> Iterator[float]:
             yield min(size)
         elif size:
             scale = _detector_scale(section, *size)
-            outlines = [box["points"] for box in json.loads(reader.table[row][1]) if box["transcription"] != "###"]
-            yield from (scale * min(max(axis) - min(axis) for axis in zip(*points)) for points in outlines)
+            yield from (scale * height for height in _box_heights(reader.table[row][1]))
+
+
+def _box_heights(label: str) -> list[float]:
+    try:
+        outlines = [box["points"] for box in json.loads(label) if box["transcription"] != "###"]
+        return [min(max(axis) - min(axis) for axis in zip(*points)) for points in outlines]
+    except (ValueError, TypeError, KeyError):  # a format that an edited encoder reads
+        return []
 
 
 def _image_size(path: str) -> tuple[int, int] | None:
