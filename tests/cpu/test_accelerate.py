@@ -21,10 +21,7 @@ def stock_model():
         nn.Conv2D(8, 8, 3, padding=1, groups=8),
         nn.Hardswish(),
         nn.Conv2D(8, 4, 3, padding=1),
-        nn.Conv2DTranspose(4, 2, 2, 2),
-        nn.Upsample(scale_factor=2),
-        nn.AdaptiveAvgPool2D(1),
-        nn.Linear(1, 3),
+        nn.Linear(48, 96),
     )
 
 
@@ -80,7 +77,7 @@ def test_gradients_equal_stock_and_repeat_exactly_also_when_recomputed(model):
     np.testing.assert_array_equal(gradient(lambda x: recompute(model.forward, x, preserve_rng_state=False)), first)
 
 
-@pytest.mark.parametrize("index", [0, 1, 2, 4, 5])
+@pytest.mark.parametrize("index", range(4))
 def test_strided_inputs_and_gradients(model, index):
     def strided(layer):
         return lambda x: layer(x.transpose([0, 1, 3, 2])[:, :, 1:]).transpose([1, 0, 3, 2])[1:]

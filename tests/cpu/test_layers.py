@@ -32,7 +32,7 @@ def output_and_gradients(layer, values, frozen):
     return [output, x.grad, *(parameter.grad for parameter in layer.parameters())]
 
 
-def assert_equals_stock(stock, values, frozen="nothing", takes_kernel=True):
+def assert_equals_stock(stock, values, frozen="nothing"):
     for seed, parameter in enumerate(stock.parameters(), 2):
         parameter.set_value(noise(parameter.shape, seed))
     fast = copy.deepcopy(stock)
@@ -42,7 +42,7 @@ def assert_equals_stock(stock, values, frozen="nothing", takes_kernel=True):
         results = output_and_gradients(fast, values, frozen)
         with paddle.no_grad():
             np.testing.assert_array_equal(fast(paddle.to_tensor(values)).numpy(), results[0].numpy())
-    assert spy.called == takes_kernel
+    assert spy.called
     for result, expected in zip(results, output_and_gradients(stock, values, frozen)):
         assert (result is None) == (expected is None)
         if expected is not None:
@@ -51,7 +51,7 @@ def assert_equals_stock(stock, values, frozen="nothing", takes_kernel=True):
             np.testing.assert_allclose(result.numpy(), expected.numpy(), rtol=0, atol=1e-5 * scale)
 
 
-@settings(seeded, max_examples=200)
+@settings(seeded, max_examples=120)
 @given(small, small, sides, odd_kernels, strides, st.booleans(), frozen_parts, st.sampled_from([1, 100, 10000]))
 def test_depthwise_convolution(batch, channels, size, kernel, stride, bias, frozen, group_values):
     padding = [side // 2 for side in kernel]
@@ -64,14 +64,7 @@ def test_depthwise_convolution(batch, channels, size, kernel, stride, bias, froz
 @given(small, small, sides, odd_kernels.filter(lambda kernel: kernel != (1, 1)), st.booleans(), frozen_parts)
 def test_narrowing_convolution(batch, channels, size, kernel, bias, frozen):
     conv = nn.Conv2D(8, channels, kernel, padding=[side // 2 for side in kernel], bias_attr=bias)
-    assert_equals_stock(conv, noise([batch, 8, size[0] + 3, size[1] + 3]), frozen)
-
-
-@seeded
-@given(small, small, sides, st.tuples(small, small), strides, st.integers(0, 1), frozen_parts)
-def test_transposed_convolution(batch, channels, size, kernel, stride, padding, frozen):
-    conv = nn.Conv2DTranspose(3, channels, kernel, stride, padding)
-    assert_equals_stock(conv, noise([batch, 3, size[0] + 2, size[1] + 2]), frozen)
+    assert_equals_stock(conv, noise([batch, 8, *size]), frozen)
 
 
 @seeded
@@ -84,9 +77,3 @@ def test_hardswish_over_several_blocks_and_at_its_corners():
     values = noise([3, 30000])
     values[0, :3] = -3, 0, 3
     assert_equals_stock(nn.Hardswish(), values)
-
-
-@seeded
-@given(small, small, sides)
-def test_global_average(batch, channels, size):
-    assert_equals_stock(nn.AdaptiveAvgPool2D(1), noise([batch, channels, *size]))

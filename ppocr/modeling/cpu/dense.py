@@ -11,37 +11,34 @@ import paddle
 from .bridge import Gradients, Result, empty, row_sums, to_tensor, view
 
 
-def _axis_windows(size: int, kernel: int, stride: int, padding: int) -> tuple[int, list[tuple[slice, slice]]]:
-    """The output's size along one axis, and for each tap the inputs that it carries over and where they land."""
-    output_size = (size - 1) * stride + kernel - 2 * padding
-    windows = []
-    for shift in range(-padding, kernel - padding):
-        first = max(0, -(shift // stride))
-        count = max(0, min(size, (output_size - 1 - shift) // stride + 1) - first)
-        start = first * stride + shift
-        windows.append((slice(first, first + count), slice(start, start + count * stride, stride)))
-    return output_size, windows
+def _overlaps(size: int, kernel: int) -> list[tuple[slice, slice]]:
+    """For each tap along one axis, the inputs that it reads and the outputs that they feed."""
+    overlaps = []
+    for shift in range(-(kernel // 2), kernel // 2 + 1):
+        count, source, place = max(0, size - abs(shift)), max(0, shift), max(0, -shift)
+        overlaps.append((slice(source, source + count), slice(place, place + count)))
+    return overlaps
 
 
-def transposed_convolution(
-    stride: Sequence[int], padding: Sequence[int], x: paddle.Tensor, weight: paddle.Tensor
-) -> Result:
-    """Multiply each image by all taps at once, then add each tap's product into its place.
+def narrowing_convolution(x: paddle.Tensor, weight: paddle.Tensor) -> Result:
+    """Stride 1 and "same" padding: multiply each image by all taps at once, then add each product into its place.
 
-    Only the output side is ever unfolded, and one unfolding serves both gradients.
+    Paddle unfolds the input, once in each of three products. This unfolds the output, which has fewer channels, twice.
     """
     batch, in_channels, height, width = x.shape
-    _, out_channels, tap_rows, tap_columns = weight.shape
-    out_height, row_windows = _axis_windows(height, tap_rows, stride[0], padding[0])
-    out_width, column_windows = _axis_windows(width, tap_columns, stride[1], padding[1])
+    out_channels, _, tap_rows, tap_columns = weight.shape
+    overlaps = product(_overlaps(height, tap_rows), _overlaps(width, tap_columns))
     windows = [
         ((slice(None), tap, rows, columns), (..., out_rows, out_columns))
-        for tap, ((rows, out_rows), (columns, out_columns)) in enumerate(product(row_windows, column_windows))
+        for tap, ((rows, out_rows), (columns, out_columns)) in enumerate(overlaps)
     ]
     unfolded_shape = [out_channels, len(windows), height, width]
-    images, matrix = x.detach().reshape([batch, in_channels, -1]), weight.detach().reshape([in_channels, -1])
+    images = x.detach().reshape([batch, in_channels, -1])
 
-    output = paddle.zeros([batch, out_channels, out_height, out_width], "float32")
+    def as_matrix() -> paddle.Tensor:
+        return to_tensor(view(weight).swapaxes(0, 1).reshape(in_channels, -1))
+
+    output, matrix = paddle.zeros([batch, out_channels, height, width], "float32"), as_matrix()
     for index, target in enumerate(view(output)):
         products = view(paddle.matmul(matrix, images[index], transpose_x=True)).reshape(unfolded_shape)
         for source, place in windows:
@@ -50,7 +47,8 @@ def transposed_convolution(
 
     def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
         x_grad, image_grads = empty([batch, in_channels, height, width])
-        matrix_grad = paddle.zeros_like(matrix)
+        matrix = as_matrix()
+        matrix_grad = np.zeros((in_channels, out_channels, tap_rows, tap_columns), np.float32)
         columns = paddle.zeros([matrix.shape[1], height * width], "float32")
         unfolded = view(columns).reshape(unfolded_shape)
         for index, image_grad in enumerate(view(grad)):
@@ -59,8 +57,8 @@ def transposed_convolution(
             if wanted[0]:
                 image_grads[index] = view(paddle.matmul(matrix, columns)).reshape(in_channels, height, width)
             if wanted[1]:
-                matrix_grad += paddle.matmul(images[index], columns, transpose_y=True)
-        return x_grad, matrix_grad.reshape([in_channels, out_channels, tap_rows, tap_columns])
+                matrix_grad += view(paddle.matmul(images[index], columns, transpose_y=True)).reshape(matrix_grad.shape)
+        return x_grad, to_tensor(matrix_grad.swapaxes(0, 1))
 
     return output, pullback
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import paddle
 from paddle import nn
@@ -17,15 +16,11 @@ MIN_PIXELS = 1024
 MIN_VALUES = 1 << 15
 
 
-def _is_image(x: paddle.Tensor, data_format: str) -> bool:
-    return x.ndim == 4 and data_format == "NCHW"
-
-
-def _is_simple(conv: nn.Conv2D | nn.Conv2DTranspose, x: paddle.Tensor) -> bool:
+def _is_simple(conv: nn.Conv2D, x: paddle.Tensor) -> bool:
     """Whether a convolution has even zero padding, no dilation, and an input that suits it."""
     return (
-        _is_image(x, conv._data_format)
-        and x.shape[1] == conv.weight.shape[0 if isinstance(conv, nn.Conv2DTranspose) else 1] * conv._groups
+        (x.ndim, conv._data_format) == (4, "NCHW")
+        and x.shape[1] == conv.weight.shape[1] * conv._groups
         and (conv._padding_mode, conv._padding_algorithm) == ("zeros", "EXPLICIT")
         and len(conv._updated_padding) == 2
         and list(conv._dilation) == [1, 1]
@@ -34,10 +29,6 @@ def _is_simple(conv: nn.Conv2D | nn.Conv2DTranspose, x: paddle.Tensor) -> bool:
 
 def _add_bias(x: paddle.Tensor, bias: paddle.Tensor | None) -> paddle.Tensor:
     return x if bias is None else run(dense.channel_bias, x, bias)
-
-
-def _transposed(conv: nn.Conv2D | nn.Conv2DTranspose, x: paddle.Tensor, weight: paddle.Tensor) -> paddle.Tensor:
-    return run(partial(dense.transposed_convolution, conv._stride, conv._updated_padding), x, weight)
 
 
 def convolve(
@@ -54,7 +45,7 @@ def convolve(
         )
     narrows = conv._groups == 1 and 2 * out_channels <= group_channels
     if narrows and max(kernel) > 1 and max(conv._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
-        return _add_bias(_transposed(conv, x, weight.flip([2, 3]).transpose([1, 0, 2, 3])), bias)
+        return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
     return None
 
 
@@ -66,21 +57,14 @@ class Shortcut:
         raise NotImplementedError
 
     @paddle.jit.not_to_static
-    def forward(self, x: paddle.Tensor, *args: Any, **kwargs: Any) -> paddle.Tensor:
-        output = self.shortcut(x) if is_plain(x) and not (args or kwargs) else None
-        return super().forward(x, *args, **kwargs) if output is None else output  # type: ignore[misc]
+    def forward(self, x: paddle.Tensor) -> paddle.Tensor:
+        output = self.shortcut(x) if is_plain(x) else None
+        return super().forward(x) if output is None else output  # type: ignore[misc]
 
 
 class Conv2D(Shortcut, nn.Conv2D):
     def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
         return convolve(self, x, self.weight, self.bias)
-
-
-class Conv2DTranspose(Shortcut, nn.Conv2DTranspose):
-    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
-        if self.output_padding == 0 and self._groups == 1 and _is_simple(self, x):
-            return _add_bias(_transposed(self, x, self.weight), self.bias)
-        return None
 
 
 class Linear(Shortcut, nn.Linear):
@@ -93,21 +77,6 @@ class Linear(Shortcut, nn.Linear):
 class Hardswish(Shortcut, nn.Hardswish):
     def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
         return run(pointwise.hardswish, x) if x.size >= MIN_VALUES else None
-
-
-class AdaptiveAvgPool2D(Shortcut, nn.AdaptiveAvgPool2D):
-    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
-        if self._output_size in (1, (1, 1), [1, 1]) and _is_image(x, self._data_format):
-            return run(pointwise.global_average, x)
-        return None
-
-
-class Upsample(Shortcut, nn.Upsample):
-    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
-        repeats = self.mode == "nearest" and self.size is None and isinstance(self.scale_factor, int)
-        if repeats and not self.align_corners and _is_image(x, self.data_format or "NCHW"):
-            return run(partial(pointwise.repeat_pixels, self.scale_factor), x)
-        return None
 
 
 FASTER = {layer.__bases__[1]: layer for layer in Shortcut.__subclasses__()}
