@@ -28,5 +28,5 @@ class CenterLoss(nn.Layer):
         features, logits = outputs
         if logits.shape[2] > self.centers.shape[0]:
             raise ValueError(f"CenterLoss.num_classes is {self.centers.shape[0]}. Set it to {logits.shape[2]}.")
-        centers = paddle.gather(self.centers, logits.argmax(axis=2).flatten())
+        centers = paddle.gather(self.centers, logits.argmax(axis=2).flatten()).astype(features.dtype)
         return {"loss_center": (features.flatten(0, 1) - centers).square().sum(axis=1).mean()}

@@ -150,7 +150,9 @@ class DistillCTCLogits(PairLoss):
     def compare(self, student: Tensor, teacher: Tensor, batch: Sequence[Tensor]) -> Tensor:
         # Negating the blank's logit keeps it from drowning the characters.
         scale = paddle.concat([-paddle.ones([1]), paddle.ones([student.shape[2] - 1])]) / self.TEMPERATURE
-        student, teacher = (F.softmax(logits * scale).mean(axis=1) for logits in (student, teacher))
+        student, teacher = (
+            F.softmax(logits * scale.astype(logits.dtype)).mean(axis=1) for logits in (student, teacher)
+        )
         return damped_divergence(student, teacher, 1e-6).sum(axis=1).mean()
 
 

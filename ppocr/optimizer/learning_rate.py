@@ -43,12 +43,9 @@ def multi_step(learning_rate: float, step_each_epoch: int, milestones: Sequence[
 
 
 def piecewise(step_each_epoch: int, decay_epochs: Sequence[int], values: Sequence[float]) -> lr.LRScheduler:
-    if not values:
-        raise ValueError("Optimizer.lr.values is empty. List the rate before each of decay_epochs, and the last one.")
-    # Some of PaddleOCR's recipes list as many epochs as values; the last value then holds to the end.
-    boundaries = [epoch * step_each_epoch for epoch in decay_epochs[: len(values) - 1]]
-    rates = [float(value) for value in values]
-    return lr.PiecewiseDecay(boundaries, rates) if boundaries else lr.PiecewiseDecay([0], [rates[0], rates[-1]])
+    if not decay_epochs or len(values) <= len(decay_epochs):
+        raise ValueError("Optimizer.lr needs at least one of decay_epochs, and one more of values than of those.")
+    return lr.PiecewiseDecay([epoch * step_each_epoch for epoch in decay_epochs], [float(rate) for rate in values])
 
 
 SCHEDULES: dict[str, Callable[..., LearningRate]] = {

@@ -5,6 +5,7 @@ Global:
   epoch_num: 1200
 
   # Starting point: weights to fine-tune, or a checkpoint to resume
+  # Download https://paddleocr.bj.bcebos.com/pretrained/MobileNetV3_large_x0_5_pretrained.pdparams, or set to null.
   pretrained_model: ./pretrain_models/MobileNetV3_large_x0_5_pretrained
   checkpoints:
 

@@ -5,6 +5,7 @@ Global:
   epoch_num: 1200
 
   # Starting point: weights to fine-tune, or a checkpoint to resume
+  # Download https://paddleocr.bj.bcebos.com/pretrained/ResNet18_vd_pretrained.pdparams, or set to null.
   pretrained_model: ./pretrain_models/ResNet18_vd_pretrained
   checkpoints:
 

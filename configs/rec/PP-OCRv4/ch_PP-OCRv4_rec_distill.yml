@@ -8,7 +8,7 @@ Global:
 
   # Starting point: weights to fine-tune, or a checkpoint to resume
   pretrained_model:
-  checkpoints: ./output/rec_dkd_400w_svtr_ctc_lcnet_blank_dkd0.1/latest
+  checkpoints:
 
   # Labels
   character_dict_path: ppocr/utils/ppocr_keys_v1.txt  # one character a line; `auto` builds it from the labels
@@ -41,6 +41,7 @@ Train:
       - DecodeImage: {img_mode: BGR, channel_first: false}
       - RecAug:
       - MultiLabelEncode: {gtc_encode: NRTRLabelEncode}
+      - RecResizeImg: {image_shape: [3, 48, 320]}
       - KeepKeys: {keep_keys: [image, label_ctc, label_gtc, length, valid_ratio]}
   loader:
     batch_size_per_card: 128
@@ -81,7 +82,7 @@ Architecture:
   algorithm: Distillation
   Models:
     Teacher:
-      pretrained:
+      pretrained:  # set this to a trained teacher's weights; a frozen teacher without them teaches noise
       freeze_params: true
       return_all_feats: true
       model_type: rec
@@ -98,7 +99,7 @@ Architecture:
         num_heads: [2, 4, 8]
         mixer: [Conv, Conv, Conv, Conv, Conv, Conv, Global, Global, Global, Global, Global, Global]
         local_mixer: [[5, 5], [5, 5], [5, 5]]
-        last_stage: false
+        last_stage: true
         prenorm: true
       Head:
         name: MultiHead

@@ -86,10 +86,30 @@ class DetResNet(ResNetD):
         return self.levels(x)
 
 
+def caffe_name(path: str, layers: int) -> str:
+    """What the original ResNet calls the convolution at `path`: bb_0_1.conv0 is res2b_branch2a."""
+    if "." not in path:
+        return path
+    block, role = path.split(".")
+    stage, index = map(int, block.split("_")[1:])
+    letter = f"b{index}" if layers > 50 and stage == 2 and index else chr(ord("a") + index)
+    branch = {"conv0": "2a", "conv1": "2b", "conv2": "2c", "short": "1"}[role]
+    return f"res{stage + 2}{letter}_branch{branch}"
+
+
+def name_parameters(layer: ConvNorm, name: str) -> None:
+    """The recogniser's optimizer checkpoints use these names rather than Paddle's automatic ones."""
+    layer._conv.weight.name = f"{name}_weights"
+    layer._batch_norm.weight.name, layer._batch_norm.bias.name = f"bn{name[3:]}_scale", f"bn{name[3:]}_offset"
+
+
 class RecResNet(ResNetD):
     def __init__(self, in_channels: int = 3, layers: int = 50) -> None:
         super().__init__(in_channels, layers, stem_stride=1, stage_stride=(2, 1))
         self.out_channels = self.widths[-1]
+        for name, layer in self.named_sublayers():
+            if isinstance(layer, ConvNorm):
+                name_parameters(layer, caffe_name(name, layers))
 
     def forward(self, x: Tensor) -> Tensor:
         return F.max_pool2d(self.levels(x)[-1], 2)

@@ -89,6 +89,8 @@ class MultiHead(nn.Layer):
     def forward(self, x: Tensor, targets: Sequence[Tensor] | None = None) -> Tensor | dict[str, Tensor]:
         if self.use_pool:  # SVTRNet hands over its three rows as one sequence
             x = F.avg_pool2d(to_image(x, 3, -1), [3, 2])
+        if x.ndim != 4:
+            raise ValueError("MultiHead got a sequence. Set SVTRNet's last_stage, or the head's use_pool, to true.")
         sequence = self.ctc_encoder(x)
         ctc = self.ctc_head(sequence)
         if not self.training:

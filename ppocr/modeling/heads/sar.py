@@ -59,7 +59,7 @@ class AttentionDecoder(nn.Layer):
         scores = self.conv1x1_2(paddle.tanh(keys.unsqueeze(1) + queries.unsqueeze(2))).squeeze(3)
         _, _, height, width = features.shape
         is_valid = (paddle.arange(width).tile([height]) < columns).astype("float32")
-        weights = F.softmax(scores.astype("float32") + paddle.log(is_valid).unsqueeze(1))
+        weights = F.softmax(scores + paddle.log(is_valid).unsqueeze(1).astype(scores.dtype))
         return paddle.matmul(weights.astype(features.dtype), to_sequence(features))
 
 
