@@ -80,6 +80,7 @@ def representative_rank(name: str) -> int:
 
 def select_configs(options: argparse.Namespace) -> dict[str, str]:
     """Maps each chosen config, as a path under configs/, to its family."""
+    import yaml
     from compat_config import family, read_config
 
     root = options.host / "configs"
@@ -90,8 +91,8 @@ def select_configs(options: argparse.Namespace) -> dict[str, str]:
     for name in names:
         try:
             families[name] = family(read_config(root / name))
-        except (KeyError, TypeError) as error:
-            print(f"Skipping {name}, which is not a training config: {error!r}")
+        except (KeyError, TypeError, yaml.YAMLError) as error:
+            print(f"Skipping {name}, which is not a readable training config: {error}")
     if options.one_per_family or (options.first_loss and not options.only):
         best_last = sorted(families, key=lambda name: (representative_rank(name), name), reverse=True)
         return {name: kind for kind, name in {families[name]: name for name in best_last}.items()}

@@ -14,12 +14,13 @@ from compat_config import read_config
 from compat_data import transform_names
 
 NETWORK_EVENTS = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname"}
+REFUSAL = "needs a download, which the sweep does not allow"
 SEED = 1
 
 
 def refuse_network(event: str, arguments: tuple) -> None:
     if event in NETWORK_EVENTS:
-        raise RuntimeError(f"needs a download, which the sweep does not allow ({event})")
+        raise RuntimeError(REFUSAL)
 
 
 def reseed(*_: Any) -> None:

@@ -23,13 +23,12 @@ SMALL_TRANSFORMS = {
     "SASTProcessTrain": {"image_shape": [128, 128]},
     "SquareResizePad": {"target_size": 128},
     "RandomScaling": {"size": 128},
-    "RandomScale": {"short_size": SIDE},
     "ScaleAlignedShort": {"short_size": SIDE},
-    "GroupRandomCropPadding": {"target_size": [SIDE, SIDE]},
-    "DetResizeForTest": {"image_shape": [128, 128]},
+    "DetResizeForTest": {"image_shape": [SIDE, SIDE]},
     "E2EResizeForTest": {"max_side_len": 128},
 }
-SMALL_FORMULA_HEAD = {"decoder_layers": 1, "decoder_hidden_size": 64, "decoder_ffn_dim": 64, "max_new_tokens": 24}
+# They train only on full-size images, so they get batches of one.
+FIXED_SIZE_ALGORITHMS = {"PGNet", "CT"}
 # These size their position tables, or their rectifier's grid, for the recipe's image.
 FIXED_WIDTH_BACKBONES = {"SVTRNet", "ViTSTR", "ViT", "ViTParseQ"}
 # Transforms with a private random generator, or that draw other samples; None drops one.
@@ -94,6 +93,8 @@ def family(config: Config) -> str:
 def needed_download(config: Config) -> str | None:
     if "VQATokenLabelEncode" in transform_names(config["Train"]["dataset"]):
         return "needs a download: the tokenizer and backbone come from PaddleNLP's model hub"
+    if any(part.get("name") == "PPLCNetV2_base" for part in mappings(config["Architecture"])):
+        return "needs a download: this backbone always fetches its weights"
     return None
 
 
@@ -119,14 +120,26 @@ def shrink_table(config: Config) -> None:
         replace_everywhere(config, "size", [64, 64])
 
 
+def shrink_formula(config: Config) -> None:
+    head = config["Architecture"]["Head"]
+    head.update(decoder_layers=1, decoder_ffn_dim=64, max_new_tokens=24)
+    if config["Architecture"]["algorithm"] == "UniMERNet":
+        # Its decoder's width is fixed, and its encoder's last stage has to hold one attention window.
+        replace_everywhere(config, "input_size", [160, 160])
+    else:
+        head["decoder_hidden_size"] = 64
+        replace_everywhere(config, "input_size", [64, 64])
+
+
 def shrink_model(config: Config) -> None:
     for name, transform in transforms(config):
         if name in SMALL_TRANSFORMS:
             transform[name] = {**(transform[name] or {}), **SMALL_TRANSFORMS[name]}
     architecture = config["Architecture"]
     if family(config) == "formula":
-        architecture["Head"].update(SMALL_FORMULA_HEAD)
-        replace_everywhere(config, "input_size", [64, 64])
+        shrink_formula(config)
+    elif architecture["algorithm"] == "SAST":  # Its neck halves the image seven times.
+        replace_everywhere(config, "image_shape", [128, 128])
     elif architecture.get("model_type") == "table":
         shrink_table(config)
     elif architecture.get("model_type") == "rec":
@@ -169,12 +182,14 @@ def make_repeatable(config: Config) -> None:
     ]
     dataset["transforms"] = [{name: options} for name, options in renamed if name]
     config["Train"]["loader"]["shuffle"] = False
+    # The first loss comes before any update, and one shipped schedule (SDMGR's) cannot be built.
+    config["Optimizer"]["lr"] = {"name": "Const", "learning_rate": 0.001}
 
 
 def write_tiny_config(config: Config, host: Path, folder: Path, accumulate: int, first_loss: bool) -> Path:
     """Writes data and a config for two updates, one evaluation and one save, or for one repeatable batch."""
     batch_count = 1 if first_loss else 2 * accumulate
-    batch_size = 1 if config["Architecture"]["algorithm"] == "PGNet" else 2  # PGNet's images are always 512 x 512.
+    batch_size = 1 if config["Architecture"]["algorithm"] in FIXED_SIZE_ALGORITHMS else 2
     for key in ("pretrained", "pretrained_model", "checkpoints"):
         replace_everywhere(config, key, None)
     replace_everywhere(config, "use_sync_bn", False)  # Paddle has no CPU kernel for it.

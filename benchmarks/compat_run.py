@@ -11,6 +11,7 @@ import re
 import signal
 import sys
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 
@@ -81,8 +82,12 @@ def missing_work(log: str, output: Path, first_loss: bool) -> str | None:
 
 
 def last_error(log: str) -> str:
+    if compat_child.REFUSAL in log:
+        return compat_child.REFUSAL
+    if "in _jit_compile" in log:
+        return "a custom C++/CUDA operator did not compile"
     lines = EXCEPTION.findall(log) or log.strip().splitlines() or ["no output"]
-    return " ".join(lines[-1].split())[:240]
+    return textwrap.shorten(lines[-1].split(" (at /")[0], 200, placeholder=" ...")
 
 
 def child_cpu_seconds() -> float:
