@@ -19,6 +19,34 @@ class TrainingFailed(Explained):
     """Training began and cannot go on."""
 
 
+class Diverged(TrainingFailed):
+    def __init__(self, symptom: str) -> None:
+        super().__init__(
+            f"Training has diverged: {symptom}. The checkpoints on disk were left as they were. Likely causes: "
+            "Optimizer.lr.learning_rate is too high or has no warm-up; float16 overflows (try Global.use_amp=false); "
+            "or broken samples (run check-data). Optimizer.clip_norm_global can also help."
+        )
+
+
+class RestartNeeded(TrainingFailed):
+    """This process cannot go on, but a new one can, from the last checkpoint."""
+
+
+class Stopped(BaseException):
+    """A signal asked the run to end. Like KeyboardInterrupt, it passes `except Exception`."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
+        self.message = "Stopped by a signal before any work was done."
+
+
+def exit_code_of(error: BaseException) -> int:
+    if isinstance(error, Stopped):
+        return 128 + error.signal_number
+    return error.exit_code if isinstance(error, Explained) else 1
+
+
 def describe(error: BaseException) -> str:
     """One line about an exception. Paddle puts a C++ stack before the part that matters."""
     text = str(error).rpartition("Error Message Summary:")[2].strip("-\n ")

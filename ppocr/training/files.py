@@ -30,13 +30,23 @@ def durable(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "wb") as file:
         yield file
-        file.flush()
-        try:
-            os.fsync(file.fileno())
-        except OSError as error:
-            # Some mounted drives cannot sync; a late "disk full" is a real failure.
-            if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
-                raise
+        _flush(file)
+
+
+def sync(path: Path) -> None:
+    """For a file that a library wrote."""
+    with open(path, "r+b") as file:
+        _flush(file)
+
+
+def _flush(file: BinaryIO) -> None:
+    file.flush()
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        # Some mounted drives cannot sync; a late "disk full" is a real failure.
+        if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+            raise
 
 
 @contextlib.contextmanager

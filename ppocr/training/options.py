@@ -1,0 +1,171 @@
+"""The `Global` keys that the trainer reads, with their defaults and the values that they allow."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, Callable, Mapping, NamedTuple
+
+from .errors import Refusal
+
+DEEPEST_RECOMPUTE = 3
+
+
+class Kind(NamedTuple):
+    expected: str
+    allows: Callable[[Any], bool]
+    convert: Callable[[Any], Any] = lambda value: value
+
+    def read(self, name: str, value: Any) -> Any:
+        if not self.allows(value):
+            raise Refusal(f"{name} must be {self.expected}, but it is {value!r}.")
+        return self.convert(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def whole(least: int, most: float = math.inf) -> Kind:
+    expected = f"a whole number from {least} " + ("up" if most == math.inf else f"to {most}")
+    return Kind(expected, lambda value: _is_number(value) and value == int(value) and least <= value <= most, int)
+
+
+def one_of(*words: str) -> Kind:
+    return Kind(" or ".join(words), lambda value: value in words)
+
+
+def or_word(word: str, kind: Kind) -> Kind:
+    """`kind`, or a word that is read as None."""
+    return Kind(
+        f"{word} or {kind.expected}",
+        lambda value: value == word or kind.allows(value),
+        lambda value: None if value == word else kind.convert(value),
+    )
+
+
+def _is_eval_interval(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) >= 2 and whole(0).allows(value[0]) and COUNT.allows(value[1])
+    return COUNT.allows(value)
+
+
+def _ranks(value: Any) -> list[str]:
+    return [part.strip() for part in str(value).strip("[]").split(",")]
+
+
+COUNT = whole(1)
+SWITCH = Kind("true or false", lambda value: isinstance(value, int) and value in (0, 1), bool)
+POSITIVE = Kind("a number above 0", lambda value: _is_number(value) and value > 0)
+NOT_NEGATIVE = Kind("a number from 0 up", lambda value: _is_number(value) and value >= 0)
+SHARE = Kind("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
+PATH = Kind("a path", lambda value: isinstance(value, str) or type(value) is int, str)
+NAMES = Kind(
+    "a name or a list of names",
+    lambda value: isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, str) for v in value)),
+    lambda value: tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value)),
+)
+_EVAL_INTERVAL = Kind(
+    "a number of updates, or [start, every]",
+    _is_eval_interval,
+    lambda value: (int(value[0]), int(value[1])) if isinstance(value, list) else int(value),
+)
+_RANKS = Kind(
+    'ranks such as "0,1"',
+    lambda value: all(part.isdecimal() for part in _ranks(value)),
+    lambda value: tuple(map(int, _ranks(value))),
+)
+_RECOMPUTE = Kind(
+    f"true, false or a level up to {DEEPEST_RECOMPUTE}",
+    lambda value: isinstance(value, int) and 0 <= value <= DEEPEST_RECOMPUTE,
+    int,
+)
+
+
+def _option(kind: Kind, default: Any = None) -> Any:
+    return dataclasses.field(default=default, metadata={"kind": kind})
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/options.md says what each means. Steps count optimizer updates."""
+
+    epoch_num: int = _option(COUNT, 1)
+    save_model_dir: str = _option(PATH, "./output")
+    seed: int = _option(whole(0, 2**32 - 1), 1024)
+    max_steps: int | None = _option(COUNT)
+    early_stop_patience: int | None = _option(COUNT)
+    max_restarts: int = _option(whole(0), 2)
+
+    log_smooth_window: int = _option(COUNT, 20)
+    print_batch_step: int = _option(COUNT, 10)
+    print_mem_info: bool = _option(SWITCH, True)
+    log_ranks: tuple[int, ...] = _option(_RANKS, (0,))
+    use_wandb: bool | None = _option(SWITCH)  # None: on if the config has a wandb section
+    use_visualdl: bool = _option(SWITCH, False)
+
+    eval_batch_step: int | tuple[int, int] = _option(_EVAL_INTERVAL, 2000)
+    eval_batch_epoch: int = _option(whole(0), 0)
+    cal_metric_during_train: bool = _option(SWITCH, False)
+    calc_epoch_interval: int = _option(COUNT, 1)
+
+    save_epoch_step: int | None = _option(COUNT)
+    save_interval_minutes: float = _option(NOT_NEGATIVE, 10)
+    keep_checkpoints: int | None = _option(or_word("all", whole(0)))
+    uniform_output_enabled: bool = _option(SWITCH, False)
+
+    checkpoints: str | None = _option(PATH)
+    auto_resume: bool = _option(SWITCH, False)
+    pretrained_model: str | None = _option(PATH)
+    pretrained_dict_path: str | None = _option(PATH)
+    freeze_bn: bool = _option(SWITCH, False)
+    freeze_layers: tuple[str, ...] = _option(NAMES, ())
+
+    character_dict_path: str | None = _option(PATH)
+    use_space_char: bool = _option(SWITCH, False)
+    max_text_length: int | None = _option(COUNT)
+    max_bad_sample_ratio: float = _option(SHARE, 0.2)
+
+    grad_accum_steps: int = _option(COUNT, 1)
+    micro_batch_size: int | None = _option(or_word("auto", COUNT))
+    use_recompute: int | None = _option(or_word("auto", _RECOMPUTE))
+
+    use_gpu: bool = _option(SWITCH, False)
+    use_xpu: bool = _option(SWITCH, False)
+    use_npu: bool = _option(SWITCH, False)
+    use_mlu: bool = _option(SWITCH, False)
+    use_gcu: bool = _option(SWITCH, False)
+    use_metax_gpu: bool = _option(SWITCH, False)
+    use_iluvatar_gpu: bool = _option(SWITCH, False)
+    use_sync_bn: bool = _option(SWITCH, False)
+    to_static: bool = _option(SWITCH, False)
+
+    use_amp: bool = _option(SWITCH, False)
+    amp_level: str = _option(one_of("O0", "OD", "O1", "O2"), "O2")
+    amp_dtype: str = _option(one_of("float16", "bfloat16"), "float16")
+    amp_custom_black_list: tuple[str, ...] = _option(NAMES, ())
+    amp_custom_white_list: tuple[str, ...] = _option(NAMES, ())
+    scale_loss: float = _option(POSITIVE, 1.0)
+    use_dynamic_loss_scaling: bool = _option(SWITCH, False)
+
+    use_ema: bool = _option(SWITCH, False)
+    ema_decay: float = _option(Kind("a number from 0 to below 1", lambda v: SHARE.allows(v) and v < 1), 0.9998)
+    ema_gamma: float = _option(POSITIVE, 2000)
+    ema_decay_type: str = _option(one_of("threshold", "exponential", "normal"), "threshold")
+    ema_filter_no_grad: bool = _option(SWITCH, False)
+
+    @classmethod
+    def read(cls, section: Mapping[str, Any]) -> Options:
+        return cls(
+            **{
+                field.name: field.metadata["kind"].read(f"Global.{field.name}", section[field.name])
+                for field in dataclasses.fields(cls)
+                if not is_unset(section.get(field.name))
+            }
+        )
+
+
+def is_unset(value: Any) -> bool:
+    """Recipes leave a key empty to turn it off, and people write Python's None for that."""
+    return value in (None, "", "None", "none")

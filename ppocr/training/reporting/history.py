@@ -1,0 +1,65 @@
+"""metrics.jsonl, and the picture drawn from it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+from pathlib import Path
+from typing import Any, Iterator, Mapping
+
+from .. import files
+from .curves import draw_curves
+from .trackers import Tracker
+
+MOST_POINTS = 2000  # of a curve; a longer one is thinned
+
+
+class History(Tracker):
+    name = "metrics.jsonl"
+
+    def __init__(self, folder: Path, main_indicator: str, first_step: int) -> None:
+        self._path, self._picture = folder / self.name, folder / "curves.png"
+        self._indicator = main_indicator
+        # A resume does again whatever came after its checkpoint.
+        kept = [json.dumps(record) + "\n" for record in self._records() if 0 < first_step >= record["step"]]
+        files.write_text(self._path, "".join(kept))
+
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+        numbers = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+        record = {"step": step, "phase": (prefix or "").lower(), **numbers}
+        # The save that follows reports a full disk, and the history goes on when there is room.
+        with contextlib.suppress(OSError):
+            with open(self._path, "a", encoding="utf-8") as file:
+                file.write(json.dumps(record) + "\n")
+            if record["phase"] == "eval":
+                self._draw()
+
+    def finish(self, exit_code: int) -> None:
+        with contextlib.suppress(OSError):
+            self._draw()
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        if self._path.is_file():
+            with open(self._path, "rb") as file:
+                for line in file:
+                    with contextlib.suppress(ValueError):  # a line that a kill cut short
+                        yield json.loads(line)
+
+    def _draw(self) -> None:
+        titles = {
+            ("train", "loss"): "loss",
+            ("train", "lr"): "learning rate",
+            ("eval", self._indicator): self._indicator,
+        }
+        curves: dict[str, list[tuple[float, float]]] = {title: [] for title in titles.values()}
+        for record in self._records():
+            for (phase, name), title in titles.items():
+                if record["phase"] == phase and record.get(name) is not None:
+                    curves[title].append((record["step"], record[name]))
+        thinned = {
+            title: points[:: -(len(points) // MOST_POINTS + 1)][::-1] for title, points in curves.items() if points
+        }
+        if thinned:
+            with files.atomic(self._picture) as file:
+                file.write(draw_curves(thinned))

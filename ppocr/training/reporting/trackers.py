@@ -1,0 +1,107 @@
+"""Where metrics go besides the log. The interface is that of upstream's log writers."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any, Callable, Mapping
+
+from ..errors import describe
+from ..host import Config
+from ..options import Options
+
+logger = logging.getLogger("ppocr")
+
+
+class Tracker:
+    name = "The log writer"
+
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+        raise NotImplementedError
+
+    def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
+        """Optional."""
+
+    def finish(self, exit_code: int) -> None:
+        """Optional."""
+
+
+class VisualDL(Tracker):
+    name = "VisualDL"
+
+    def __init__(self, folder: Path) -> None:
+        from visualdl import LogWriter
+
+        self._writer = LogWriter(logdir=str(folder / "vdl"))
+
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+        for name, value in metrics.items():
+            self._writer.add_scalar(f"{prefix or ''}/{name}", value, step)
+
+    def finish(self, exit_code: int) -> None:
+        self._writer.close()
+
+
+class CallersWriter(Tracker):
+    """A writer of upstream's kind that a script passed to `program.train`."""
+
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+        self._writer.log_metrics(metrics=dict(metrics), prefix=prefix, step=step)
+
+    def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
+        self._writer.log_model(is_best=True, prefix=weights.stem, metadata=dict(metrics))
+
+    def finish(self, exit_code: int) -> None:
+        self._writer.close()
+
+
+class Trackers:
+    """A tracker that fails gets one warning and no more calls, except the one that closes it."""
+
+    def __init__(self) -> None:
+        self._open: list[Tracker] = []
+        self._failed: list[Tracker] = []
+
+    def add(self, name: str, make: Callable[[], Tracker]) -> None:
+        try:
+            self._open.append(make())
+        except ImportError as error:
+            logger.warning("%s is not installed (pip install %s), so training goes on without it.", name, error.name)
+        except Exception as error:
+            logger.warning("%s could not start, so training goes on without it. %s", name, describe(error))
+
+    def add_configured(self, config: Config, options: Options, launch_id: str) -> None:
+        from .wandb_run import WandbRun
+
+        folder = Path(options.save_model_dir)
+        if options.use_wandb or (options.use_wandb is None and "wandb" in config):
+            self.add(WandbRun.name, lambda: WandbRun(config, folder, launch_id))
+        if options.use_visualdl:
+            self.add(VisualDL.name, lambda: VisualDL(folder))
+
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+        self._tell(lambda tracker: tracker.log_metrics(metrics, prefix, step))
+
+    def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
+        self._tell(lambda tracker: tracker.best_saved(weights, metrics))
+
+    def finish(self, exit_code: int) -> None:
+        trackers, self._open = self._open, []
+        for tracker in trackers:
+            try:
+                tracker.finish(exit_code)
+            except Exception as error:
+                if tracker not in self._failed:
+                    logger.warning("%s could not finish. %s", tracker.name, describe(error))
+
+    def _tell(self, call: Callable[[Tracker], None]) -> None:
+        for tracker in self._open:
+            if tracker not in self._failed:
+                try:
+                    call(tracker)
+                except Exception as error:
+                    logger.warning("%s failed, so training goes on without it. %s", tracker.name, describe(error))
+                    self._failed.append(tracker)

@@ -1,0 +1,183 @@
+"""Adds one batch's gradient to the parameters, whole or in pieces, as a plan says."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from typing import Any, Callable, ContextManager, Iterator, Sequence
+
+import paddle
+
+from ..families import Family
+from ..host import Config
+from ..seeding import RandomState
+from ..tensors import (
+    Fields,
+    aliases,
+    backward_from,
+    sample_count,
+    spans,
+    take,
+    tensors_in,
+    to_float32,
+    to_tensors,
+    with_tensors,
+)
+from . import norms, recompute
+from .loss_shares import Piece, SharedLoss, Terms, shared_loss
+from .plans import Plan
+from .precision import Precision
+from .trunk import Trunk, has_tail
+
+logger = logging.getLogger("ppocr")
+
+Observer = Callable[[Any, Fields], None]  # sees each piece's predictions
+
+
+class Passes:
+    def __init__(self, model: Any, loss: Any, config: Config, family: Family, precision: Precision) -> None:
+        self._model, self._loss, self._family, self._precision = model, loss, family, precision
+        self._is_static = bool(config["Global"].get("to_static"))
+        self._shared_loss = shared_loss(loss, config["Loss"])
+        self.live_norms = norms.live_norms_in(model)
+        self.splits_heads = self._shared_loss is not None and has_tail(model)
+
+    def run(self, fields: Fields, plan: Plan, weight: float, observe: Observer | None = None) -> Terms:
+        """Back-propagates `weight` times the batch's loss, and returns the batch's loss terms."""
+        pieces = spans(sample_count(fields), plan.piece)
+        head_piece = plan.head_piece_size(pieces[0].stop)
+        trunk = Trunk(self._model) if self.splits_heads and head_piece < pieces[0].stop else None
+        with self._recomputing(plan, trunk), norms.moving(self.live_norms, 1 / len(pieces)):
+            if trunk:
+                totals = [self._with_trunk(trunk, fields, span, head_piece, weight, observe) for span in pieces]
+                return _summed(totals)
+            if len(pieces) == 1:
+                return self._whole(fields, weight, observe)
+            if self._shared_loss is None:
+                return self._replayed(fields, pieces, weight, observe)
+            return _summed([self._weighted(fields, span, weight, observe) for span in pieces])
+
+    def loss_of(self, fields: Fields) -> paddle.Tensor:
+        """The loss alone, leaving no trace in the model."""
+        snapshot = norms.Snapshot(norms.statistics_of(self.live_norms))
+        try:
+            with paddle.no_grad():
+                tensors = to_tensors(fields)
+                return self._loss(self._predict(tensors), tensors)["loss"]
+        finally:
+            snapshot.restore()
+
+    def drop_graph(self) -> None:
+        """Upstream's MultiLoss keeps its last terms, and with them the graph of a pass that failed."""
+        if isinstance(getattr(self._loss, "total_loss", None), dict):
+            self._loss.total_loss = {}
+
+    @contextlib.contextmanager
+    def _recomputing(self, plan: Plan, trunk: Trunk | None) -> Iterator[None]:
+        if not plan.recompute:
+            yield
+            return
+        blocks = recompute.find_blocks(trunk.layers if trunk else recompute.parts_of(self._model), plan.recompute)
+        with dynamic_graph(self._is_static), recompute.recomputing(blocks, self._precision.autocast):
+            yield
+
+    def _predict(self, tensors: Fields) -> Any:
+        with self._precision.autocast():
+            preds = self._family.call(self._model, tensors)
+        return to_float32(preds)
+
+    def _backward(self, terms: Terms, weight: float) -> Terms:
+        # sum, not mean: detection distillation's loss is a vector, and upstream's backward() adds it up.
+        (terms["loss"].sum() * weight).backward()
+        return {name: term.detach().mean() for name, term in terms.items() if isinstance(term, paddle.Tensor)}
+
+    def _whole(self, fields: Fields, weight: float, observe: Observer | None) -> Terms:
+        tensors = to_tensors(fields)
+        preds = self._predict(tensors)
+        terms = self._loss(preds, tensors)
+        if observe:
+            observe(preds, fields)
+        del preds, tensors  # the backward pass frees only what nothing else holds
+        return self._backward(terms, weight)
+
+    def _weighted(self, whole: Fields, span: slice, weight: float, observe: Observer | None) -> Terms:
+        assert self._shared_loss is not None
+        fields = take(whole, span)
+        piece = Piece(whole, fields, to_tensors(fields))
+        preds = self._predict(self._shared_loss.model_input(piece))
+        terms = self._shared_loss(preds, piece)
+        if observe:
+            observe(preds, fields)
+        del preds, piece
+        return self._backward(terms, weight)
+
+    def _with_trunk(
+        self, trunk: Trunk, whole: Fields, span: slice, head_piece: int, weight: float, observe: Observer | None
+    ) -> Terms:
+        size = span.stop - span.start
+        trunk.run(lambda: self._predict(to_tensors(take(whole, span))), size)
+        totals = []
+        for rows in spans(size, head_piece):
+            with trunk.standing_in(rows):
+                in_batch = slice(span.start + rows.start, span.start + rows.stop)
+                totals.append(self._weighted(whole, in_batch, weight, observe))
+        trunk.backward()
+        return _summed(totals)
+
+    def _replayed(self, whole: Fields, pieces: Sequence[slice], weight: float, observe: Observer | None) -> Terms:
+        """Takes the loss's gradient on the joined outputs, then runs each piece again to pass its rows back."""
+        draws, outputs = [], []
+        with paddle.no_grad():
+            for span in pieces:
+                draws.append(RandomState())
+                outputs.append(self._predict(to_tensors(take(whole, span))))
+        preds = _joined(outputs, pieces)
+        del outputs
+        if preds is None:
+            logger.warning(
+                "This model's outputs cannot be joined across pieces, so its pieces are weighted by their samples. "
+                "That is approximate for a loss that is not a mean over samples."
+            )
+            self._shared_loss = SharedLoss(self._loss, sample_count)
+            with norms.moving(self.live_norms, 0):
+                return _summed([self._weighted(whole, span, weight, observe) for span in pieces])
+
+        terms = self._backward(self._loss(aliases(preds), to_tensors(whole)), weight)
+        if observe:
+            observe(preds, whole)
+        gradients = [tensor.grad for tensor in tensors_in(preds)]
+        del preds
+        for span, draw in zip(pieces, draws):
+            with norms.moving(self.live_norms, 0):
+                with draw.again():
+                    again = tensors_in(self._predict(to_tensors(take(whole, span))))
+                backward_from(again, [None if gradient is None else gradient[span] for gradient in gradients])
+        return terms
+
+
+def dynamic_graph(is_static: bool) -> ContextManager[Any]:
+    """Layers can be wrapped and hooked only while Python runs them."""
+    stack = contextlib.ExitStack()
+    if is_static:
+        paddle.jit.enable_to_static(False)
+        stack.callback(paddle.jit.enable_to_static, True)
+    return stack
+
+
+def _joined(outputs: Sequence[Any], pieces: Sequence[slice]) -> Any:
+    """The pieces' outputs as one batch's, ready to collect gradients. None if they are not rows of one."""
+    columns = list(zip(*map(tensors_in, outputs)))
+    sizes = [span.stop - span.start for span in pieces]
+    if not columns or len({len(tensors_in(output)) for output in outputs}) > 1:
+        return None
+    for column in columns:
+        if any(list(tensor.shape) != [size, *column[0].shape[1:]] for tensor, size in zip(column, sizes)):
+            return None
+    joined = [paddle.concat(list(column)) for column in columns]
+    for tensor in joined:
+        tensor.stop_gradient = not tensor.is_floating_point()
+    return with_tensors(outputs[0], joined)
+
+
+def _summed(totals: Sequence[Terms]) -> Terms:
+    return {name: sum(terms[name] for terms in totals[1:]) + value for name, value in totals[0].items()}

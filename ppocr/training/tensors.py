@@ -1,0 +1,108 @@
+"""Works on the nests of lists and dicts that batches and model outputs are."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Callable, Iterable, List
+
+import numpy as np
+import paddle
+
+Fields = List[Any]
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    if isinstance(nest, dict):
+        mapped = copy.copy(nest)
+        for key, value in nest.items():
+            mapped[key] = map_leaves(function, value)
+        return mapped
+    if type(nest) in (list, tuple):
+        return type(nest)(map_leaves(function, value) for value in nest)
+    return function(nest)
+
+
+def leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    map_leaves(found.append, nest)
+    return found
+
+
+def map_tensors(function: Callable[[paddle.Tensor], Any], nest: Any) -> Any:
+    return map_leaves(lambda leaf: function(leaf) if isinstance(leaf, paddle.Tensor) else leaf, nest)
+
+
+def tensors_in(nest: Any) -> list[paddle.Tensor]:
+    return [leaf for leaf in leaves(nest) if isinstance(leaf, paddle.Tensor)]
+
+
+def with_tensors(nest: Any, replacements: Iterable[Any]) -> Any:
+    """`nest` with its tensors replaced, in the order of `tensors_in`."""
+    remaining = iter(replacements)
+    return map_tensors(lambda _: next(remaining), nest)
+
+
+def to_tensors(nest: Any) -> Any:
+    def convert(leaf: Any) -> Any:
+        return paddle.to_tensor(leaf) if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf" else leaf
+
+    return map_leaves(convert, nest)
+
+
+def to_numpy(nest: Any) -> Any:
+    return map_tensors(lambda tensor: tensor.numpy(), nest)
+
+
+def to_float32(nest: Any) -> Any:
+    halves = (paddle.float16, paddle.bfloat16)
+    return map_tensors(lambda tensor: tensor.astype("float32") if tensor.dtype in halves else tensor, nest)
+
+
+def as_leaf(tensor: paddle.Tensor) -> paddle.Tensor:
+    """The same values cut from their graph, collecting the gradient that the original would get."""
+    leaf = tensor.detach()
+    leaf.stop_gradient = tensor.stop_gradient
+    return leaf
+
+
+class _Alias(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx: Any, tensor: paddle.Tensor) -> paddle.Tensor:
+        return tensor.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: paddle.Tensor) -> paddle.Tensor:
+        return gradient
+
+
+def aliases(nest: Any) -> Any:
+    """The same tensors as new objects in the graph, for layers that set stop_gradient on what they are given."""
+    return map_tensors(lambda tensor: tensor.detach() if tensor.stop_gradient else _Alias.apply(tensor), nest)
+
+
+def backward_from(outputs: Iterable[paddle.Tensor], gradients: Iterable[paddle.Tensor | None]) -> None:
+    pairs = [(out, grad) for out, grad in zip(outputs, gradients) if grad is not None and not out.stop_gradient]
+    if pairs:
+        # One output may feed another or occur twice, and Paddle's engine wants roots of their own.
+        paddle.autograd.backward(aliases([out for out, _ in pairs]), [grad for _, grad in pairs])
+
+
+def sample_count(fields: Fields) -> int:
+    return len(fields[0])
+
+
+def can_split(fields: Fields) -> bool:
+    """Whether every field has one entry for each sample."""
+    lengths = {len(field) if isinstance(field, list) or np.ndim(field) else None for field in fields}
+    return lengths == {sample_count(fields)}
+
+
+def spans(size: int, most: int | None) -> list[slice]:
+    """The fewest pieces of at most `most` samples, as even as they can be."""
+    count = -(-size // (most or size))
+    bounds = [-(-size * index // count) for index in range(count + 1)]
+    return [slice(start, stop) for start, stop in zip(bounds, bounds[1:])]
+
+
+def take(fields: Fields, span: slice) -> Fields:
+    return fields if span == slice(0, sample_count(fields)) else [field[span] for field in fields]

@@ -1,0 +1,156 @@
+"""Runs the real tools/train.py on the sample data, in a process of its own."""
+
+import contextlib
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLES = ROOT / "train_data_sample"
+TIMEOUT = 300
+
+# Runs `hook` in the training process, and then the real script.
+HOOKED = """\
+import os, runpy, sys
+sys.path.insert(0, {root!r})
+if __name__ == "__main__":
+    if "PPOCR_WATCHED" in os.environ or "PPOCR_NO_WATCHDOG" in os.environ:
+        from tests.faults import *
+        exec({hook!r})
+    from ppocr.training.cli import train
+    train()
+"""
+
+
+def load(path):
+    with open(path, "rb") as file:
+        return pickle.load(file)
+
+
+def weights_in(path):
+    return {key: value for key, value in load(path).items() if isinstance(value, np.ndarray)}
+
+
+def largest_difference(first, second):
+    assert first.keys() == second.keys()
+    return max(float(np.abs(first[key] - second[key]).max()) for key in first)
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+
+
+@dataclass
+class Result:
+    code: int
+    output: str
+    folder: Path
+
+    def ok(self):
+        assert self.code == 0, self.output
+        return self
+
+    def refused(self, *phrases, code=2):
+        """Ended with that code, with one closing message that holds the phrases, and with no traceback."""
+        assert self.code == code, self.output
+        assert "Traceback" not in self.output, self.output
+        for phrase in phrases:
+            assert phrase in self.output.rpartition("ERROR")[2], self.output
+        return self
+
+    def weights(self, name="latest"):
+        return weights_in(self.folder / f"{name}.pdparams")
+
+    def states(self, name="latest"):
+        return load(self.folder / f"{name}.states")
+
+    def records(self, phase):
+        lines = (self.folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines()
+        return [record for record in map(json.loads, lines) if record["phase"] == phase]
+
+
+@dataclass
+class Running:
+    process: subprocess.Popen
+    log: Path
+    folder: Path
+
+    @property
+    def output(self):
+        return self.log.read_text(encoding="utf-8", errors="replace")
+
+    def wait_for(self, text):
+        wait_for(lambda: text in self.output or self.process.poll() is not None, repr(text))
+        assert text in self.output, self.output
+
+    def finish(self):
+        return Result(self.process.wait(TIMEOUT), self.output, self.folder)
+
+
+class Trainer(contextlib.AbstractContextManager):
+    def __init__(self, scratch):
+        self.scratch = scratch
+        self.started = []
+
+    def recipe(self, kind="rec", train=32, val=8, batch=8, edit=None):
+        """A sample recipe on the first lines of its data: by default 2 epochs of 4 updates. `edit` changes the dict."""
+        config = yaml.safe_load((ROOT / "configs" / "sample" / f"{kind}.yml").read_text(encoding="utf-8"))
+        folder = self.scratch / f"recipe{len(list(self.scratch.glob('recipe*')))}"
+        folder.mkdir()
+        for mode, name, count in (("Train", "train.txt", train), ("Eval", "val.txt", val)):
+            dataset = config[mode]["dataset"]
+            lines = (ROOT / dataset["label_file_list"][0]).read_text(encoding="utf-8").splitlines(keepends=True)
+            (folder / name).write_text("".join(lines[:count]), encoding="utf-8")
+            dataset.update(data_dir=str(ROOT / dataset["data_dir"]), label_file_list=[str(folder / name)])
+            config[mode]["loader"]["num_workers"] = 0
+        config["Train"]["loader"]["batch_size_per_card"] = batch
+        config["Global"].update(epoch_num=2, print_batch_step=1, eval_batch_step=[0, 1000])
+        if config["Global"].get("character_dict_path"):
+            config["Global"]["character_dict_path"] = str(ROOT / config["Global"]["character_dict_path"])
+        if edit:
+            edit(config)
+        (folder / "config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
+        return folder / "config.yml"
+
+    def start(self, config, *overrides, out="out", hook="", env=None, script=None, launcher=(), args=(), **popen):
+        """`hook` is Python that injects a fault, with the names of tests/faults.py at hand."""
+        number, folder = len(self.started), self.scratch / out
+        script = script or ROOT / "tools" / "train.py"
+        if hook:
+            script = self.scratch / f"hooked{number}.py"
+            script.write_text(HOOKED.format(root=str(ROOT), hook=textwrap.dedent(hook)), encoding="utf-8")
+        command = [sys.executable, *launcher, script, "-c", config, *args, "-o", f"Global.save_model_dir={folder}"]
+        environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(self.scratch / "cache"), **(env or {})}
+        log = self.scratch / f"console{number}.txt"
+        with open(log, "wb") as console:
+            process = subprocess.Popen(
+                [str(word) for word in (*command, *overrides)],
+                **{"cwd": self.scratch, "stdout": console, "stderr": console, **popen},
+                stdin=subprocess.DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
+        self.started.append(process)
+        return Running(process, log, folder)
+
+    def run(self, config, *overrides, **options):
+        return self.start(config, *overrides, **options).finish()
+
+    def __exit__(self, *_):
+        for process in self.started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+                process.wait()
