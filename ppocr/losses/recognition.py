@@ -8,6 +8,8 @@ import paddle
 import paddle.nn.functional as F
 from paddle import Tensor, nn
 
+from ppocr.modeling.cpu import functional as cpu
+
 LABEL_SMOOTHING = 0.1
 
 
@@ -29,16 +31,11 @@ class CTCLoss(nn.Layer):
 
     def __init__(self, use_focal_loss: bool = False) -> None:
         super().__init__()
-        self.loss_func = nn.CTCLoss(blank=0, reduction="none")
         self.use_focal_loss = use_focal_loss
 
     def forward(self, outputs: Tensor | Sequence[Tensor], batch: Sequence[Tensor]) -> dict[str, Tensor]:
         logits = outputs[-1] if isinstance(outputs, (list, tuple)) else outputs
-        samples, steps, _ = logits.shape
-        # warp-ctc reads lengths on the host.
-        input_lengths = paddle.to_tensor([steps] * samples, "int64", paddle.CPUPlace())
-        label, length = batch[1].astype("int32"), batch[2].astype("int64")
-        losses = self.loss_func(logits.transpose([1, 0, 2]), label, input_lengths, length)
+        losses = cpu.ctc_loss(logits, batch[1], batch[2])
         if self.use_focal_loss:
             losses = losses * (1 - paddle.exp(-losses)).square()
         return {"loss": losses.mean()}
@@ -66,7 +63,7 @@ class NRTRLoss(nn.Layer):
         if not self.smoothing:
             return {"loss": token_cross_entropy(logits, target, self.ignore_index)}
         # Written without a one-hot target, which would be as large as the logits.
-        log_probabilities = F.log_softmax(logits)
+        log_probabilities = cpu.log_softmax(logits)
         right = paddle.take_along_axis(log_probabilities, target.unsqueeze(2), axis=2).squeeze(2)
         wrong = (log_probabilities.sum(axis=2) - right) / (classes - 1)
         return {"loss": token_mean((LABEL_SMOOTHING - 1) * right - LABEL_SMOOTHING * wrong, target != 0)}

@@ -7,7 +7,8 @@ from typing import NamedTuple, Sequence
 from paddle import ParamAttr, Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line, round_channels
-from ppocr.modeling.blocks.folding import conv_like, identity_kernel, normalised, summed
+from ppocr.modeling.blocks.folding import Kernel, conv_like, identity_kernel, normalised, summed
+from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import require_length
 
 
@@ -80,20 +81,25 @@ class BranchedConv(nn.Layer):
         return self.act(y) if self.activated else y
 
     def _sum_of_branches(self, x: Tensor) -> Tensor:
+        if cpu.is_inference(self, x):
+            return cpu.convolve_like(self.conv_kxk[0].conv, x, *self._merged())
         branches = [branch for branch in (self.identity, self.conv_1x1, *self.conv_kxk) if branch is not None]
         total = branches[0](x)
         for branch in branches[1:]:
             total = total + branch(x)
         return total
 
-    def rep(self) -> None:
-        if self.is_repped:
-            return
+    def _merged(self) -> Kernel:
         model = self.conv_kxk[0].conv
         kernels = [branch.folded() for branch in (*self.conv_kxk, self.conv_1x1) if branch is not None]
         if self.identity is not None:
             kernels.append(normalised(identity_kernel(model._in_channels, model._groups), self.identity))
-        self.reparam_conv = conv_like(model, summed(kernels))
+        return summed(kernels)
+
+    def rep(self) -> None:
+        if self.is_repped:
+            return
+        self.reparam_conv = conv_like(self.conv_kxk[0].conv, self._merged())
         del self.identity, self.conv_kxk, self.conv_1x1
         self.is_repped = True
 

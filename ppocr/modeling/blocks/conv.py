@@ -10,6 +10,7 @@ from paddle import ParamAttr, Tensor, nn
 from paddle.regularizer import L2Decay
 
 from ppocr.modeling.blocks.folding import Kernel, conv_like, fold
+from ppocr.modeling.cpu import functional as cpu
 
 Size = Union[int, Sequence[int]]
 
@@ -95,8 +96,8 @@ class SqueezeExcite(nn.Layer):
         self.slope = slope
 
     def forward(self, x: Tensor) -> Tensor:
-        gate = self.conv2(F.relu(self.conv1(F.adaptive_avg_pool2d(x, 1))))
-        return x * F.hardsigmoid(gate, slope=self.slope, offset=0.5)
+        gate = self.conv2(F.relu(self.conv1(cpu.global_average(x))))
+        return cpu.gate_channels(x, F.hardsigmoid(gate, slope=self.slope, offset=0.5))
 
 
 def pool_to_line(x: Tensor, training: bool) -> Tensor:

@@ -15,6 +15,7 @@ from ppocr.modeling.backbones.mobilenet_v3 import conv_norm
 from ppocr.modeling.blocks.conv import conv2d
 from ppocr.modeling.blocks.folding import conv_like, fold
 from ppocr.modeling.blocks.linear import fan_in_uniform
+from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose, require_length
 
 # The pyramid levels that PP-OCRv6 also supervises, with the factor that brings each to stride 4.
@@ -124,7 +125,7 @@ class PFHeadLocal(DBHead):
 
     def forward(self, x: Tensor, targets: Sequence[Tensor] | None = None) -> dict[str, Tensor]:
         text, features = self.binarize(x)
-        features = F.interpolate(features, scale_factor=2, mode="nearest")
+        features = cpu.upsample(features, 2)
         refined = F.sigmoid(self.cbn_layer(paddle.concat([text, features], axis=1)))
         if not self.training:
             return {"maps": 0.5 * (text + refined)}

@@ -8,6 +8,7 @@ from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import batch_norm, conv2d
 from ppocr.modeling.blocks.folding import conv_like, dilated, fold, summed
+from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose
 
 # Kernel size of a DilatedBlock: the (kernel, dilation) of the branches beside it.
@@ -25,7 +26,7 @@ def neck_conv(in_channels: int, out_channels: int, kernel: int = 1, stride: int 
 
 
 def enlarge(x: Tensor, factor: int) -> Tensor:
-    return x if factor == 1 else F.interpolate(x, scale_factor=factor, mode="nearest")
+    return x if factor == 1 else cpu.upsample(x, factor)
 
 
 class DilatedBlock(nn.Layer):
