@@ -9,7 +9,7 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Callable, Iterator
 
 from .. import downloads, files, host
 from ..errors import Refusal
@@ -93,9 +93,17 @@ def _cleaned(path: Path, config: Config) -> Path:
     if not global_option(config, "normalize_dictionary") or _is_upstreams(path):
         return path
     text = _open(path, config)
-    entries, changes = _normalised(text, any(section.text_encoder for section in _sections(config)))
+    is_characters = any(section.text_encoder for section in _sections(config))
+    entries, changes = _normalised(text, is_characters)
     if not entries or (len(entries) == 1 and len(entries[0]) > 1):
         raise Refusal(f"The dictionary {path} has {len(entries)} lines. It needs one character on each line.")
+    words = [entry for entry in entries if len(entry) > 1 and not TOKEN.fullmatch(entry)]
+    if words and is_characters:
+        logger.warning(
+            "The dictionary %s has %d lines of more than one character, such as %r. Labels are looked up one "
+            "character at a time, so those will never be read.",
+            *(path, len(words), words[0][:40]),
+        )
     as_read = _as_encoders_read(path)
     if entries == as_read:
         return path
@@ -162,9 +170,8 @@ def _normalised(text: TextFile, is_characters: bool) -> tuple[list[str], list[st
     encodings = {"utf-8": [], "utf-8-sig": ["a byte-order mark"]}
     changes = encodings.get(text.encoding, [f"the encoding {text.encoding}"])
     repairs = {
-        "blank lines": lambda lines: [
-            line for line in lines if line.strip("\t") and (line == " " or line.strip(" \t"))
-        ],
+        "an empty column": _without_empty_column,
+        "blank lines": lambda lines: [line for line in lines if len(line) == 1 or line.strip(" \t") not in ("", '""')],
         "spaces around entries": lambda lines: _respelt(lines, lambda line: line.strip(" \t\ufeff") or line[0]),
         "spreadsheet quoting": lambda lines: _respelt(lines, unquote),
         "decomposed accents": lambda lines: _respelt(lines, compose),
@@ -178,10 +185,15 @@ def _normalised(text: TextFile, is_characters: bool) -> tuple[list[str], list[st
     return entries, changes
 
 
-def _respelt(entries: list[str], respell: Any) -> list[str]:
+def _respelt(entries: list[str], respell: Callable[[str], str]) -> list[str]:
     """An entry that is already there in its plain spelling stays, or it would take the other's class."""
     present = set(entries)
     return [entry if respell(entry) in present or not respell(entry) else respell(entry) for entry in entries]
+
+
+def _without_empty_column(entries: list[str]) -> list[str]:
+    has_one = len(entries) > 1 and any(all(entry.endswith(end) for entry in entries) for end in ",;\t")
+    return [entry[:-1] for entry in entries] if has_one else entries
 
 
 def _without_header(entries: list[str]) -> list[str]:

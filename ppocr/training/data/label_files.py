@@ -15,12 +15,15 @@ from .text_files import NON_ASCII, open_text
 
 SNIFFED_LINES = 200
 MAX_HEADER_LINES = 10
+MAX_LINES_IN_CELL = 1000
+LINE_BREAK = "\r"  # stands for one inside a cell; unlike \n, it matches a pattern's dot
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
 BLANK = " \t,;\ufeff\x1a\0"
 LABEL_HEADINGS = {"label", "labels", "text", "transcription", "words", "word", "gt", "标签", "文本"}
 
 QUOTED = r'"[^"]*(?:""[^"]*)*"'
 is_quoted = re.compile(QUOTED).fullmatch
+OPEN_CELL = re.compile(rf'{IMAGE_SUFFIX}"?[\t,;]"')
 # For a line that lacks its file's delimiter: the name ends at an image's suffix.
 LOOSE_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})(?:[ \u3000\xa0]+|[\t,;，])(.*)")
 
@@ -53,7 +56,8 @@ class LabelFile:
             self._agreement,
             must_be_sure="DetLabelEncode" not in section.transform_names,  # detectors never read the transcriptions
         )
-        filled = ((number, line) for number, line in self._text.lines() if line.strip(BLANK))
+        self._has_quotes = self._text.contains('"')
+        filled = ((number, line) for number, line in self._records() if line.strip(BLANK))
         head = dict(itertools.islice(filled, SNIFFED_LINES))
         self._usual_delimiter = str(section.dataset.get("delimiter") or "\t")
         self._delimiter, self._name_column = self._find_names(list(head.values()))
@@ -80,7 +84,7 @@ class LabelFile:
         """Line number, name and label. The label is None if the line cannot be split."""
         delimiter, last_header = self._delimiter, max(self._header, default=0)
         is_plain = delimiter == "\t" and not self._is_quoted and self._label_column is None
-        for number, line in self._text.lines():
+        for number, line in self._records():
             if number <= last_header or not line.strip(BLANK):
                 continue
             if is_plain:
@@ -99,6 +103,9 @@ class LabelFile:
                 continue
             if width > 0 and height > 0:
                 yield number, width / height
+
+    def _records(self) -> Iterator[tuple[int, str]]:
+        return _with_cells_joined(self._text.lines()) if self._has_quotes else self._text.lines()
 
     def _split(self, line: str) -> tuple[str, str | None]:
         if self._label_column is not None:
@@ -175,11 +182,11 @@ class LabelFile:
         """A spreadsheet quotes a cell for a reason, doubles the quotes in it, and leaves no quote elsewhere."""
         if self._section.dataset.get("quoting") is not None:
             return bool(self._section.dataset["quoting"])
-        if not self._text.contains('"'):
+        if not self._has_quotes:
             return False
         votes: Counter[str] = Counter()
         doubtful = None
-        for number, line in self._text.lines():
+        for number, line in self._records():
             if number not in self._header and ('"' in line or "," in line):
                 vote = self._quoting_vote(line)
                 votes[vote] += 1
@@ -206,7 +213,8 @@ class LabelFile:
         if not all(map(is_quoted, with_quotes)):
             return "neither" if line.startswith("[") and line.count('"') == cells[0].count('"') else "text"
         inner = "".join(cell[1:-1] for cell in with_quotes)
-        if '"' in inner or self._delimiter in inner or any(map(self._is_image, with_quotes)) or self._delimiter == ",":
+        had_to = any(special in inner for special in ('"', self._delimiter, LINE_BREAK))
+        if had_to or any(map(self._is_image, with_quotes)) or self._delimiter == ",":
             return "quoting"
         return "doubtful" if "," in inner else "text"
 
@@ -240,6 +248,24 @@ class LabelFile:
             f"{self.path}:{number} reads {line[:200]!r}. Its label may be {rows[0][1]!r} or all that follows the "
             f"image's name. Set -o {setting}=true for the first, or {setting}=false for the second."
         )
+
+
+def _with_cells_joined(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """A spreadsheet's quoted cell may hold line breaks. Lines that name no image can continue it."""
+    held: list[tuple[int, str]] = []
+    for number, line in lines:
+        if held and (len(held) == MAX_LINES_IN_CELL or re.search(IMAGE_SUFFIX, line)):
+            yield from held
+            held = []
+        is_unbalanced = '"' in line and line.count('"') % 2
+        if held and is_unbalanced and line.rstrip(BLANK).endswith('"'):
+            yield held[0][0], LINE_BREAK.join([*(part for _, part in held), line])
+            held = []
+        elif held or (is_unbalanced and OPEN_CELL.search(line)):
+            held.append((number, line))
+        else:
+            yield number, line
+    yield from held
 
 
 def _raw_cells(line: str, delimiter: str) -> list[str]:

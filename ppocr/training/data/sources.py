@@ -38,7 +38,6 @@ def open_source(
 ) -> Source:
     """An `Eval` section with no samples at all gives a source with no batches."""
     section = Section(config, mode)
-    start_method()
     # Evaluation scores a label that is too long for the model; it only cannot be learnt.
     time_steps = functools.lru_cache(None)(time_steps) if time_steps and section.is_training else None
     opener = _open_label_files if reads_label_files(section) else _open_host_dataset
@@ -77,6 +76,8 @@ def _open_label_files(section: Section, time_steps: TimeSteps | None, report_dir
         reporter.refuse_if_unusable()
         _require_samples(section, sum(plans.drawn_counts(table.file_ranges, ratios)))
     reporter.announce()
+    if len(table) and section.loader.get("num_workers") and start_method() == "spawn":
+        table.share()
 
     aspect_ratios = _aspect_ratios(section, auditor, table) if scales and section.dataset.get("ds_width") else None
     return Source(

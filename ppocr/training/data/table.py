@@ -73,18 +73,20 @@ class SampleTable:
         }
         return SampleTable(self.files, [int(kept[:end].sum()) for end in self.file_ends], columns)
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        """Called only to spawn a worker, which inherits nothing: the columns move to memory that it can map."""
+    def share(self) -> None:
+        """Moves the columns to memory that a spawned worker, which inherits nothing, can map."""
         for name, column in self._columns.items():
             if name not in self._shared:
                 self._shared[name] = multiprocessing.RawArray("B", column.nbytes), column.dtype.str, len(column)
                 self._columns[name] = np.frombuffer(*self._shared[name])
                 self._columns[name][:] = column
-        return self.files, self.file_ends, self._shared
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.files, self.file_ends, self._shared, {} if self._shared else self._columns
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.files, self.file_ends, self._shared = state
-        self._columns = {name: np.frombuffer(*shared) for name, shared in self._shared.items()}
+        self.files, self.file_ends, self._shared, columns = state
+        self._columns = columns or {name: np.frombuffer(*shared) for name, shared in self._shared.items()}
 
 
 class TableBuilder:

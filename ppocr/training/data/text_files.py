@@ -132,7 +132,7 @@ def _legacy_encoding(path: str, setting: str, evidence: Evidence, must_be_sure: 
     non_ascii = ((number, line.encode("latin-1")) for number, line in raw.lines() if not line.isascii())
     sample = dict(itertools.islice(non_ascii, SAMPLE_LINES))
     foreign = {number: line for number, line in sample.items() if not _decodes(line, "utf-8")}
-    if 2 * len(foreign) <= len(sample):
+    if 2 * len(foreign) < len(sample):
         return "utf-8"
     readings = _ranked_readings(list(sample.values()), evidence)
     close = [encoding for score, encoding in readings if score > readings[0][0] - DECIDING_LEAD]
@@ -161,7 +161,7 @@ def _ranked_readings(lines: list[bytes], evidence: Evidence) -> list[tuple[float
             readings.setdefault(decoded, encoding)
     plausibility = {encoding: _plausibility("\n".join(text), encoding) for text, encoding in readings.items()}
     # Any bytes are letters in some single-byte encoding, but they rarely pair up into everyday characters by chance.
-    pairs_up = any(plausibility.get(encoding, 0) >= 0.9 for encoding in EVERYDAY_BYTES)
+    pairs_up = any(plausibility.get(encoding, 0) >= 0.7 for encoding in EVERYDAY_BYTES)
     scores = []
     for text, encoding in readings.items():
         agreement = evidence(list(text))
@@ -172,11 +172,14 @@ def _ranked_readings(lines: list[bytes], evidence: Evidence) -> list[tuple[float
 
 def _plausibility(text: str, encoding: str) -> float:
     if encoding in SINGLE_BYTE:
-        verdicts = [_is_word(word) for word in WORD_WITH_NON_ASCII.findall(text)]
-    else:
-        is_everyday = EVERYDAY_BYTES[encoding].fullmatch
-        verdicts = [bool(is_everyday(found.encode(encoding, "replace"))) for found in NON_ASCII.findall(text)]
-    return sum(verdicts) / max(len(verdicts), 1)
+        words = WORD_WITH_NON_ASCII.findall(text)
+        return sum(map(_is_word, words)) / max(len(words), 1)
+    characters, is_everyday = NON_ASCII.findall(text), EVERYDAY_BYTES[encoding].fullmatch
+    share = sum(bool(is_everyday(found.encode(encoding, "replace"))) for found in characters) / max(len(characters), 1)
+    if encoding == "euc_jp" and not re.search("[\u3041-\u30ff]", text):
+        share *= 0.8  # Chinese in GBK reads as Japanese with no kana
+    # Real text is almost all everyday characters, so a few others already count heavily against a reading.
+    return share**3
 
 
 def _is_word(word: str) -> bool:

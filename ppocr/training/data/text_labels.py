@@ -53,9 +53,9 @@ class TextLabels:
             raise Unusable(findings.EMPTY_LABEL, "nothing follows the image's name")
         if len(text) != len(label) and text != label.strip("\t"):
             note(findings.TRIMMED, repr(label))
-        if "\t" in text and "\t" not in self.characters:
+        if ("\t" in text and "\t" not in self.characters) or "\r" in text:
             note(findings.INNER_TAB, repr(text))
-            text = text.replace("\t", " ")
+            text = text.replace("\t", " ").replace("\r", " ")
         if not text.isascii():
             text = self._recomposed(text, note)
         seen = text.lower() if self.is_lowercase else text
@@ -95,7 +95,8 @@ class TextLabels:
     def _known_spelling(self, character: str) -> str:
         if character in self.characters:
             return character
-        spellings = (unicodedata.normalize(form, character) for form in ("NFC", "NFD"))
+        forms = ("NFKC",) if unicodedata.category(character) == "Zs" else ("NFC", "NFD")
+        spellings = (unicodedata.normalize(form, character) for form in forms)  # type: ignore[arg-type]
         return next(filter(self.characters.issuperset, spellings), character)
 
 

@@ -1,4 +1,4 @@
-"""The dictionaries that upstream's recipes name, with their SHA-256 at one upstream commit."""
+"""The dictionaries that upstream's recipes and multilingual models use, with their SHA-256 at one upstream commit."""
 
 COMMIT = "1af0448a200eae430b9addb40e7118d67f9840ab"
 BASE_URL = f"https://raw.githubusercontent.com/PaddlePaddle/PaddleOCR/{COMMIT}"
@@ -6,18 +6,24 @@ FOLDER = "ppocr/utils"
 
 SHA256 = {
     "EN_symbol_dict.txt": "851dfc1ebb105245410e2cde220b8610194b8a50f9d70b9e839795bbcb3587fb",
+    "dict/ar_dict.txt": "6e8d24e8eb45635cee81f7cac5694f632fac7fd0c664ab2b2b798abd28f97ff0",
     "dict/arabic_dict.txt": "637c27c88512c22089bef927b34ada08f748dc132ac70facd68d8202384c2726",
+    "dict/be_dict.txt": "2fe10f4c9f3f8f8830645fadfac4a8c4ca3ddead9a72b4edd8d2244b506e5adb",
+    "dict/bn_dict.txt": "d509abad601cf33158113d796ce76585c4f50a51b3568002b4d4fcffbc5489d9",
     "dict/chinese_cht_dict.txt": "832551fee1f2fbc97508772d81ebdc8dba12c00de97a35c71c9ddf43ddac1a83",
     "dict/cyrillic_dict.txt": "369a82c6c8c479784a5d726448b83b1eafb5fef0a4129a5eaa3929625ddcd132",
     "dict/devanagari_dict.txt": "b5f1be6d8bbff1a19fb96c5d4ca96a423380234bb7d2ce0e07b5838adb4d18ea",
+    "dict/fa_dict.txt": "e46379da738faf556560468e333e0add75feb2698349298374a38b19d945dcae",
     "dict/french_dict.txt": "b77870a69f833120eb2120889acd19ae79f6cd9fdedc03bdc6b3b40aeb0c92df",
     "dict/german_dict.txt": "79f9988bf85879b0ded6204c0aadfca91eb86f1e4c98268be7fe194ccc670962",
     "dict/hebrew_dict.txt": "d838d6018851a0929f7089010128200ced1397778c7741c8e927f1f16e1c7d22",
+    "dict/it_dict.txt": "4fedfb1920eddd6dced38c73caac39ab422fde3de29b6901727ca64de913928d",
     "dict/japan_dict.txt": "1dcfcb41eec90576a945b3084f22ade11ced506e24f14879245b071698f308e8",
     "dict/ka_dict.txt": "fad3f765943275eec2134a6fbc9b52785426641104d4e7db3a159dc73f341dde",
     "dict/korean_dict.txt": "aa1fdc8ae8f7cd40a0ec4edb472eb0421e11427e6ccfee9915440742c18b0a20",
     "dict/latex_symbol_dict.txt": "20ab2e20273365103c346cadd89e0a164906ced4ab5e1e6cec18edf482f291a0",
     "dict/latin_dict.txt": "8e6d4e3629788c35c31f7e530287d6147b549bb7a265bd6708bb281134429e2c",
+    "dict/oc_dict.txt": "e1e765a4aafd0040624ad45f89ee4d16f54f22f172ff7ecf82db37f73b375de5",
     "dict/parseq_dict.txt": "851dfc1ebb105245410e2cde220b8610194b8a50f9d70b9e839795bbcb3587fb",
     "dict/ppocrv4_doc_dict.txt": "a5bc3887c43c901e5a3f97b13ffadf1c5754ede7cc8c9f5abe22e875a7c48372",
     "dict/ppocrv5_arabic_dict.txt": "7f92f7dbb9b75a4787a83bfb4f6d14a8ab515525130c9d40a9036f61cf6999e9",
@@ -34,6 +40,10 @@ SHA256 = {
     "dict/ppocrv5_th_dict.txt": "57f5406f94bb6688fb7077f7be65f08bbd71cecf48c01ea26c522cb5c4836b7a",
     "dict/ppocrv6_dict.txt": "b5f2bfe2bdd9448429e3e82b51c789775d9b42f2403d082b00662eb77e401c5d",
     "dict/ppocrv6_tiny_dict.txt": "c5cbe34ef40c29c4df07ed012bf96569cb69a2d2a01a07027e9f13cb832bd9cd",
+    "dict/pu_dict.txt": "4732ea2c497ed31f96150bdbf43e191ef7f9d65fedfcb21d092e8785efe8793f",
+    "dict/rs_dict.txt": "9518bd2c437d3455d159a7704017c16ae4a74e4b2c494d3db54be0181dcd6f1b",
+    "dict/rsc_dict.txt": "c9663355bb3706960e57af5e4704feb02c9ff3ead0329addbe1cd2bee68843c5",
+    "dict/ru_dict.txt": "d06f34bb0a13e1461a99c14977447736b535e803d51ade9d4f745beaa3da7e44",
     "dict/samaritan_dict.txt": "1d90fb601d91c4ea91d790796a42146a6f977a1ee38e14cd2e9f37aa45156830",
     "dict/spin_dict.txt": "dceb9255c6319245dda3b559b64aea94d408955d6f331300d594c810d1f5b04b",
     "dict/syriac_dict.txt": "701410ceda941790b21b64edbe30072d895ad65913d87818c2ee761995491187",
@@ -42,6 +52,9 @@ SHA256 = {
     "dict/table_structure_dict.txt": "1e2375e0be0ea6627fda5c5aa60abde65c62defaefc015d00cb49b88736bc170",
     "dict/table_structure_dict_ch.txt": "68d344a84b726e043f390122240ff2b2ced2949b2a80ce9b61ae955054d190ef",
     "dict/te_dict.txt": "ee9946a60d7701977474e89883694a4ca20eaa3868a23334bf7940dcd008f0f9",
+    "dict/uk_dict.txt": "e485e475e4f9656854338714909ea8c536cebcb833c47aa151207c32e0247f5b",
+    "dict/ur_dict.txt": "63d2fcaaeaa5b5ec805630f8736e084bf9617139664cdee45ad8ebc6f45cac9f",
+    "dict/xi_dict.txt": "d665d9df4d49f96ff3cd1dcf2d53084d00fe1670747dd9a93b58b9dda10efa15",
     "dict90.txt": "74cb151bb2eedcff2159e2d36000cf9c3e3f59ce319c76183042c3b1ef67faf1",
     "en_dict.txt": "5662df9d2d03f0e8ca0d3b0649d6acbab904b6a14b3d3521463c71c37c668ce3",
     "ic15_dict.txt": "71e9aa833ec424844f3670bb5f1a2851867b9ce963f78df531e45d3a4c77dd72",
