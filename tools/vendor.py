@@ -229,8 +229,8 @@ def back_up(change: Change, manifest: Manifest, name: str) -> None:
 
 
 def clear_vendored_file(change: Change, manifest: Manifest, name: str) -> None:
-    known = (manifest.digests[name], file_digest(change.root / ORIGINALS / name))
-    if os.path.lexists(change.root / name) and file_digest(change.root / name) not in filter(None, known):
+    known = {manifest.digests[name], file_digest(change.root / ORIGINALS / name)} - {None}
+    if os.path.lexists(change.root / name) and file_digest(change.root / name) not in known:
         change.keep(name, name, "has changed since it was vendored")
     else:
         change.discard(name)
