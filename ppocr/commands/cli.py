@@ -1,0 +1,85 @@
+"""The commands that follow training. Imports are late, since Paddle must not load before `explained` has run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import NoReturn
+
+from ppocr.training.commands import explained
+from ppocr.training.config import ArgsParser
+from ppocr.training.host import Config
+from ppocr.training.options import Options
+from ppocr.training.process import tuning
+from ppocr.training.validation import read_command_line
+
+MODEL_SECTIONS = ("Global", "Architecture", "PostProcess")
+
+
+def evaluate() -> NoReturn:
+    parser = ArgsParser(description="Score a trained model on the config's Eval section, and show its mistakes.")
+    parser.add_argument("--mistakes", metavar="PAGE", help="the page to write (default: SAVE_MODEL_DIR/mistakes.html)")
+
+    def work() -> None:
+        args, config, options = _read(parser, "Metric", "Eval")
+        _select_device(options)
+        from .evaluate import run
+
+        run(config, options, args.mistakes)
+
+    sys.exit(explained(work))
+
+
+def export() -> NoReturn:
+    parser = ArgsParser(description="Write a trained model as an inference model, and check it.")
+    parser.add_argument("--onnx", action="store_true", help="also write inference.onnx")
+
+    def work() -> None:
+        args, config, options = _read(parser)
+        os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
+        from .export import run
+
+        run(config, options, args.onnx)
+
+    sys.exit(explained(work))
+
+
+def infer_rec() -> NoReturn:
+    _infer("rec", "Read the text lines in Global.infer_img, a file or a folder.")
+
+
+def infer_det() -> NoReturn:
+    _infer("det", "Find the text in Global.infer_img, a file or a folder, and draw its boxes.")
+
+
+def infer_cls() -> NoReturn:
+    _infer("cls", "Tell the direction of the text lines in Global.infer_img, a file or a folder.")
+
+
+def _infer(task: str, description: str) -> NoReturn:
+    def work() -> None:
+        _, config, options = _read(ArgsParser(description=description))
+        _select_device(options)
+        from .infer import run
+
+        run(config, options, task)
+
+    sys.exit(explained(work))
+
+
+def _read(parser: ArgsParser, *sections: str) -> tuple[argparse.Namespace, Config, Options]:
+    args, config, options = read_command_line(parser, required=(*MODEL_SECTIONS, *sections))
+    if args.opt.get("Global.pretrained_model") and "Global.checkpoints" not in args.opt:
+        # A resumed run's config.yml names a checkpoint, which would otherwise win over the weights just asked for.
+        config["Global"]["checkpoints"] = None
+        options = Options.read(config["Global"])
+    return args, config, options
+
+
+def _select_device(options: Options) -> None:
+    from ppocr.training import device
+
+    device.select(options)
+    if device.is_cpu():
+        tuning.keep_freed_memory()

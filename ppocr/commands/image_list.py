@@ -1,0 +1,48 @@
+"""The images that `Global.infer_img` and `Global.infer_list` name."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ppocr.training.data.image_paths import looks_like_image
+from ppocr.training.data.text_files import open_text
+from ppocr.training.errors import Refusal
+from ppocr.training.host import Config
+from ppocr.training.options import PATH, is_unset
+
+
+def path_setting(config: Config, key: str) -> str | None:
+    value = config["Global"].get(key)
+    return None if is_unset(value) else PATH.read(f"Global.{key}", value)
+
+
+def list_images(config: Config) -> list[str]:
+    place, listing = path_setting(config, "infer_img"), path_setting(config, "infer_list")
+    if place is None or not os.path.exists(place):
+        problem = f": there is no {place} (looking from {Path.cwd()})" if place else " is not set"
+        raise Refusal(f"Global.infer_img{problem}. Add -o Global.infer_img=PATH, with an image or a folder of them.")
+    if listing:
+        found = _listed(listing, place)
+    elif os.path.isdir(place):
+        paths = (os.path.join(place, name) for name in sorted(os.listdir(place)) if not name.startswith("._"))
+        found = [path for path in paths if looks_like_image(path) and os.path.isfile(path)]
+    else:
+        found = _listed(place, "") if place.lower().endswith(".txt") else [place]
+    if not found:
+        raise Refusal(f"There are no images in {listing or place}. Folders inside a folder are not searched.")
+    return found
+
+
+def _listed(path: str, folder: str) -> list[str]:
+    """The first column of each line, so that a label file serves as a list too."""
+    if not os.path.isfile(path):
+        raise Refusal(f"Global.infer_list: there is no file {path} (looking from {Path.cwd()}).")
+
+    def paths_in(lines: list[str]) -> list[str]:
+        return [os.path.join(folder, line.partition("\t")[0].strip()) for line in lines if line.strip()]
+
+    def share_found(lines: list[str]) -> float:
+        return sum(map(os.path.isfile, paths_in(lines))) / len(lines)
+
+    return paths_in([line for _, line in open_text(path, None, "", share_found, must_be_sure=False).lines()])

@@ -1,0 +1,98 @@
+"""Writes a network in each runtime's format, and runs what was written in that runtime."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import paddle
+from paddle import inference
+from paddle.static import InputSpec
+
+from ppocr.training.errors import Explained, Refusal
+
+STEM = "inference"
+ONNX_OPSET = 14
+
+Runner = Callable[[np.ndarray], np.ndarray]
+
+# paddle2onnx aborts its process on an operator that it lacks. Its optimizer would install packages by itself.
+_CONVERT = """
+import inspect, sys, paddle2onnx
+plain = {"optimize_tool": None} if "optimize_tool" in inspect.signature(paddle2onnx.export).parameters else {}
+paddle2onnx.export(*sys.argv[1:4], opset_version=int(sys.argv[4]), **plain)
+"""
+
+
+class ExportFailed(Explained):
+    pass
+
+
+def writes_json() -> bool:
+    """Paddle 3 does, unless FLAGS_enable_pir_api turns its new format off."""
+    return bool(getattr(paddle.framework, "use_pir_api", bool)())
+
+
+def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json: bool) -> Path:
+    """Returns the graph's file. The network is left converted, and good for nothing else."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")  # the tracer's remarks on Paddle's own layers
+        if writes_json() and not as_json:
+            stack.enter_context(paddle.pir_utils.DygraphOldIrGuard())
+        static = paddle.jit.to_static(network, input_spec=[InputSpec(list(shape), "float32", "x")], full_graph=True)
+        paddle.jit.save(static, str(folder / STEM))
+    return folder / f"{STEM}.{'json' if as_json else 'pdmodel'}"
+
+
+def load_paddle(graph: Path) -> Runner:
+    settings = inference.Config(str(graph), str(graph.with_suffix(".pdiparams")))
+    settings.disable_glog_info()
+    if hasattr(settings, "disable_mkldnn"):
+        settings.disable_mkldnn()
+    predictor = inference.create_predictor(settings)
+
+    def run(images: np.ndarray) -> np.ndarray:
+        predictor.get_input_handle("x").copy_from_cpu(images)
+        predictor.run()
+        return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+    return run
+
+
+def require_onnx() -> None:
+    missing = [name for name in ("paddle2onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
+    if missing:
+        converter = "paddle2onnx" if hasattr(paddle.pir_utils, "DygraphOldIrGuard") else '"paddle2onnx<2"'
+        raise Refusal(f"--onnx needs {' and '.join(missing)}. Run: pip install {converter} onnxruntime")
+
+
+def save_onnx(graph: Path) -> Path:
+    target = graph.with_suffix(".onnx")
+    arguments = [graph, graph.with_suffix(".pdiparams"), target, ONNX_OPSET]
+    ended = subprocess.run(
+        [sys.executable, "-c", _CONVERT, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    if ended.returncode or not target.is_file() or not target.stat().st_size:
+        last_words = " ".join(ended.stdout.decode("utf-8", "replace").split())[-600:]
+        raise ExportFailed(
+            f"paddle2onnx could not convert the model, so nothing was written. It said: {last_words}\n"
+            "Paddle 3 needs paddle2onnx 2.1 or later, and Paddle 2 needs paddle2onnx 1.x."
+        )
+    return target
+
+
+def load_onnx(path: Path) -> Runner:
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 3  # errors only
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(str(path), settings, providers=["CPUExecutionProvider"])
+    return lambda images: session.run(None, {"x": images})[0]

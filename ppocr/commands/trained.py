@@ -1,0 +1,133 @@
+"""Loads a trained model. Unlike a start for fine-tuning, it must get every weight that it predicts with."""
+
+from __future__ import annotations
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ppocr.training import downloads
+from ppocr.training.assembly import build_network, settle_dictionary
+from ppocr.training.checkpoints.folder import BEST, LATEST
+from ppocr.training.checkpoints.reading import Checkpoint
+from ppocr.training.config import load_config
+from ppocr.training.data.dictionary import read_dictionary
+from ppocr.training.errors import Refusal
+from ppocr.training.families import model_type
+from ppocr.training.host import Config
+from ppocr.training.options import Options
+from ppocr.training.weights.assigning import assign_all, fits
+from ppocr.training.weights.pretrained import match_names, read_weights
+from ppocr.training.weights.reading import Arrays
+
+from .preprocessing import Preprocessing
+
+logger = logging.getLogger("ppocr")
+
+# Branches that only guide training. Published weights lack some, or have them in another size.
+_TRAINING_ONLY = re.compile(r"(^|\.)head\.(sar_head|gtc_head|before_gtc|thresh|aux_\w+)\.")
+_CTC_BIAS = re.compile(r"(^|\.)head\.(ctc_head\.)?fc2?\.bias$")
+
+
+@dataclass
+class Trained:
+    model: Any
+    post_process: Any
+    location: str
+    checkpoint: Checkpoint | None  # None for an address
+
+
+def load_trained(config: Config, options: Options) -> Trained:
+    """The model in evaluation mode. Settles the config's dictionary and head sizes on the way."""
+    setting, location = _choose_weights(options)
+    checkpoint = None if downloads.is_url(location) else Checkpoint.at(location, setting)
+    stored = read_weights(location, setting)
+    options = settle_dictionary(config, options, checkpoint)
+    model, post_process = build_network(config)
+    arrays, how = match_names(model, stored)
+    if not arrays:
+        raise Refusal(f"{setting}: {location} holds another kind of model. {_advice(checkpoint)}")
+    if model_type(config) == "rec":
+        _require_same_classes(arrays, len(post_process.character), options, location, _advice(checkpoint))
+    if not any("head." in key for key in arrays):
+        raise Refusal(f"{setting}: {location} holds a backbone only, not a trained model. {_how_to_name(options)}")
+    for key, tensor in model.state_dict().items():
+        if _TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor):
+            arrays[key] = tensor.numpy()
+    assign_all(model, arrays, location, _advice(checkpoint))
+    logger.info("Loaded the weights in %s%s", location, how)
+    if checkpoint:
+        _warn_of_another_dictionary(checkpoint, options)
+        _warn_of_another_height(checkpoint, config)
+    model.eval()
+    return Trained(model, post_process, location, checkpoint)
+
+
+def _choose_weights(options: Options) -> tuple[str, str]:
+    if options.checkpoints:
+        return "Global.checkpoints", options.checkpoints
+    if not options.pretrained_model:
+        raise Refusal(f"No weights are named, and an untrained model is of no use. {_how_to_name(options)}")
+    own = _own_checkpoint(options)
+    if own and Path(options.save_model_dir).resolve() not in Path(options.pretrained_model).resolve().parents:
+        logger.warning(
+            "Global.pretrained_model is %s, which is not what was trained in %s. For that, add "
+            "-o Global.checkpoints=%s",
+            *(options.pretrained_model, options.save_model_dir, own.prefix),
+        )
+    return "Global.pretrained_model", options.pretrained_model
+
+
+def _own_checkpoint(options: Options) -> Checkpoint | None:
+    return next(filter(None, (Checkpoint.named(Path(options.save_model_dir), name) for name in (BEST, LATEST))), None)
+
+
+def _how_to_name(options: Options) -> str:
+    own = _own_checkpoint(options)
+    return f"Add -o Global.checkpoints={own.prefix if own else 'FOLDER/best_accuracy'}"
+
+
+def _advice(checkpoint: Checkpoint | None) -> str:
+    if checkpoint and (checkpoint.run_folder / "config.yml").is_file():
+        return f"Use the config that its run saved: -c {checkpoint.run_folder / 'config.yml'}"
+    return "Use the recipe and the dictionary that it was trained with."
+
+
+def _require_same_classes(arrays: Arrays, classes: int, options: Options, location: str, advice: str) -> None:
+    for key, array in arrays.items():
+        if _CTC_BIAS.search(key) and array.size != classes:
+            raise Refusal(
+                f"{location} was trained on {array.size - 1:,} characters, but the dictionary "
+                f"{options.character_dict_path or 'of digits and lower-case letters'} gives {classes - 1:,} with "
+                f"Global.use_space_char={str(options.use_space_char).lower()}. {advice}"
+            )
+
+
+def _warn_of_another_dictionary(checkpoint: Checkpoint, options: Options) -> None:
+    saved = list((checkpoint.run_folder / "dictionary").glob("*"))
+    if saved and options.character_dict_path:
+        entries = read_dictionary(options.character_dict_path)
+        if all(read_dictionary(path) != entries for path in saved):
+            logger.warning(
+                "The dictionary %s differs from the one that this model was trained with, %s. It will read wrong "
+                "characters.",
+                *(options.character_dict_path, saved[0]),
+            )
+
+
+def _warn_of_another_height(checkpoint: Checkpoint, config: Config) -> None:
+    path = checkpoint.run_folder / "config.yml"
+    try:
+        then, now = Preprocessing.of(load_config(path)).line_shape, Preprocessing.of(config).line_shape
+    except (OSError, ValueError, LookupError, yaml.YAMLError, Refusal):
+        return  # the weights came alone, or beside some other config.yml
+    if then and now and then[1] != now[1]:
+        logger.warning(
+            "This config scales lines to a height of %d, but %s says that the model was trained with %d. It will "
+            "read worse.",
+            *(now[1], path, then[1]),
+        )

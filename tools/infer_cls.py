@@ -1,0 +1,11 @@
+"""Tell lines' direction: python tools/infer_cls.py -c CONFIG -o Global.checkpoints=WEIGHTS Global.infer_img=PATH"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from ppocr.commands.cli import infer_cls
+
+if __name__ == "__main__":
+    infer_cls()
