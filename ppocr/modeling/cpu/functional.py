@@ -64,4 +64,7 @@ def upsample(x: paddle.Tensor, factor: int) -> paddle.Tensor:
     """Nearest-neighbour upsampling of [image, channel, row, column] by a whole factor."""
     if is_plain(x):
         return run(partial(pointwise.repeat_pixels, factor), x)
+    if getattr(paddle.framework, "in_pir_mode", bool)():
+        # Paddle 3.3 stores a scale factor as a double, which paddle2onnx and its own oneDNN kernels refuse.
+        return F.interpolate(x, size=(paddle.shape(x)[2:] * factor).astype("int32"), mode="nearest")
     return F.interpolate(x, scale_factor=factor, mode="nearest")
