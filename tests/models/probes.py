@@ -5,6 +5,7 @@
 
 import copy
 import hashlib
+import re
 import zlib
 from pathlib import Path
 
@@ -17,6 +18,8 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 CLASSES = 30
 LABEL_WIDTH = 8
 LENGTHS = (4, 2, 3)
+# Paddle 2 and 3 cut TruncatedNormal off at different points.
+TRUNCATED_NORMAL = re.compile(r"mixer\.(qkv|proj)|block.*\.mlp\.|pos_embed")
 
 
 def read_recipe(name, root=CONFIGS):
@@ -60,7 +63,7 @@ def seed_weights(model):
             continue
         values = noise(name, tensor.shape)
         if tensor.ndim > 1:
-            values *= (tensor.shape[0] if tensor.ndim == 2 else np.prod(tensor.shape[1:])) ** -0.5
+            values *= np.float32((tensor.shape[0] if tensor.ndim == 2 else np.prod(tensor.shape[1:])) ** -0.5)
         elif name.endswith(("_variance", "weight", "scale")):
             values = 0.1 * values + 1
         else:
@@ -198,7 +201,8 @@ def initial_values(model):
     """Which tensors start at which constant, and the mean log of the spread of the large random ones."""
     arrays = {name: p.numpy().ravel()[:20000] for name, p in model.named_parameters()}
     constants = digest(f"{name} {a[0]:g}" for name, a in arrays.items() if a.size > 1 and a.min() == a.max())
-    spreads = [np.log(a.std()) for name, a in arrays.items() if a.size > 2000 and a.min() < a.max()]
+    drawn = [a for name, a in arrays.items() if a.size > 2000 and not TRUNCATED_NORMAL.search(name)]
+    spreads = [np.log(a.std()) for a in drawn if a.min() < a.max()]
     return constants, round(float(np.mean(spreads)), 4)
 
 

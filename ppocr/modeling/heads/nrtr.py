@@ -8,7 +8,6 @@ import numpy as np
 import paddle
 from paddle import ParamAttr, Tensor, nn
 
-from ppocr.modeling.blocks.linear import initialise_linears
 from ppocr.modeling.blocks.transformer import attend, feed_forward, split_heads
 
 HEAD_DIM = 32
@@ -16,11 +15,15 @@ DROPOUT = 0.1
 POSITIONS = 5000
 
 
+def unit_rows(dim: int) -> ParamAttr:
+    """Starts each class's vector at a length of about 1."""
+    return ParamAttr(initializer=nn.initializer.Normal(std=dim**-0.5))
+
+
 class TokenEmbedding(nn.Layer):
     def __init__(self, classes: int, dim: int) -> None:
         super().__init__()
-        weight = ParamAttr(initializer=nn.initializer.Normal(std=dim**-0.5))
-        self.embedding = nn.Embedding(classes, dim, padding_idx=0, weight_attr=weight)
+        self.embedding = nn.Embedding(classes, dim, padding_idx=0, weight_attr=unit_rows(dim))
         self.gain = dim**0.5
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -89,8 +92,7 @@ class NRTRHead(nn.Layer):
         self.embedding = TokenEmbedding(self.out_channels, nrtr_dim)
         self.positional_encoding = SinusoidalPositions(nrtr_dim)
         self.decoder = nn.LayerList([DecoderBlock(nrtr_dim) for _ in range(num_decoder_layers)])
-        self.tgt_word_prj = nn.Linear(nrtr_dim, self.out_channels, bias_attr=False)
-        initialise_linears(self, nn.initializer.XavierNormal())
+        self.tgt_word_prj = nn.Linear(nrtr_dim, self.out_channels, unit_rows(nrtr_dim), bias_attr=False)
 
     def forward(self, memory: Tensor, targets: Sequence[Tensor]) -> Tensor:
         """Logits for each character of the batch's longest label and for the end token."""
