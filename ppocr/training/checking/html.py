@@ -18,6 +18,8 @@ MAX_LABEL_LENGTH = 200
 GREEN, GREY, RED = (60, 170, 0), (150, 150, 150), (40, 40, 230)  # BGR
 # Characters that show as nothing, or that reorder the text around them. Joiners stay: scripts need them.
 UNSEEN = re.compile("([\x00-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff])")
+_RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+RIGHT_TO_LEFT_RUN = re.compile(f"([{_RTL}](?:[{_RTL} ]*[{_RTL}])?)")
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
 :root { color-scheme: light dark; --line: #8885; --soft: #8882; --bar: #4a86c5; --bad: #d9453d; }
@@ -84,11 +86,18 @@ def tag(name: str, /, *children: Content, **attributes: str | None) -> Markup:
 
 def label(text: str) -> Markup:
     """A user's text in its own writing direction, with its spaces kept and its invisible characters named."""
-    pieces = UNSEEN.split(text[:MAX_LABEL_LENGTH])
-    shown = [
-        tag("bdi", f"U+{ord(piece):04X}", class_="unseen") if index % 2 else piece for index, piece in enumerate(pieces)
-    ]
-    return tag("bdi", shown, "…" if len(text) > MAX_LABEL_LENGTH else "", class_="label")
+    return tag("bdi", _revealed(text[:MAX_LABEL_LENGTH]), "…" if len(text) > MAX_LABEL_LENGTH else "", class_="label")
+
+
+def prose(text: str) -> Content:
+    """A message that may quote a user's text, which must not reorder the words and numbers around it."""
+    pieces = RIGHT_TO_LEFT_RUN.split(text)
+    return [tag("bdi", piece) if index % 2 else _revealed(piece) for index, piece in enumerate(pieces)]
+
+
+def _revealed(text: str) -> Content:
+    pieces = enumerate(UNSEEN.split(text))
+    return [tag("bdi", f"U+{ord(piece):04X}", class_="unseen") if index % 2 else piece for index, piece in pieces]
 
 
 def thumbnail(

@@ -1,0 +1,72 @@
+"""Everything that check-data found, and its form for scripts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # a report is also made when Paddle and OpenCV have not been imported
+    from .survey import Survey
+
+MAX_JSON_PLACES = 10_000
+
+
+@dataclass
+class Report:
+    exit_code: int = 0
+    obstacle: str | None = None  # the message that training would end with
+    has_started: bool = False
+    is_judged: bool = True  # False if the obstacle is this command's own
+    device_problem: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    surveys: list[Survey] = field(default_factory=list)
+    page: Path | None = None
+
+    @property
+    def verdict(self) -> str:
+        if not self.is_judged:
+            return "The check could not be made."
+        if not self.obstacle:
+            return "Training would start" + (" on a machine with the recipe's device." if self.device_problem else ".")
+        if self.has_started:
+            return "Training would start, and then stop in its first epoch."
+        return "Training would be refused." if self.exit_code == 2 else "Training would fail before its first step."
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "ok": not self.exit_code,
+            "exit_code": self.exit_code,
+            "verdict": self.verdict,
+            "obstacle": self.obstacle,
+            "device_problem": self.device_problem,
+            "warnings": self.warnings,
+            "page": self.page and str(self.page),
+            "sections": {survey.mode: _section_data(survey) for survey in self.surveys},
+        }
+
+
+def _section_data(survey: Survey) -> dict[str, Any]:
+    audit = survey.dataset.audit
+    tallies = {**survey.tallies, "characters": survey.characters, "needed_steps": audit.needed_steps}
+    return {
+        "dataset": survey.dataset.section.dataset.get("name"),
+        "samples": audit.lines,
+        "usable": survey.usable,
+        "not_checked": survey.dataset.gaps,
+        "formats": audit.formats,
+        "time_steps": audit.time_steps,
+        "longest_label": audit.longest_label,
+        "unknown_characters": dict(survey.unknown_characters.most_common()),
+        "problems": [
+            {
+                "effect": effect,
+                "cause": cause,
+                "count": finding.count,
+                "remedy": finding.remedy,
+                "places": [{"source": source, "detail": detail} for source, detail in finding.places[:MAX_JSON_PLACES]],
+            }
+            for effect, cause, finding in survey.problems
+        ],
+        "counts": {name: dict(sorted(tally.items())) for name, tally in tallies.items() if tally},
+    }
