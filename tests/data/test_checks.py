@@ -76,7 +76,7 @@ def test_labels_must_fit_the_time_steps_with_their_repeats(tmp_path, log):
 
 def test_no_wider_image_is_suggested_to_a_model_with_fixed_steps(tmp_path, log):
     open_source(rec_config(tmp_path, ["1", "123456"]), "Train", time_steps=lambda shape: 4)
-    assert "does not give this model more steps" in log.text
+    assert "does not give this model the 6 steps" in log.text
 
 
 def test_a_joined_label_that_does_not_fit_is_trained_unjoined(tmp_path):
@@ -163,3 +163,10 @@ def test_very_different_text_sizes_are_noticed(tmp_path):
 def test_right_to_left_labels_in_typing_order_are_noticed(tmp_path, words):
     assert "typing order" in warnings_for(with_evaluation(tmp_path, words))
     assert not warnings_for(with_evaluation(tmp_path, [word[::-1] for word in words]))
+
+
+def test_paths_from_another_machine_are_traced(tmp_path):
+    config = rec_config(tmp_path, numbers(2))
+    write_lines(tmp_path / "train.txt", ["D:\\scans\\0.png\t1", "D:\\scans\\1.png\t2"])
+    with pytest.raises(Refusal, match=r"Files of these names are in \S+train:"):
+        open_source(config, "Train")

@@ -22,7 +22,7 @@ Note = Callable[[str, str], None]
 
 
 class Auditor:
-    """`transforms` are the section's, by name. Their label encoder has the last word, since a user may have edited it."""
+    """`transforms` are the section's, by name. Their label encoder has the last word: a user may have edited it."""
 
     def __init__(self, section: Section, transforms: Mapping[str, Any]) -> None:
         self.audit = Audit(section.mode)
@@ -166,6 +166,10 @@ class Auditor:
         folder = suggest_data_dir(names, section.data_dir, section.label_files)
         if folder:
             return f"They do exist under {folder}: set {section.key('data_dir')} to that."
+        bare_names = [name.replace("\\", "/").rpartition("/")[2] for name in names]
+        folder = suggest_data_dir(bare_names, section.data_dir, section.label_files) if bare_names != names else ""
+        if folder:
+            return f"Files of these names are in {folder}: correct the folders in the label file."
         return f"Paths in a label file start from {section.key('data_dir')}, which is {section.data_dir or 'unset'}."
 
     def _length_remedy(self) -> str:

@@ -14,7 +14,7 @@ from .. import host
 from ..errors import TrainingFailed, describe
 from . import findings
 from .batches import Batch
-from .ctc_lengths import CtcFields, TimeSteps
+from .ctc_lengths import CtcFields, TimeSteps, widening_remedy
 from .findings import Audit
 from .host_reader import HostReader
 from .plans import Plan, Task
@@ -112,13 +112,15 @@ class Source:
         """The last guard: it sees the batch's real width, and the labels of datasets that were not read ahead."""
         if not self._ctc or not self._time_steps:
             return
-        steps = self._time_steps(tuple(loaded.fields[0].shape[1:]))
+        shape = tuple(loaded.fields[0].shape[1:])
+        steps = self._time_steps(shape)
         needed = self._ctc.needed_by_batch(loaded.fields)
         kept = np.flatnonzero(needed <= steps)
         if len(kept) == len(needed):
             return
         for row in np.flatnonzero(needed > steps):
-            detail = f"it needs {needed[row]} steps and the model has {steps}; a wider input may give more"
+            remedy = widening_remedy(self._section, self._time_steps, shape, int(needed[row]))
+            detail = f"it needs {needed[row]} steps, the model has {steps}. {remedy.rstrip('.')}"
             loaded.failures.append((findings.OVER_TIME_STEPS, loaded.sources[row], detail))
         loaded.sources = [loaded.sources[row] for row in kept]
         loaded.fields = [_rows(values, kept) for values in loaded.fields] if len(kept) else []

@@ -43,14 +43,15 @@ def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, .
             helps = time_steps((channels, height, candidate)) >= needed
         except Exception:  # a model with position embeddings takes one size only
             break
-        if helps and section.sampler:
-            setting = "max_w" if section.dataset.get("ds_width") else "scales"
-            return f"A width of {candidate} in Train.sampler.{setting} would fit them all."
         if helps:
-            return (
-                f"image_shape: [{channels}, {height}, {candidate}] in the Train and Eval transforms would fit them all."
-            )
+            return f"{_width_setting(section, channels, height, candidate)} would give the {needed} steps needed."
     return (
-        f"The longest needs {needed}, and a wider image_shape does not give this model more steps. "
+        f"A wider image_shape does not give this model the {needed} steps needed. "
         "Cut those images into shorter pieces, or choose another Architecture.Backbone."
     )
+
+
+def _width_setting(section: Section, channels: int, height: int, width: int) -> str:
+    if section.sampler:
+        return f"A width of {width} in Train.sampler.{'max_w' if section.dataset.get('ds_width') else 'scales'}"
+    return f"image_shape: [{channels}, {height}, {width}] in the Train and Eval transforms"

@@ -69,9 +69,9 @@ class HostReader(Reader):
         config = copy.deepcopy(section.config)
         config[section.mode]["dataset"]["transforms"] = transforms_for(section, epoch)
         redraws = section.is_training and host.redraws_each_epoch(section.dataset)
-        seed = derive_seed(section.seed, epoch if redraws else 0, "dataset")
-        seed_globals(seed)
-        self.dataset = host.build_dataset(config, section.mode, self._log, seed >> 33)
+        draw = epoch if redraws else 0  # upstream's datasets take their seed for the epoch
+        seed_globals(derive_seed(section.seed, draw, "dataset"))
+        self.dataset = host.build_dataset(config, section.mode, self._log, draw)
         self._built_for = epoch
         if isinstance(getattr(self.dataset, "ops", None), list):
             self._seeder = Seeder(self.dataset.ops)
@@ -98,8 +98,11 @@ class HostReader(Reader):
         if not self.section.sampler:
             return even_plan(self.section, epoch, draw_order(self.section, epoch, [range(len(self.dataset))], [1.0]))
         with host.building("Train.sampler"), globals_kept():
-            seed_globals(derive_seed(self.section.seed, epoch, "sampler"))
-            sampler = host.build_sampler(self.section.sampler, self.dataset)
+            seed = derive_seed(self.section.seed, epoch, "sampler")
+            seed_globals(seed)
+            reseeded = copy.copy(self.dataset)
+            reseeded.seed = seed >> 33  # MultiScaleSampler takes its order from this alone
+            sampler = host.build_sampler(self.section.sampler, reseeded)
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(epoch)
             batches = [list(batch) for batch in sampler]

@@ -39,6 +39,8 @@ class ImageFinder:
 
     def find(self, name: str) -> str | None:
         """The spelling of `name` under which the image exists. Addresses are taken on trust."""
+        if os.sep == "\\":
+            name = name.replace("\\", "/")  # so that its folder can be listed
         if self.exists(name) or is_url(name):
             return name
         plain = name.strip(" \t\ufeff\xa0").replace("\\", "/")
@@ -71,13 +73,14 @@ class ImageFinder:
                 self._listed_names += len(self._listings[folder])
 
 
-def suggest_data_dir(names: list[str], data_dir: str, label_files: list[str]) -> str | None:
-    """A nearby folder under which most of these missing images do exist."""
-    for folder in itertools.islice(_nearby_folders(data_dir, label_files), MAX_FOLDERS_TRIED):
-        finder = ImageFinder(str(folder))
+def suggest_data_dir(names: list[str], data_dir: str, label_files: list[str]) -> str:
+    """The nearby folders under which most of these missing images do exist, as "a or b"; empty if there is none."""
+    found: dict[str, str] = {}
+    for folder in map(str, itertools.islice(_nearby_folders(data_dir, label_files), MAX_FOLDERS_TRIED)):
+        finder = ImageFinder(folder)
         if 2 * sum(finder.find(name) is not None for name in names) > len(names):
-            return str(folder)
-    return None
+            found.setdefault(os.path.realpath(folder), folder)
+    return " or ".join(list(found.values())[:3])
 
 
 def _nearby_folders(data_dir: str, label_files: list[str]) -> Iterator[Path]:

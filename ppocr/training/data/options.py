@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +33,14 @@ TEXT_ENCODERS = frozenset(
 
 def global_option(config: Config, name: str) -> Any:
     value = config["Global"].get(name)
-    return DEFAULTS[name] if value is None else value
+    default = DEFAULTS[name]
+    if value is None:
+        return default
+    if isinstance(default, bool) and value not in (True, False):
+        raise Refusal(f"Global.{name} must be true or false, but it is {value!r}.")
+    if isinstance(default, (int, float)) and not (isinstance(value, (int, float)) and 0 <= value < math.inf):
+        raise Refusal(f"Global.{name} must be a number from 0 up, but it is {value!r}.")
+    return value
 
 
 @dataclass(frozen=True)

@@ -108,11 +108,12 @@ class Pool:
     def _wait(self, job: _Job) -> Loaded | Exception | str:
         """The worker's answer, or what became of the worker."""
         # Slices are counted, not the clock, so that a suspended run does not wake up to find its workers late.
-        for _ in range(math.ceil(self._timeout / WAIT_SLICE_SECONDS)):
+        for _ in range(math.ceil(self._timeout / WAIT_SLICE_SECONDS)) if self._timeout else itertools.count():
             try:
                 return job.future.result(WAIT_SLICE_SECONDS)
             except concurrent.futures.TimeoutError:
-                continue
+                if not self._workers[job.slot].process.is_alive():  # another process may hold its socket open
+                    return self._workers[job.slot].fate()
             except WorkerLost:
                 return self._workers[job.slot].fate()
         return f"stalled for {self._timeout:g} s (Global.loader_timeout_seconds)"

@@ -91,7 +91,8 @@ class Reporter:
         routine = sum(self._epoch_failures[cause] for cause in ROUTINE_CAUSES)
         faults = failed if failed > (1 - findings.FEW_LEFT) * epoch_samples else failed - routine
         is_gone = failed >= epoch_samples or self._in_a_row >= MAX_FAILURES_IN_A_ROW
-        if not is_gone and faults <= self._max_share * epoch_samples:
+        # A run is not given up for its evaluation data while some of that can be scored.
+        if not is_gone and (faults <= self._max_share * epoch_samples or not self._section.is_training):
             return
         cause = self._epoch_failures.most_common(1)[0][0]
         raise TrainingFailed(

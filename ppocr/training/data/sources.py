@@ -70,7 +70,8 @@ def _open_label_files(section: Section, time_steps: TimeSteps | None, report_dir
     sizes = scales.widest_sizes if scales else []
     shape = _probe(LabelReader(section, table, transforms), range(len(table)), sizes[0] if sizes else None)
     if time_steps and shape:
-        widest = max([(shape[0], *size) for size in sizes] or [shape], key=time_steps)
+        shapes: list[tuple[int, ...]] = [(shape[0], *size) for size in sizes]
+        widest = max(shapes or [shape], key=time_steps)
         remedy = functools.partial(widening_remedy, section, time_steps, widest)
         table = auditor.fit_time_steps(table, time_steps(widest), remedy)
         reporter.refuse_if_unusable()
