@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from ppocr.training.process import tuning
 from tests.harness import Trainer
@@ -9,7 +9,10 @@ from tests.harness import Trainer
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 tuning.before_importing_paddle()
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# No shrinking: with a model in the loop it takes minutes.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")
 
 

@@ -65,10 +65,15 @@ def as_leaf(tensor: paddle.Tensor) -> paddle.Tensor:
     return leaf
 
 
+def view_of(tensor: paddle.Tensor) -> paddle.Tensor:
+    """For a PyLayer to return: Paddle takes one of its inputs, even detached, for an operation in place."""
+    return tensor.detach().unsqueeze(0).squeeze(0)
+
+
 class _Alias(paddle.autograd.PyLayer):
     @staticmethod
     def forward(ctx: Any, tensor: paddle.Tensor) -> paddle.Tensor:
-        return tensor.detach()
+        return view_of(tensor)
 
     @staticmethod
     def backward(ctx: Any, gradient: paddle.Tensor) -> paddle.Tensor:

@@ -41,8 +41,8 @@ def _count_of(name: str, settings: Config, has_multi_head: bool) -> Count | None
         return None
     if name == "DistillationKLDivLoss":
         return _tokens(labels, 0) if has_multi_head else sample_count
-    if name == "DistillationDKDLoss" and has_multi_head:
-        return sample_count  # given that every piece is padded to the batch's longest label
+    if name in ("DistillationDKDLoss", "DistillationNRTRLoss") and has_multi_head:
+        return sample_count  # these count the padding too, and every piece is padded to the batch's longest label
     if name == "DistillationDMLLoss" and settings.get("use_log"):
         return sample_count
     if name == "DistillationDistanceLoss" and settings.get("reduction", "mean") == "mean":

@@ -13,7 +13,7 @@ from paddle import nn
 
 from ..families import members
 from ..seeding import RandomState
-from ..tensors import aliases, as_leaf, backward_from, leaves, tensors_in, with_tensors
+from ..tensors import aliases, as_leaf, backward_from, leaves, tensors_in, view_of, with_tensors
 from . import norms
 from .wrapping import Unsupported, wrapped
 
@@ -86,7 +86,7 @@ class _Call:
         self.output = self._run()
         if not all(isinstance(leaf, _PLAIN_VALUES) for leaf in leaves(self.output)):
             raise Unsupported(f"its {type(self._layer).__name__} returns more than tensors")
-        return [tensor.detach() for tensor in tensors_in(self.output) if tensor.is_floating_point()]
+        return [view_of(tensor) for tensor in tensors_in(self.output) if tensor.is_floating_point()]
 
     def second_pass(self, gradients: Sequence[paddle.Tensor | None]) -> list[paddle.Tensor | None]:
         with norms.moving(norms.live_norms_in(self._layer), 0), paddle.set_grad_enabled(True):

@@ -1,0 +1,66 @@
+"""Two CPU processes over gloo on loopback."""
+
+import os
+import socket
+import sys
+
+import pytest
+
+from tests.harness import largest_difference
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Paddle has gloo on Linux only")
+
+GLOO = {"PADDLE_DISTRI_BACKEND": "gloo", "GLOO_SOCKET_IFNAME": "lo"}
+
+
+def launch(trainer, recipe, *overrides, hook="pass"):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = ["-m", "paddle.distributed.launch", "--host", "127.0.0.1", "--nproc_per_node", "2"]
+    launcher += ["--start_port", str(port)]
+    result = trainer.run(recipe, *overrides, launcher=launcher, env=GLOO, hook=hook)
+    result.output += (trainer.scratch / "log" / "workerlog.1").read_text(encoding="utf-8")
+    return result
+
+
+def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
+    def edit(config):
+        config["Global"]["freeze_bn"] = True
+        config["Optimizer"]["epsilon"] = 1e-3
+        config["Train"]["loader"]["drop_last"] = False
+        config["Eval"]["loader"]["batch_size_per_card"] = 3
+
+    hook = """
+        reduce = paddle.distributed.all_reduce
+        paddle.distributed.all_reduce = lambda *args, **kwargs: print("all-reduce", os.getpid()) or reduce(*args, **kwargs)
+        on_model(lambda model, images: model.training or print("evaluated", len(images)))
+    """
+    recipe = trainer.recipe(train=35, batch=4, edit=edit)  # the last update has one short batch, for one rank
+    one = trainer.run(recipe, "Global.grad_accum_steps=4", out="one").ok()
+    two = launch(trainer, recipe, "Global.grad_accum_steps=2", hook=hook).ok()
+
+    assert largest_difference(one.weights(), two.weights()) < 1e-5
+    assert two.output.count("all-reduce") == 2 * 6
+    assert sorted(line[-1] for line in two.output.splitlines() if line.startswith("evaluated")) == ["2", "3", "3"]
+    assert two.records("eval")[0]["norm_edit_dis"] == pytest.approx(one.records("eval")[0]["norm_edit_dis"])
+    assert sorted(os.listdir(two.folder)) == sorted(os.listdir(one.folder))
+
+
+def test_ranks_agree_on_a_retry_a_skip_and_a_restart(trainer):
+    hook = """
+        def fault(call, batch):
+            if call == 1:
+                raise MemoryError()
+            if call == 7:
+                kill_self("SIGSEGV")
+            return float("nan") if call == 4 else None
+        if os.environ["PADDLE_TRAINER_ID"] == "1" and once("faults"):
+            on_loss(fault)
+    """
+    result = launch(trainer, trainer.recipe(batch=4), hook=hook).ok()
+    first_rank = (result.folder / "train.log").read_text(encoding="utf-8")
+    assert first_rank.index("recomputation at level 1") < first_rank.index("global_step: 1,")
+    assert "updates with a non-finite loss or gradient: 1" in first_rank
+    assert "ended by SIGSEGV at step 6" in result.output and "resume from" in first_rank
+    assert result.states()["trainer"]["progress"]["applied_updates"] == 7
