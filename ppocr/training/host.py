@@ -67,7 +67,8 @@ def join_geometry(operators: list[Any]) -> list[Any]:
     geometric, chain = optional("data.view", "GeometricTransform"), optional("data.view", "Chain")
     joined = []
     for is_geometric, run in itertools.groupby(operators, lambda op: bool(chain) and isinstance(op, geometric)):
-        joined += [chain(list(run))] if is_geometric else list(run)
+        steps = list(run)
+        joined += [chain(steps)] if is_geometric else steps
     return joined
 
 

@@ -74,21 +74,26 @@ class ImageFinder:
 
 
 def suggest_data_dir(names: list[str], data_dir: str, label_files: list[str]) -> str:
-    """The nearby folders under which most of these missing images do exist, as "a or b"; empty if there is none."""
-    found: dict[str, str] = {}
-    for folder in map(str, itertools.islice(_nearby_folders(data_dir, label_files), MAX_FOLDERS_TRIED)):
-        finder = ImageFinder(folder)
-        if 2 * sum(finder.find(name) is not None for name in names) > len(names):
-            found.setdefault(os.path.realpath(folder), folder)
-    return " or ".join(list(found.values())[:3])
+    """The nearest folders under which most of these missing images do exist, as "a or b"; empty if there is none."""
+    for ring in _rings_of_folders(data_dir, label_files):
+        found = {os.path.realpath(folder): str(folder) for folder in ring if _has_most(folder, names)}
+        if found:
+            return " or ".join(list(found.values())[:3])
+    return ""
 
 
-def _nearby_folders(data_dir: str, label_files: list[str]) -> Iterator[Path]:
-    starts = list(dict.fromkeys([*(Path(path).parent for path in label_files), Path(data_dir)]))
-    level = list(dict.fromkeys([*starts, *(Path(os.path.normpath(start / "..")) for start in starts), Path()]))
-    for _ in range(3):
-        yield from level
-        level = [child for folder in level[:MAX_FOLDERS_TRIED] for child in _subfolders(folder)]
+def _has_most(folder: Path, names: list[str]) -> bool:
+    finder = ImageFinder(str(folder))
+    return 2 * sum(finder.find(name) is not None for name in names) > len(names)
+
+
+def _rings_of_folders(data_dir: str, label_files: list[str]) -> Iterator[list[Path]]:
+    named = list(dict.fromkeys([*(Path(path).parent for path in label_files), Path(data_dir)]))
+    for ring in (named, [*(Path(os.path.normpath(folder / "..")) for folder in named), Path()]):
+        yield ring
+        for _ in range(2):
+            ring = list(itertools.islice(itertools.chain.from_iterable(map(_subfolders, ring)), MAX_FOLDERS_TRIED))
+            yield ring
 
 
 def _subfolders(folder: Path) -> list[Path]:
