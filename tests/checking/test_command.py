@@ -33,7 +33,8 @@ def messy(tmp_path_factory):
     ]
     write_rows(config, "train.txt", [*good, *mistakes, *zip(fresh[3:], HOSTILE), ("gone.png", HOSTILE[3])])
     write_rows(config, "val.txt", [*rows_of(config, "val.txt"), good[1]])
-    return check(scratch, config, "Global.max_text_length=25", "Train.loader.num_workers=2")
+    overrides = "Global.max_text_length=25", "Train.loader.num_workers=1"
+    return check(scratch, config, *overrides, env={"PPOCR_START_METHOD": "spawn"})
 
 
 def test_each_mistake_is_found_at_its_line(messy):
@@ -99,14 +100,29 @@ def test_images_are_checked_without_a_dictionary_or_an_evaluation_file(trainer):
     assert "Could not be read" in checked.page.text
 
 
-def test_weights_are_checked_and_stdout_stays_json_when_components_print(trainer):
-    noisy = "import os, paddle, runpy; build = paddle.seed\n"
-    noisy += "def seed(value): print('from Python'); os.write(1, b'from C'); return build(value)\n"
-    noisy += f"paddle.seed = seed; runpy.run_path({str(ROOT / 'tools' / 'check_data.py')!r}, run_name='__main__')"
-    (trainer.scratch / "noisy.py").write_text(noisy, encoding="utf-8")
-    checked = check(trainer.scratch, trainer.recipe(), "Global.pretrained_model=absent", command=["noisy.py"])
-    assert checked.code == 2 and "Global.pretrained_model" in checked.data["obstacle"]
-    assert "from Python" in checked.stderr and "from C" in checked.stderr
+@pytest.mark.parametrize(("weights", "code"), [("", 0), ("absent", 2)])
+def test_a_checkouts_own_dataset_is_loaded_sample_by_sample(trainer, weights, code):
+    config = trainer.recipe(train=12)
+    rows = rows_of(config, "train.txt")
+    (trainer.scratch / "empty.jpg").touch()
+    write_rows(config, "train.txt", [*rows[1:], (rows[0][0], "1" * 11), (trainer.scratch / "empty.jpg", "1"), rows[1]])
+    overrides = ["Train.dataset.name=OwnDataSet", "Train.loader.num_workers=1", "Global.max_text_length=25"]
+    script = Path(__file__).with_name("hosted.py")
+    checked = check(trainer.scratch, config, *overrides, f"Global.pretrained_model={weights}", command=[script])
+    assert checked.code == code and ("Global.pretrained_model" in str(checked.data["obstacle"])) == bool(weights)
+    assert "printed by Python" in checked.stderr and "printed by C" in checked.stderr
+    assert checked.places("Train") == {
+        findings.OVER_TIME_STEPS: ["Train sample 11"],
+        findings.UNREADABLE_IMAGE: ["Train sample 12"],
+        duplicates.REPEATED: ["Train sample 13"],
+    }
+    assert "1" * 11 in checked.page.text and "checkout's own class" in checked.page.text
+
+
+def test_samples_that_cannot_form_a_batch(trainer):
+    config = trainer.recipe("cls", edit=lambda config: config["Train"]["dataset"]["transforms"].pop(-2))
+    checked = check(trainer.scratch, config)
+    assert checked.code == 1 and "cannot form a batch" in checked.data["obstacle"]
 
 
 def test_too_many_broken_images_end_it_as_they_end_training(trainer):

@@ -34,6 +34,8 @@ def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = Non
         if limit is not None and start <= limit < end:
             end = limit
         count = sum(counts[value] for value in values if start <= value <= end)
+        if not count:  # one empty bar for a whole gap
+            end = next(value for value in values if value > end) - 1
         bars.append(Bar(start if start == end else [start, "–", end], count, limit is not None and start > limit))
         start = end + 1
     return bars
@@ -51,9 +53,9 @@ def _quantile(counts: Mapping[int, int], share: float) -> int:
 def lengths(survey: Survey) -> Content:
     audit, in_characters = survey.dataset.audit, survey.tallies[inspector.LABEL_LENGTHS]
     charts, sentences = [], []
-    if audit.time_steps and audit.needed_steps:
+    if audit.time_steps and survey.needed_steps:
         title = f"Time steps that a label needs; the model has {audit.time_steps}"
-        charts.append(html.bar_chart(title, histogram(audit.needed_steps, MAX_BARS, audit.time_steps)))
+        charts.append(html.bar_chart(title, histogram(survey.needed_steps, MAX_BARS, audit.time_steps)))
         sentences.append("CTC needs a step for each character, and one more between two equal characters. ")
     elif audit.time_steps:
         sentences.append(f"The model has {audit.time_steps} time steps. ")
@@ -83,9 +85,10 @@ def characters(survey: Survey, training: Survey) -> Content:
 
 
 def _character(character: str) -> Content:
-    is_plain = len(character) != 1 or (character.isascii() and character.strip())
+    if character == " ":
+        return tag("i", "space")
     # A Cyrillic A or a full-width digit looks like the character that the dictionary does have.
-    name = "" if is_plain else f"U+{ord(character):04X} {unicodedata.name(character, '')}"
+    name = "" if character.isascii() else f"U+{ord(character):04X} {unicodedata.name(character, '')}"
     return tag("span", html.label(character), title=name or None)
 
 

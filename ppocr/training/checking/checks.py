@@ -6,12 +6,14 @@ import contextlib
 import logging
 from typing import Any
 
+from ..data.batches import BatchSource
 from ..data.warnings import warn_about_data
 from ..errors import TrainingFailed
 from ..host import Config
 from ..options import Options
 from .datasets import Dataset, open_datasets
 from .duplicates import find_duplicates
+from .logs import logging_from
 from .rehearsal import rehearse
 from .report import Report
 from .survey import Survey, replay_first_epoch, take_survey
@@ -30,7 +32,7 @@ def run_checks(config: Config, options: Options, closing: contextlib.ExitStack) 
     find_duplicates(report.surveys)
     if not report.obstacle:
         for survey in report.surveys:
-            _foresee_failures(survey, report)
+            _foresee_failures(survey, rehearsal.sources[survey.mode], report)
     return report
 
 
@@ -39,11 +41,19 @@ def _warn_about(config: Config, datasets: list[Dataset]) -> None:
     warn_about_data(config, sources[0], sources[1])
 
 
-def _foresee_failures(survey: Survey, report: Report) -> None:
+def _foresee_failures(survey: Survey, source: BatchSource | None, report: Report) -> None:
     try:
         replay_first_epoch(survey)
+        _load_first_batch(source)
     except TrainingFailed as failure:
         if survey.dataset.section.is_training:
             report.exit_code, report.obstacle, report.has_started = failure.exit_code, str(failure), True
         else:
             logger.warning("Every evaluation would fail: %s", failure)
+
+
+def _load_first_batch(source: BatchSource | None) -> None:
+    """Samples that are sound one by one may still not form a batch."""
+    if source and len(source.batch_sizes(1)):
+        with logging_from(logging.ERROR), contextlib.closing(source):
+            list(source.batches(1, [0]))

@@ -39,14 +39,16 @@ class Dataset:
     reader: Reader | None = None
     keys: Sequence[Any] = ()  # of the samples that the audit kept
     can_transform: bool = False
+    input_sizes: Sequence[tuple[int, int] | None] = (None,)  # the heights and widths that our sampler asks for
     gaps: list[str] = field(default_factory=list)  # why some checks could not be made
 
     @classmethod
     def of(cls, reader: Reader, audit: Audit) -> Dataset:
-        keys: Sequence[Any] = range(len(reader.table) if isinstance(reader, LabelReader) else audit.lines)
-        if isinstance(reader, HostReader) and reader.section.sampler:
-            keys = reader.plan(1).order
-        return cls(reader.section, audit, reader, keys, can_transform=True)
+        section = reader.section
+        if isinstance(reader, LabelReader):
+            return cls(section, audit, reader, range(len(reader.table)), True, _input_sizes(section))
+        keys = reader.plan(1).order if isinstance(reader, HostReader) and section.sampler else range(audit.lines)
+        return cls(section, audit, reader, keys, True)
 
     @property
     def has_boxes(self) -> bool:
@@ -61,13 +63,6 @@ class Dataset:
         """Whether the labels were checked as they were read. Others are checked by loading each sample."""
         is_known = self.has_boxes or self.has_classes or self.audit.longest_label is not None
         return isinstance(self.reader, LabelReader) and is_known
-
-    @functools.cached_property
-    def input_sizes(self) -> Sequence[tuple[int, int] | None]:
-        """The heights and widths that our sampler asks for."""
-        if isinstance(self.reader, LabelReader) and self.section.sampler:
-            return MultiScale(self.section).widest_sizes
-        return [None]
 
     @functools.cached_property
     def dictionary(self) -> frozenset[str] | None:
@@ -105,6 +100,10 @@ def _noting(gaps: list[str]) -> Iterator[None]:
         gaps.append(message_for(error))
 
 
+def _input_sizes(section: Section) -> Sequence[tuple[int, int] | None]:
+    return MultiScale(section).widest_sizes if section.sampler else [None]
+
+
 def _salvage(section: Section, time_steps: TimeSteps | None) -> Dataset:
     dataset = Dataset(section, Audit(section.mode))
     time_steps = time_steps if section.is_training else None
@@ -114,7 +113,9 @@ def _salvage(section: Section, time_steps: TimeSteps | None) -> Dataset:
         else:
             reader = HostReader(section)
             reader.prepare(1)
-            return Dataset.of(reader, Audit(section.mode, lines=len(reader.dataset)))
+            dataset = Dataset.of(reader, Audit(section.mode, lines=len(reader.dataset)))
+            shape = _widest_input(dataset, time_steps) if time_steps else None
+            dataset.audit.time_steps = time_steps(shape) if time_steps and shape else None
     return dataset
 
 
@@ -122,20 +123,22 @@ def _read_label_files(dataset: Dataset, time_steps: TimeSteps | None) -> None:
     section, transforms = dataset.section, []
     with _noting(dataset.gaps):
         transforms = build_transforms(section)
+        dataset.input_sizes, dataset.can_transform = _input_sizes(section), True
     auditor = Auditor(section, {guard.name: guard.transform for guard in transforms})
-    reader = LabelReader(section, auditor.read(), transforms)
-    dataset.audit, dataset.reader, dataset.keys = auditor.audit, reader, range(len(reader.table))
-    sizes = dataset.input_sizes
-    dataset.can_transform = bool(transforms)
-    shape = _input_shape(dataset, reader) if transforms and time_steps else None
+    table = auditor.read()
+    dataset.audit = auditor.audit
+    dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
+    shape = _widest_input(dataset, time_steps) if time_steps and dataset.can_transform else None
     if time_steps and shape:
-        widest = max([(shape[0], *(size or shape[1:])) for size in sizes], key=time_steps)
-        remedy = functools.partial(widening_remedy, section, time_steps, widest)
-        table = auditor.fit_time_steps(reader.table, time_steps(widest), remedy)
+        remedy = functools.partial(widening_remedy, section, time_steps, shape)
+        table = auditor.fit_time_steps(table, time_steps(shape), remedy)
         dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
 
 
-def _input_shape(dataset: Dataset, reader: Reader) -> tuple[int, ...] | None:
-    loads = (reader(Task(1, 0, [key], dataset.input_sizes[0])) for key in dataset.spread(PROBED_SAMPLES))
+def _widest_input(dataset: Dataset, time_steps: TimeSteps) -> tuple[int, ...] | None:
+    assert dataset.reader
+    loads = (dataset.reader(Task(1, 0, [key], dataset.input_sizes[0])) for key in dataset.spread(PROBED_SAMPLES))
     image = next((loaded.fields[0] for loaded in loads if loaded.sources), None)
-    return image.shape[1:] if isinstance(image, np.ndarray) and image.ndim == 4 else None
+    if not isinstance(image, np.ndarray) or image.ndim != 4:
+        return None
+    return max([(image.shape[1], *(size or image.shape[2:])) for size in dataset.input_sizes], key=time_steps)

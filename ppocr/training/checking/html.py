@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Iterable, NamedTuple, Sequence, Union
+from typing import Iterable, Sequence, Union
 
 import cv2
 import numpy as np
@@ -57,7 +57,8 @@ class Markup:
 Content = Union[Markup, str, int, float, None, Iterable["Content"]]
 
 
-class Bar(NamedTuple):
+@dataclass(frozen=True)
+class Bar:
     name: Content
     count: int
     is_flagged: bool = False

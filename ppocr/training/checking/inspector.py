@@ -27,7 +27,7 @@ BOX_OUTSIDE = "images with a box mostly outside them"
 
 IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
 BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
-LABEL_LENGTHS, CHARACTERS, CLASSES = "label_lengths", "characters", "classes"
+LABEL_LENGTHS, NEEDED_STEPS, CHARACTERS, CLASSES = "label_lengths", "needed_steps", "characters", "classes"
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Measures:
     """Of one task's samples."""
 
     digests: np.ndarray  # of each image and of its label; 0 where there is none
-    tallies: defaultdict[str, Counter[Any]] = field(default_factory=lambda: defaultdict(Counter))
+    tallies: defaultdict[str, Counter[Any]]
     doubts: list[tuple[str, str, str]] = field(default_factory=list)  # cause, source, detail
 
 
@@ -50,6 +50,7 @@ class Inspector(Reader):
         self._can_load = dataset.can_transform
         self._loads_all = dataset.can_transform and not dataset.is_audited
         self._ignores_orientation = bool(dataset.section.arguments("DecodeImage").get("ignore_orientation"))
+        self._tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
         self._tapped: TappedReader | None = None  # made where it is used, since transforms cannot be pickled
 
     def source(self, key: Any) -> str:
@@ -59,7 +60,8 @@ class Inspector(Reader):
         return self._reader.prepare(epoch)
 
     def __call__(self, task: Task) -> Loaded:
-        measures = Measures(np.zeros((len(task.keys), 2), np.uint64))
+        self._tallies = defaultdict(Counter)
+        measures = Measures(np.zeros((len(task.keys), 2), np.uint64), self._tallies)
         loaded = Loaded([measures])
         for index, key in enumerate(task.keys):
             try:
@@ -68,10 +70,10 @@ class Inspector(Reader):
                 loaded.failures.append((problem.cause, self.source(key), problem.detail))
                 continue
             if label is not None:
-                self._measure_label(label, measures)
+                self._measure_label(label)
             if pixels is not None:
                 measures.digests[index] = _digest(pixels.data, str(pixels.shape)), _digest(b"", label or "")
-                doubts = [*self._measure_image(pixels, label, measures), *self._measure_boxes(pixels, label, measures)]
+                doubts = [*self._measure_image(pixels, label), *self._measure_boxes(pixels, label)]
                 measures.doubts += [(cause, self.source(key), detail) for cause, detail in doubts]
         return loaded
 
@@ -99,38 +101,48 @@ class Inspector(Reader):
     def _load(self, task: Task) -> Trace:
         self._tapped = self._tapped or TappedReader(self._reader)
         trace = self._tapped.load(task)
-        for cause, _, detail in trace.failures:
+        for cause, _, detail in trace.loaded.failures:
             raise Unusable(cause, detail)
+        self._fit_time_steps(trace.loaded, task.time_steps)
         return trace
 
-    def _measure_label(self, label: str, measures: Measures) -> None:
-        if self._has_text:
-            measures.tallies[LABEL_LENGTHS][len(label)] += 1
-        if self._counts_characters:
-            measures.tallies[CHARACTERS].update(label)
-        if self._has_classes:
-            measures.tallies[CLASSES][label] += 1
+    def _fit_time_steps(self, loaded: Loaded, steps: int | None) -> None:
+        """For labels that the audit has not read. Under a sampler, the steps vary from batch to batch."""
+        if not (self._loads_all and self._ctc and steps) or "collate_fn" in self.section.loader:
+            return
+        needed = int(self._ctc.needed_by_batch(loaded.fields)[0])
+        self._tallies[NEEDED_STEPS][needed] += 1
+        if needed > steps and not self.section.sampler:
+            raise Unusable(findings.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
 
-    def _measure_image(self, pixels: np.ndarray, label: str | None, measures: Measures) -> list[tuple[str, str]]:
+    def _measure_label(self, label: str) -> None:
+        if self._has_text:
+            self._tallies[LABEL_LENGTHS][len(label)] += 1
+        if self._counts_characters:
+            self._tallies[CHARACTERS].update(label)
+        if self._has_classes:
+            self._tallies[CLASSES][label] += 1
+
+    def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
         height, width = pixels.shape[:2]
-        measures.tallies[IMAGE_WIDTHS][width] += 1
-        measures.tallies[IMAGE_HEIGHTS][height] += 1
+        self._tallies[IMAGE_WIDTHS][width] += 1
+        self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
         if not is_flat or (self._has_boxes and not boxes_in(label)):  # a detector learns from empty pages too
             return []
         return [(BLANK_IMAGE, f"{width} x {height} pixels")]
 
-    def _measure_boxes(self, pixels: np.ndarray, label: str | None, measures: Measures) -> list[tuple[str, str]]:
+    def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
         if not self._has_boxes:
             return []
         height, width = pixels.shape[:2]
         outlines = [box.points for box in boxes_in(label) if not box.is_ignored]
-        measures.tallies[BOX_COUNTS][len(outlines)] += 1
+        self._tallies[BOX_COUNTS][len(outlines)] += 1
         outside = []
         for points in outlines:
             (x, y), sides, _ = cv2.minAreaRect(points)
-            measures.tallies[BOX_LENGTHS][round(max(sides))] += 1
-            measures.tallies[BOX_HEIGHTS][round(min(sides))] += 1
+            self._tallies[BOX_LENGTHS][round(max(sides))] += 1
+            self._tallies[BOX_HEIGHTS][round(min(sides))] += 1
             if not (0 <= x <= width and 0 <= y <= height):
                 outside.append((BOX_OUTSIDE, f"a box is centred on ({x:.0f}, {y:.0f}) in {width} x {height} pixels"))
         return outside[:1]

@@ -47,7 +47,7 @@ def _summary(report: Report) -> Content:
 
 def _summary_row(survey: Survey) -> list[Content]:
     links = [
-        tag("div", tag("a", finding.count, " ", cause, href=f"#{survey.mode}-{number}"))
+        tag("div", tag("a", cause, href=f"#{survey.mode}-{number}"), " (", finding.count, ")")
         for number, (_, cause, finding) in enumerate(survey.problems)
     ]
     name = tag("a", survey.mode, href=f"#{survey.mode}")
@@ -96,7 +96,7 @@ def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: dict[st
     listed = html.table(["Place", "Detail"], ([prose(source), prose(detail)] for source, detail in rest))
     more = f"The next {len(rest)} of {finding.count - PICTURED_PLACES:,} more"
     return [
-        tag("h3", effect, ": ", finding.count, " ", problem.cause, id=anchor),
+        tag("h3", effect, ": ", problem.cause, " (", finding.count, ")", id=anchor),
         html.notice(kind, prose(finding.remedy)) if finding.remedy else None,
         html.gallery(cards),
         html.folded(more, listed) if rest else None,

@@ -23,7 +23,8 @@ from .inspector import decoded
 from .tapping import TappedReader
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-PICTURE_SIZE = 280
+PICTURE_SIZE = 260  # four to a row
+LINE_WIDTH = 320  # a line of text keeps the width that most recognisers give it
 
 
 class Original(NamedTuple):
@@ -76,7 +77,8 @@ def _on_disk(dataset: Dataset, image: bytes | str | None, label: str | None) -> 
 
 def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
     outlines = [(box.points, html.GREY if box.is_ignored else html.GREEN) for box in boxes]
-    return html.thumbnail(pixels, outlines, width=PICTURE_SIZE, height=PICTURE_SIZE)
+    is_line = not boxes and pixels.shape[1] > 3 * pixels.shape[0]
+    return html.thumbnail(pixels, outlines, width=LINE_WIDTH if is_line else PICTURE_SIZE, height=PICTURE_SIZE)
 
 
 def previews(dataset: Dataset, count: int, failed: Collection[str]) -> list[Preview]:
@@ -88,9 +90,10 @@ def previews(dataset: Dataset, count: int, failed: Collection[str]) -> list[Prev
     tapped, shown = TappedReader(reader), []
     for place, (key, size) in enumerate(zip(keys, itertools.cycle(dataset.input_sizes))):
         trace, source = tapped.load(Task(1, place, [key], size, dataset.audit.time_steps)), reader.source(key)
-        pixels = None if trace.failures else _viewable(trace.sample, dataset.section)
+        failures = trace.loaded.failures
+        pixels = None if failures else _viewable(trace.sample, dataset.section)
         if pixels is None:
-            after, remark = None, trace.failures[0][2] if trace.failures else "The model's input is not an image."
+            after, remark = None, failures[0][2] if failures else "The model's input is not an image."
         else:
             after = _drawn(pixels, _final_boxes(trace.sample, pixels))
             remark = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
@@ -115,7 +118,8 @@ def _viewable(sample: Sample, section: Section) -> np.ndarray | None:
 def _unnormalised(image: np.ndarray, section: Section) -> np.ndarray:
     if image.dtype == np.uint8:
         return image
-    mean, std = (0.5,), (0.5,)
+    mean: Any = 0.5
+    std: Any = 0.5
     if "NormalizeImage" in section.transform_names and image.shape[2] == 3:
         arguments = section.arguments("NormalizeImage")
         mean, std = arguments.get("mean") or IMAGENET_MEAN, arguments.get("std") or IMAGENET_STD

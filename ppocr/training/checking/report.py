@@ -48,7 +48,7 @@ class Report:
 
 def _section_data(survey: Survey) -> dict[str, Any]:
     audit = survey.dataset.audit
-    tallies = {**survey.tallies, "characters": survey.characters, "needed_steps": audit.needed_steps}
+    tallies = {**survey.tallies, "characters": survey.characters, "needed_steps": survey.needed_steps}
     return {
         "dataset": survey.dataset.section.dataset.get("name"),
         "samples": audit.lines,

@@ -63,6 +63,10 @@ class Survey:
         return self.dataset.audit.characters or self.tallies[inspector.CHARACTERS]
 
     @property
+    def needed_steps(self) -> Counter[int]:
+        return self.dataset.audit.needed_steps or self.tallies[inspector.NEEDED_STEPS]
+
+    @property
     def unknown_characters(self) -> Counter[str]:
         audit, known = self.dataset.audit, self.dataset.dictionary
         if audit.characters or not known:

@@ -9,7 +9,7 @@ from ..data.guards import Sample
 from ..data.host_reader import HostReader
 from ..data.label_reader import LabelReader, build_transforms
 from ..data.plans import Task
-from ..data.readers import Reader
+from ..data.readers import Loaded, Reader
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Trace:
     first_label: str | None = None  # as it came with that file
     last_label: str | None = None  # as the label encoder got it
     sample: Sample = field(default_factory=dict)  # before the last transform
-    failures: list[tuple[str, str, str]] = field(default_factory=list)
+    loaded: Loaded = field(default_factory=Loaded)
 
 
 class TappedReader:
@@ -40,7 +40,7 @@ class TappedReader:
     def load(self, task: Task) -> Trace:
         """The task has one key."""
         self.trace = Trace()
-        self.trace.failures = self._reader(task).failures
+        self.trace.loaded = self._reader(task)
         return self.trace
 
 
