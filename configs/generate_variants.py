@@ -6,7 +6,7 @@ Run it after changing a recipe that others are made from: python configs/generat
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 import yaml
 
@@ -117,7 +117,7 @@ def variants() -> Iterator[Variant]:
         yield Variant(f"{old}.yml", f"{new}.yml", None, {"Global.save_model_dir": output} if output else {})
 
 
-def locate(node: yaml.Node, dotted_key: str) -> tuple[int, int]:
+def locate(node: Any, dotted_key: str) -> tuple[int, int]:
     """Where a value stands in the text, so that replacing it keeps the comments and anchors around it."""
     for key in dotted_key.split("."):
         node = {name.value: value for name, value in node.value}[key]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from paddle import Tensor, nn
 
@@ -10,7 +10,7 @@ from ppocr.losses.recognition import CTCLoss, NRTRLoss, SARLoss, head_batch
 from ppocr.modeling.options import construct, named_entries
 from ppocr.registry import look_up
 
-TERMS = {"CTCLoss": CTCLoss, "SARLoss": SARLoss, "NRTRLoss": NRTRLoss}
+TERMS: dict[str, Callable[..., nn.Layer]] = {"CTCLoss": CTCLoss, "SARLoss": SARLoss, "NRTRLoss": NRTRLoss}
 HEAD_OF = {"CTCLoss": "ctc", "SARLoss": "sar", "NRTRLoss": "gtc"}
 
 

@@ -13,9 +13,16 @@ from paddle.utils.download import get_weights_path_from_url
 from ppocr.modeling.architectures.base import BaseModel
 
 
+def download(url: str, place: str) -> str:
+    try:
+        return get_weights_path_from_url(url)
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"{place} names {url}, which could not be downloaded. Fetch it and give its path.") from error
+
+
 def load_member(model: nn.Layer, source: str, place: str) -> None:
     """Loads the tensors of `source` that fit the model, and reports the others."""
-    path = get_weights_path_from_url(source) if source.startswith(("http://", "https://")) else source
+    path = download(source, place) if source.startswith(("http://", "https://")) else source
     path = path if path.endswith(".pdparams") else path + ".pdparams"
     if not os.path.isfile(path):
         raise ValueError(f"{place} names {path}, which does not exist. Download it, or set that key to null.")
