@@ -16,7 +16,7 @@ import yaml
 
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training import files, host
-from ppocr.training.errors import Refusal, describe
+from ppocr.training.errors import Refusal
 from ppocr.training.families import member_configs, members
 from ppocr.training.host import Config
 from ppocr.training.options import PATH, SWITCH, Options, is_unset
@@ -24,7 +24,7 @@ from ppocr.training.weights.assigning import assign_all
 from ppocr.training.weights.reading import Arrays, require_finite
 
 from . import description, runtimes
-from .preprocessing import Preprocessing
+from .preprocessing import Preprocessing, misfit
 from .runtimes import ExportFailed
 from .trained import load_trained
 
@@ -145,7 +145,9 @@ def _failing_as(problem: str) -> Iterator[None]:
     except (ExportFailed, MemoryError):
         raise
     except Exception as error:
-        raise ExportFailed(f"{problem}, so nothing was written. {describe(error)}") from error
+        # The tracer puts the layers that it went through before the cause.
+        cause = " ".join(str(error).rpartition("<--- HERE")[2].split())[-600:]
+        raise ExportFailed(f"{problem}, so nothing was written. {type(error).__name__}: {cause}") from error
 
 
 def _probe_images(preprocessing: Preprocessing) -> Iterator[np.ndarray]:
@@ -168,11 +170,8 @@ def _predict(network: Any, images: np.ndarray) -> np.ndarray:
     try:
         with paddle.no_grad():
             output = network(paddle.to_tensor(images))
-    except (ValueError, AssertionError) as error:
-        raise Refusal(
-            f"The model cannot take images of the shape {list(images.shape[1:])}. Check image_shape in "
-            f"Eval.dataset.transforms. {describe(error)}"
-        ) from error
+    except ValueError as error:
+        raise misfit(images.shape[1:], error) from error
     scores = (output["maps"] if isinstance(output, dict) else output).numpy()
     if not np.isfinite(scores).all():
         raise Refusal("The model's output is NaN or infinite: its run had diverged. Use an earlier checkpoint.")

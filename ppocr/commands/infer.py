@@ -21,7 +21,7 @@ from ppocr.training.host import Config
 from ppocr.training.options import Options
 
 from .image_list import list_images, path_setting
-from .preprocessing import Preprocessing
+from .preprocessing import Preprocessing, misfit
 from .trained import load_trained
 
 logger = logging.getLogger("ppocr")
@@ -110,6 +110,8 @@ class _Reader:
     def _predict(self, image: np.ndarray) -> Any:
         try:
             return self._trained.model(paddle.to_tensor(image[None]))
+        except ValueError as error:
+            raise misfit(image.shape, error) from error
         except Exception as error:
             if not device.is_out_of_memory(error):
                 raise

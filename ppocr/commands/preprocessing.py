@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from ppocr import data
 from ppocr.training import host
-from ppocr.training.errors import Refusal
+from ppocr.training.errors import Refusal, describe
 from ppocr.training.families import member_configs, model_type
 from ppocr.training.host import Config
 
@@ -81,6 +81,13 @@ class Preprocessing:
         with host.building("Eval.dataset.transforms"):
             operators = data.create_operators([{name: arguments} for name, arguments in steps.items()])
         return lambda content: data.transform({"image": content}, operators)
+
+
+def misfit(shape: Sequence[int], error: ValueError) -> Refusal:
+    return Refusal(
+        f"The model cannot take images of the shape {list(shape)}. Check image_shape in Eval.dataset.transforms. "
+        f"{describe(error)}"
+    )
 
 
 def _require_known(names: list[str]) -> None:

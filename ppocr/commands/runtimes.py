@@ -17,6 +17,8 @@ from paddle.static import InputSpec
 
 from ppocr.training.errors import Explained, Refusal
 
+from . import old_format
+
 STEM = "inference"
 ONNX_OPSET = 14
 
@@ -34,6 +36,10 @@ class ExportFailed(Explained):
     pass
 
 
+def is_paddle_3() -> bool:
+    return not paddle.__version__.startswith("2.")
+
+
 def writes_json() -> bool:
     """Paddle 3 does, unless FLAGS_enable_pir_api turns its new format off."""
     return bool(getattr(paddle.framework, "use_pir_api", bool)())
@@ -44,8 +50,8 @@ def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")  # the tracer's remarks on Paddle's own layers
-        if writes_json() and not as_json:
-            stack.enter_context(paddle.pir_utils.DygraphOldIrGuard())
+        if is_paddle_3() and not as_json:
+            stack.enter_context(old_format.tracing(network))
         static = paddle.jit.to_static(network, input_spec=[InputSpec(list(shape), "float32", "x")], full_graph=True)
         paddle.jit.save(static, str(folder / STEM))
     return folder / f"{STEM}.{'json' if as_json else 'pdmodel'}"
@@ -69,7 +75,7 @@ def load_paddle(graph: Path) -> Runner:
 def require_onnx() -> None:
     missing = [name for name in ("paddle2onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
     if missing:
-        converter = "paddle2onnx" if hasattr(paddle.pir_utils, "DygraphOldIrGuard") else '"paddle2onnx<2"'
+        converter = "paddle2onnx" if is_paddle_3() else '"paddle2onnx<2"'
         raise Refusal(f"--onnx needs {' and '.join(missing)}. Run: pip install {converter} onnxruntime")
 
 
