@@ -2,6 +2,7 @@
 
 import os
 import sys
+import weakref
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
@@ -11,7 +12,10 @@ from ppocr.training.cli import check_data
 
 
 class OwnDataSet:
+    opened = weakref.WeakValueDictionary()
+
     def __init__(self, config, mode, logger, seed=None):
+        assert self.opened.setdefault(mode, self) is self, "like LMDB, this cannot be opened twice"
         print("printed by Python")
         os.write(1, b"printed by C\n")
         dataset = config[mode]["dataset"]

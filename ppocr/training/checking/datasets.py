@@ -14,6 +14,7 @@ import numpy as np
 from .. import assembly
 from ..commands import message_for
 from ..data.audit import Auditor
+from ..data.batches import BatchSource
 from ..data.batching import Source
 from ..data.ctc_lengths import TimeSteps, widening_remedy
 from ..data.dictionary import read_dictionary
@@ -79,17 +80,24 @@ class Dataset:
 
 
 def open_datasets(config: Config, options: Options, rehearsal: Rehearsal) -> list[Dataset]:
+    sections = [Section(config, mode) for mode in ("Train", "Eval") if config.get(mode)]
     if rehearsal.sources:
-        return [Dataset.of(each.reader, each.audit) for each in rehearsal.sources.values() if isinstance(each, Source)]
+        return [_opened(section, rehearsal.sources[section.mode]) for section in sections]
     gc.collect()  # LMDB will not open a database twice
     gaps: list[str] = []
     time_steps = None
     with logging_from(logging.ERROR), _noting(gaps):
         assembly.settle_dictionary(config, options, rehearsal.checkpoint)
         time_steps = time_step_meter(assembly.build_network(config)[0], config, Precision(options))
-    datasets = [_salvage(Section(config, mode), time_steps) for mode in ("Train", "Eval") if config.get(mode)]
+    datasets = [_salvage(section, time_steps) for section in sections]
     datasets[0].gaps[:0] = gaps
     return datasets
+
+
+def _opened(section: Section, source: BatchSource | None) -> Dataset:
+    if isinstance(source, Source):
+        return Dataset.of(source.reader, source.audit)
+    return Dataset(section, Audit(section.mode), gaps=["It has no samples, so training would not be evaluated."])
 
 
 @contextlib.contextmanager

@@ -63,6 +63,8 @@ def rehearse(config: Config, options: Options, closing: contextlib.ExitStack) ->
         _start(rehearsal, copy.deepcopy(config), options, closing)
     except Exception as error:
         rehearsal.stop(error)
+    if not rehearsal.sources:
+        closing.close()  # lets go of the datasets, which are then opened anew
     return rehearsal
 
 
