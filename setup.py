@@ -36,7 +36,7 @@ setup(
         "wandb": ["wandb"],
         "infer": ["paddleocr>=3.7,<4"],
         "onnx": ["paddle2onnx", "onnxruntime"],
-        "dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"],
+        "dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "setuptools>=70.1"],
     },
     entry_points={
         "console_scripts": [

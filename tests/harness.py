@@ -21,10 +21,12 @@ TIMEOUT = 300
 
 # Runs `hook` in the training process, and then the real script.
 HOOKED = """\
-import os, runpy, sys
+import os, sys
 sys.path.insert(0, {root!r})
 if __name__ == "__main__":
     if "PPOCR_WATCHED" in os.environ or "PPOCR_NO_WATCHDOG" in os.environ:
+        from ppocr.training.process import tuning
+        tuning.before_importing_paddle()
         from tests.faults import *
         exec({hook!r})
     from ppocr.training.cli import train

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import importlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -64,7 +63,7 @@ def open_sources(
         evaluation = open_source(config, "Eval", report_dir=report_dir)
         closing.callback(evaluation.close)
     warn_about_data(config, train, evaluation)
-    return train, evaluation
+    return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)
 
 
 def refuse_what_cannot_be_honoured(config: Config, options: Options, ranks: Ranks) -> None:
@@ -142,10 +141,9 @@ def _load_starting_weights(model: Any, config: Config, options: Options) -> None
 
 
 def _with_shared_norms(model: Any) -> Any:
-    if device.is_gpu() or not (host.ROOT / "tools" / "naive_sync_bn.py").is_file():
-        return paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)
-    importlib.import_module("tools.naive_sync_bn").convert_syncbn(model)  # the checkout's own, for NPUs and XPUs
-    return model
+    if not device.is_gpu() and host.share_norms_without_cuda(model):
+        return model
+    return paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)
 
 
 def _usable(weight_decay: Any, optimizer: Any) -> Any:

@@ -46,8 +46,7 @@ def _train(status: Status, stop: StopRequest) -> None:
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
     device.select(options)
-    if device.is_cpu():
-        tuning.keep_freed_memory()
+    tuning.keep_freed_memory()
     host.adopt_logger()
     config["Global"]["distributed"] = os.environ.get("PADDLE_TRAINERS_NUM", "1") != "1"
     try:

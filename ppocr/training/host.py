@@ -124,8 +124,10 @@ def build_collate(name: str) -> Any:
 def build_post_process(config: Config) -> Any:
     from ppocr import postprocess
 
+    # Global is merged over the section, and PaddleX's model_name is not a distillation post-process's.
+    shared = {key: value for key, value in config["Global"].items() if key != "model_name"}
     with building("PostProcess"):
-        return postprocess.build_post_process(copy.deepcopy(config["PostProcess"]), copy.deepcopy(config["Global"]))
+        return postprocess.build_post_process(copy.deepcopy(config["PostProcess"]), copy.deepcopy(shared))
 
 
 def build_model(config: Config) -> Any:
@@ -168,6 +170,14 @@ def build_optimizer(config: Config, updates_per_epoch: int, model: Any) -> tuple
             model=model,
         )
     return built[0], built[1], (built[2] if len(built) > 2 else None)
+
+
+def share_norms_without_cuda(model: Any) -> bool:
+    """Converts the model to the checkout's synchronised BatchNorm for NPUs and XPUs, if it has one."""
+    has_one = (ROOT / "tools" / "naive_sync_bn.py").is_file()
+    if has_one:
+        importlib.import_module("tools.naive_sync_bn").convert_syncbn(model)
+    return has_one
 
 
 def adopt_logger() -> None:

@@ -12,6 +12,7 @@ from typing import Any, Iterable, Iterator
 import yaml
 
 from .config import ConfigError, holder_of, load_config, merge_config
+from .data.options import DEFAULTS as DATA_OPTIONS
 from .errors import Refusal
 from .host import Config
 from .options import COUNT, NOT_NEGATIVE, PATH, SHARE, SWITCH, Kind, Options, is_unset, whole
@@ -25,14 +26,15 @@ _OTHER_GLOBAL_KEYS = """
     algorithm character_type class_path d2s_train_image_shape debug distributed eval_class_path export_with_pir
     find_unused_parameters infer_img infer_list infer_mode input_size kie_det_model_dir kie_rec_model_dir label_list
     max_seq_len merge_no_span_structure model_name pdx_model_name rec_char_dict_path save_inference_dir save_res_path
-    box_format use_xpu valid_set max_new_tokens infer_visual_type
+    box_format valid_set max_new_tokens infer_visual_type
 """
 _KNOWN_KEYS = {
     "": " ".join(TRAINING_SECTIONS) + " Eval Test wandb profiler_options",
-    "Global": _OTHER_GLOBAL_KEYS + " ".join(field.name for field in dataclasses.fields(Options)),
+    "Global": _OTHER_GLOBAL_KEYS + " ".join([*DATA_OPTIONS, *(field.name for field in dataclasses.fields(Options))]),
     "Optimizer": "name lr regularizer beta1 beta2 epsilon momentum weight_decay clip_norm clip_norm_global",
     "Optimizer.lr": "name learning_rate warmup_epoch warmup_steps decay_epochs values step_size gamma end_lr max_lr",
-    "dataset": "name data_dir label_file_list ratio_list transforms delimiter encoding ext_op_transform_idx ds_width",
+    "dataset": "name data_dir label_file_list ratio_list transforms ext_op_transform_idx ds_width "
+    "delimiter encoding quoting extra_columns",
     "loader": "shuffle drop_last batch_size_per_card num_workers use_shared_memory collate_fn",
     "sampler": "name scales first_bs fix_bs divided_factor is_training ratio_wh max_w",
 }

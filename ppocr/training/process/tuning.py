@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import os
 import platform
 import sys
@@ -14,6 +15,8 @@ _PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
 
 
 def before_importing_paddle() -> None:
+    # Paddle 2.6 exports a zlib of its own, and a module that binds to it (pyclipper) crashes on import.
+    importlib.import_module("zlib")
     if _is_amd_with_avx2():
         # Paddle's MKL otherwise takes its generic path on AMD processors.
         os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")

@@ -77,7 +77,7 @@ class Passes:
         if not plan.recompute:
             yield
             return
-        blocks = recompute.find_blocks(trunk.layers if trunk else recompute.parts_of(self._model), plan.recompute)
+        blocks = recompute.find_blocks(self._model, plan.recompute, trunk.layers if trunk else None)
         with dynamic_graph(self._is_static), recompute.recomputing(blocks, self._precision.autocast):
             yield
 

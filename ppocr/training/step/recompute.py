@@ -5,7 +5,9 @@ Paddle's own `recompute` moves BatchNorm's statistics twice, and gives no gradie
 
 from __future__ import annotations
 
-from typing import Any, Callable, ContextManager, Iterator, Sequence
+import functools
+from dataclasses import dataclass, field
+from typing import Any, Callable, ContextManager, Iterator, Optional, Sequence
 
 import numpy as np
 import paddle
@@ -14,13 +16,21 @@ from paddle import nn
 from ..families import members
 from ..seeding import RandomState
 from ..tensors import aliases, as_leaf, backward_from, leaves, tensors_in, view_of, with_tensors
-from . import norms
+from . import norms, shared_sums
 from .wrapping import Unsupported, wrapped
+
+Gradients = Sequence[Optional[paddle.Tensor]]
 
 _CONTAINERS = (nn.Sequential, nn.LayerList, nn.LayerDict)
 _PLAIN_VALUES = (paddle.Tensor, np.ndarray, np.generic, int, float, str, type(None))
 # Level -> how many blocks deep the recomputation nests.
 _DEPTHS = {1: 1, 2: 2, 3: 4}
+
+
+@dataclass
+class Blocks:
+    layers: dict[int, Any] = field(default_factory=dict)  # by id
+    piecewise: set[int] = field(default_factory=set)  # those that may also run in pieces
 
 
 def _is_composite(layer: Any) -> bool:
@@ -44,23 +54,22 @@ def _nested_blocks(layer: Any, depth: int) -> Iterator[Any]:
         yield from _nested_blocks(block, depth - 1)
 
 
-def parts_of(model: Any) -> list[Any]:
-    """Backbone, neck and head, of each model."""
-    return [part for member in members(model).values() for part in member.children()]
-
-
-def find_blocks(parts: Sequence[Any], level: int) -> list[Any]:
-    found = []
+def find_blocks(model: Any, level: int, only_in: Sequence[Any] | None = None) -> Blocks:
+    """Among the backbone, neck and head of each model, or among the layers of `only_in`."""
+    backbones = [getattr(member, "backbone", None) for member in members(model).values()]
+    parts = only_in or [part for member in members(model).values() for part in member.children()]
+    found = Blocks()
     for part in filter(_is_composite, parts):
         blocks = list(_nested_blocks(part, _DEPTHS[level]))
-        is_backbone = part is parts[0]
+        is_backbone = any(part is backbone for backbone in backbones)
         # Whole parts and stages drop even the tensors between their blocks, for one more forward pass.
-        if not blocks or (level >= 2 and not is_backbone) or level >= 3:
+        if not blocks or level >= (3 if is_backbone else 2):
             blocks.append(part)
         if level >= 3:
             blocks += [stage for stage in part.children() if isinstance(stage, nn.Sequential) and len(stage) > 1]
-        found += blocks
-    return list({id(block): block for block in found}.values())
+            found.piecewise.update(() if is_backbone else map(id, blocks))
+        found.layers.update({id(block): block for block in blocks})
+    return found
 
 
 class _Call:
@@ -76,26 +85,39 @@ class _Call:
         self._random = RandomState()
         self.output: Any = None
 
-    def _run(self) -> Any:
-        if self._versions != [tensor.inplace_version for tensor in self._inputs]:
-            raise Unsupported(f"the input of its {type(self._layer).__name__} is changed in place")
+    def _compute(self) -> Any:
         args, kwargs = aliases(self._arguments)
         return self._forward(*args, **kwargs)
 
     def first_pass(self) -> list[paddle.Tensor]:
-        self.output = self._run()
+        self.output = self._compute()
         if not all(isinstance(leaf, _PLAIN_VALUES) for leaf in leaves(self.output)):
             raise Unsupported(f"its {type(self._layer).__name__} returns more than tensors")
         return [view_of(tensor) for tensor in tensors_in(self.output) if tensor.is_floating_point()]
 
-    def second_pass(self, gradients: Sequence[paddle.Tensor | None]) -> list[paddle.Tensor | None]:
-        with norms.moving(norms.live_norms_in(self._layer), 0), paddle.set_grad_enabled(True):
+    def second_pass(self, gradients: Gradients) -> Gradients:
+        if self._versions != [tensor.inplace_version for tensor in self._inputs]:
+            raise Unsupported(f"the input of its {type(self._layer).__name__} is changed in place")
+        with paddle.set_grad_enabled(True):
+            input_gradients = self._input_gradients(gradients)
+        vars(self).clear()  # the graph keeps this object until the whole backward pass is over
+        return input_gradients
+
+    def _input_gradients(self, gradients: Gradients) -> Gradients:
+        with norms.moving(norms.live_norms_in(self._layer), 0):
             with self._random.again(), self._autocast():
-                outputs = [tensor for tensor in tensors_in(self._run()) if tensor.is_floating_point()]
+                outputs = [tensor for tensor in tensors_in(self._compute()) if tensor.is_floating_point()]
             backward_from(outputs, gradients)
-        # The graph keeps this object until the whole backward pass is over.
-        inputs, self._inputs, self._arguments = self._inputs, [], None
-        return [tensor.grad for tensor in inputs if not tensor.stop_gradient]
+        return [tensor.grad for tensor in self._inputs if not tensor.stop_gradient]
+
+
+class _PiecewiseCall(_Call):
+    def _compute(self) -> Any:
+        self._block = shared_sums.PiecewiseBlock(self._layer, self._forward, self._arguments, self._autocast)
+        return self._block.forward()
+
+    def _input_gradients(self, gradients: Gradients) -> Gradients:
+        return self._block.backward(gradients)
 
 
 class _Recomputed(paddle.autograd.PyLayer):
@@ -110,19 +132,35 @@ class _Recomputed(paddle.autograd.PyLayer):
         return (None, *ctx.call.second_pass(gradients))
 
 
-def recomputing(blocks: Sequence[Any], autocast: Callable[[], ContextManager[Any]]) -> ContextManager[None]:
+def recomputing(blocks: Blocks, autocast: Callable[[], ContextManager[Any]]) -> ContextManager[None]:
     """Hold this open through the backward pass, where the inner blocks come into play."""
+    in_piece = False
+
+    def on_piece(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        nonlocal in_piece
+        in_piece = True  # a piece is small enough to keep its activations
+        try:
+            return forward(*args, **kwargs)
+        finally:
+            in_piece = False
 
     def run(layer: Any, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        if not paddle.is_grad_enabled():
+        arguments = (args, kwargs)
+        if in_piece:
             return forward(*args, **kwargs)
-        needing_gradient = [tensor for tensor in tensors_in((args, kwargs)) if not tensor.stop_gradient]
-        if not needing_gradient and all(parameter.stop_gradient for parameter in layer.parameters()):
+        is_piecewise = id(layer) in blocks.piecewise and shared_sums.suits(layer, arguments)
+        if is_piecewise:
+            forward = functools.partial(on_piece, forward)
+        needing_gradient = [tensor for tensor in tensors_in(arguments) if not tensor.stop_gradient]
+        is_frozen = not needing_gradient and all(parameter.stop_gradient for parameter in layer.parameters())
+        if is_frozen or not paddle.is_grad_enabled():
+            if is_piecewise:
+                return shared_sums.PiecewiseBlock(layer, forward, arguments, autocast).forward()
             return forward(*args, **kwargs)
         # Puts the block in the graph even if only its parameters need a gradient.
         anchor = paddle.zeros([1])
         anchor.stop_gradient = False
-        call = _Call(layer, forward, (args, kwargs), autocast)
+        call = (_PiecewiseCall if is_piecewise else _Call)(layer, forward, arguments, autocast)
         results = _Recomputed.apply(call, anchor, *needing_gradient)
         tracked = iter(results if isinstance(results, (tuple, list)) else [results])
         output, call.output = call.output, None
@@ -130,4 +168,4 @@ def recomputing(blocks: Sequence[Any], autocast: Callable[[], ContextManager[Any
             output, [next(tracked) if each.is_floating_point() else each for each in tensors_in(output)]
         )
 
-    return wrapped(blocks, run)
+    return wrapped(blocks.layers.values(), run)
