@@ -5,9 +5,6 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 OPENCV = "opencv-python-headless>=4.6"
 
-# The recipes stay at upstream's paths in the clone, and inside the package once installed.
-RECIPE_PACKAGES = sorted({".".join(("ppocr", *path.parent.relative_to(ROOT).parts)) for path in ROOT.glob("configs/**/*.yml")})
-
 setup(
     name="ppocr-trainer",
     version="0.1.0",
@@ -15,9 +12,10 @@ setup(
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.8",
-    packages=find_packages(include=["ppocr", "ppocr.*"]) + RECIPE_PACKAGES,
+    # The recipes stay at upstream's paths in the clone, and go inside the package once installed.
+    packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs"],
     package_dir={"ppocr.configs": "configs"},
-    package_data={"": ["*.yml", "*.css"]},
+    package_data={"": ["*.css"], "ppocr.configs": ["**/*.yml"]},
     # Paddle and OpenCV each come in several builds that overwrite one another, so they are extras.
     install_requires=[
         'numpy>=1.26,<2.5; python_version >= "3.9"',

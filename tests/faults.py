@@ -44,9 +44,12 @@ def on_model(action):
     """Calls `action(model, images)` before each forward pass."""
     build = host.build_model
 
+    def before(model, inputs):
+        action(model, inputs[0])
+
     def build_model(config):
         model = build(config)
-        model.register_forward_pre_hook(lambda layer, inputs: action(layer, inputs[0]) and None)
+        model.register_forward_pre_hook(before)
         return model
 
     host.build_model = build_model

@@ -25,6 +25,7 @@ MAX_DEPTH = 40
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Values that are text even when they look like YAML: a folder named 2024 or "run #2".
 _TEXT_KEY = re.compile(r"(_dir|_path|\.checkpoints|\.pretrained_model|\.pretrained|\.infer_img)$")
+_QUOTING = 'If a value has a space in it, put quotes around the whole item: -o "Global.eval_batch_step=[0, 200]".'
 
 
 class ConfigError(ValueError):
@@ -47,7 +48,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+0123456789.")
 )
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_sequence(node, True))
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)
 for _dumper in (yaml.SafeDumper, yaml.Dumper):
     _dumper.add_representer(Recipe, yaml.representer.SafeRepresenter.represent_dict)
 
@@ -71,10 +72,7 @@ class ArgsParser(argparse.ArgumentParser):
         for item in opts or ():
             key, equals, text = item.strip().partition("=")
             if not (key and equals):
-                raise ConfigError(
-                    f"-o {item}: expected KEY=VALUE. If this is the rest of a value with a space in it, put quotes "
-                    'around the whole item, as in -o "Global.eval_batch_step=[0, 200]".'
-                )
+                raise ConfigError(f"-o {item}: expected KEY=VALUE. {_QUOTING}")
             overrides[key.strip()] = _parse_value(key.strip(), text.strip())
         return overrides
 
@@ -87,7 +85,7 @@ def _parse_value(key: str, text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         if isinstance(error, yaml.constructor.ConstructorError):
             raise
-        raise ConfigError(f"-o {key}={text}: the value is not valid YAML ({error.problem}).") from error
+        raise ConfigError(f"-o {key}={text}: the value is not valid YAML ({error.problem}). {_QUOTING}") from error
 
 
 def load_config(file_path: str | Path) -> dict[str, Any]:

@@ -32,6 +32,21 @@ logger = logging.getLogger("ppocr")
 SECONDS_AT_RISK = 30
 
 
+def _evaluator_for(parts: Parts) -> Evaluator | None:
+    if parts.evaluation is None:
+        return None
+    return Evaluator(
+        model=parts.model,
+        source=parts.evaluation,
+        family=parts.family,
+        post_process=parts.post_process,
+        metric=parts.metric,
+        autocast=parts.precision.autocast,
+        ranks=parts.ranks,
+        limits=Limits(piece=parts.options.micro_batch_size),
+    )
+
+
 class Keeper:
     def __init__(
         self,
@@ -50,10 +65,7 @@ class Keeper:
         self._saver = Saver(parts, folder, status.launch.id)
         self._saved_at, self._saved_step = time.monotonic(), progress.global_step
         self._counted_incidents: Counter[str] = Counter()
-        self._evaluator = parts.evaluation and Evaluator(
-            *(parts.model, parts.evaluation, parts.family, parts.post_process, parts.metric),
-            *(parts.precision.autocast, parts.ranks, Limits(parts.options.micro_batch_size)),
-        )
+        self._evaluator = _evaluator_for(parts)
 
     def begin(self) -> None:
         parts, progress, origin = self._parts, self._progress, self._origin
@@ -68,7 +80,7 @@ class Keeper:
             progress.best = best.metrics_of_best(parts, self._folder, self._evaluate_as_is)
         elif parts.options.pretrained_model and origin is None:
             metrics = self._try_to_evaluate("pretrained metric")
-            progress.pretrained_score = metrics and metrics[parts.metric.main_indicator]
+            progress.pretrained_score = metrics[parts.metric.main_indicator] if metrics else None
 
     def do_chores(self, evaluation_is_due: bool, is_ending: Callable[[], bool]) -> None:
         """Safe to repeat: a run that stops in the middle does them again when it resumes."""

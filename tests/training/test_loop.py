@@ -65,7 +65,8 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
     def edit(config):
         config["Global"].update(freeze_bn=True, use_ema=True, ema_decay=0.9)
         config["Train"]["loader"]["drop_last"] = False
-        config["Optimizer"].update(clip_norm_global=5.0, epsilon=1e-3)
+        config["Optimizer"].update(clip_norm_global=5.0)
+        config["Optimizer"]["lr"]["learning_rate"] = 1e-3
 
     recipe = trainer.recipe(train=38, edit=edit)
     whole = trainer.run(recipe, "Train.loader.batch_size_per_card=16", out="whole").ok()
@@ -81,7 +82,7 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
 
 
 def test_early_stopping_and_the_evaluation_timetable(trainer):
-    overrides = ["Optimizer.lr.learning_rate=0", "Global.freeze_bn=true", "Global.eval_batch_step=[1,2]"]
+    overrides = ["Optimizer.lr.learning_rate=1e-9", "Global.freeze_bn=true", "Global.eval_batch_step=[1,2]"]
     result = trainer.run(trainer.recipe(), "Global.epoch_num=9", "Global.early_stop_patience=2", *overrides).ok()
     assert [record["step"] for record in result.records("eval")] == [3, 5, 7]
     assert "reached early_stop_patience" in result.output
@@ -116,9 +117,9 @@ def test_an_automatic_dictionary_is_saved_with_the_model_and_files_are_utf8_in_a
 
 
 def test_the_profiler_ends_the_run_with_a_saved_model(trainer):
-    result = trainer.run(trainer.recipe(), args=["-p", "batch_range=[1, 3]; state=CPU"]).ok()
+    result = trainer.run(trainer.recipe(), args=["-p", "batch_range=[1, 3]; state=CPU; timer_only=False"]).ok()
     assert result.states("best_accuracy")["global_step"] == 3
-    assert "Perf Summary" in result.output
+    assert "Operator Summary" in result.output and list((trainer.scratch / "profiler_log").iterdir())
 
 
 def test_a_static_graph_gives_the_dynamic_graphs_losses(trainer):

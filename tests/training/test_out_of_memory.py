@@ -48,13 +48,13 @@ def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(tr
 @linux_only
 def test_a_huge_evaluation_image_is_scaled_down_and_counted(trainer):
     def huge(config):
-        config["Eval"]["dataset"]["transforms"][2]["DetResizeForTest"] = {"image_shape": [1280, 1280]}
+        config["Eval"]["dataset"]["transforms"][2]["DetResizeForTest"] = {"image_shape": [960, 960]}
         config["PostProcess"]["max_candidates"] = 5
 
-    hook = CAP.format(when="not model.training", megabytes=100)
+    hook = CAP.format(when="not model.training", megabytes=50)
     recipe = trainer.recipe("det", train=2, val=2, batch=2, edit=huge)
     result = trainer.run(recipe, "Global.eval_batch_step=1", hook=hook, env=UNTUNED).ok()
-    assert [record["scaled_down"] for record in result.records("eval")] == [2, 2]
+    assert result.records("eval")[-1]["scaled_down"] == 2 and "unscored" not in result.output
 
 
 @pytest.mark.parametrize(

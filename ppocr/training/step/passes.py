@@ -6,6 +6,7 @@ import contextlib
 import logging
 from typing import Any, Callable, ContextManager, Iterator, Sequence
 
+import numpy as np
 import paddle
 
 from ..families import Family
@@ -57,13 +58,16 @@ class Passes:
                 return self._replayed(fields, pieces, weight, observe)
             return _summed([self._weighted(fields, span, weight, observe) for span in pieces])
 
-    def loss_of(self, fields: Fields) -> paddle.Tensor:
-        """The loss alone, leaving no trace in the model."""
-        snapshot = norms.Snapshot(norms.statistics_of(self.live_norms))
+    def is_finite_on(self, fields: Fields) -> bool:
+        """Tries a forward pass that leaves no trace in the model."""
+        statistics = norms.statistics_of(self.live_norms)
+        snapshot = norms.Snapshot(statistics)
         try:
             with paddle.no_grad():
                 tensors = to_tensors(fields)
-                return self._loss(self._predict(tensors), tensors)["loss"]
+                loss = self._loss(self._predict(tensors), tensors)["loss"]
+            # Not the loss alone: ReLU turns NaN into 0.
+            return all(np.isfinite(each.numpy()).all() for each in (loss, *tensors_in(tensors), *statistics))
         finally:
             snapshot.restore()
 

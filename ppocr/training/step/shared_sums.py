@@ -58,8 +58,9 @@ class _Sums:
         self.variance: Any = sum(spreads) / self._count
         momentum = self.norm._momentum
         for running, value in ((self.norm._mean, self.mean), (self.norm._variance, self.variance)):
-            paddle.assign(running * momentum + value.flatten() * (1 - momentum), running)
+            paddle.assign(running * momentum + paddle.flatten(value) * (1 - momentum), running)
 
+    @paddle.no_grad()
     def add_gradient(self, x: paddle.Tensor, gradient: paddle.Tensor) -> None:
         """`gradient` is the one that `x` would get if the statistics were constants."""
         gradient = gradient.astype("float32")
@@ -184,7 +185,9 @@ class PiecewiseBlock:
     @staticmethod
     def _pass_back(output: Any, span: slice, gradients: Sequence[paddle.Tensor | None]) -> None:
         outputs = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
-        backward_from(outputs, [None if gradient is None else gradient[span].clone() for gradient in gradients])
+        backward_from(
+            outputs, [None if gradient is None else gradient.detach()[span].clone() for gradient in gradients]
+        )
 
 
 class _Rows:

@@ -97,6 +97,7 @@ class Trunk:
         backward_from(outputs, gradients)
 
 
+@paddle.no_grad()
 def _joined_gradient(rows: Sequence[paddle.Tensor]) -> paddle.Tensor | None:
     if all(piece.grad is None for piece in rows):
         return None

@@ -199,7 +199,7 @@ class Updater:
 
     def _is_bad(self, fields: Fields) -> bool:
         try:
-            return not np.isfinite(self._passes.loss_of(fields).numpy()).all()
+            return not self._passes.is_finite_on(fields)
         except Exception as error:
             return not device.is_out_of_memory(error)
 
@@ -211,10 +211,8 @@ class Updater:
         return [source for source, fields in zip(batch.sources, rows) if self._is_bad(fields)]
 
     def _name_non_finite(self, batches: Sequence[Batch]) -> None:
-        if not self.has_sound_weights():
-            suspects = [(batch, []) for batch in batches]  # every sample would fail
-        else:
-            suspects = [(batch, self._culprits(batch)) for batch in batches]
+        can_tell = self.has_sound_weights()  # with bad weights every sample would fail
+        suspects = [(batch, self._culprits(batch) if can_tell else []) for batch in batches]
         guilty = [suspect for suspect in suspects if suspect[1]] or suspects
         samples = " ".join(_name_samples(batch, culprits) for batch, culprits in guilty)
         logger.warning("Skipped an update whose loss or gradient is not finite. %s", samples)
