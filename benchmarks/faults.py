@@ -86,9 +86,7 @@ def kill_at_random(scratch: Path, kills: int) -> bool:
     finish(start(folder, *settings))
     names = [f"{name}{suffix}" for name in ("latest", "best_accuracy") for suffix in SUFFIXES[:2]]
     is_identical = all((folder / name).read_bytes() == (scratch / "whole" / name).read_bytes() for name in names)
-    print(
-        f"{kills} kills, {in_save} inside a save: {unloadable} unloadable files, final weights identical: {is_identical}"
-    )
+    print(f"{kills} kills, {in_save} inside a save: {unloadable} unloadable files, same final weights: {is_identical}")
     return is_identical and not unloadable
 
 

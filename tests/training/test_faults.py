@@ -90,7 +90,8 @@ def test_routine_overflows_are_no_fault_but_a_collapsing_scale_is(trainer):
             forward = staticmethod(lambda ctx, x: x * 1)
             backward = staticmethod(lambda ctx, grad: grad * float("inf") if ({when}) else grad)
         build = host.build_loss
-        host.build_loss = lambda config: lambda *args, loss=build(config): {{"loss": Overflow.apply(loss(*args)["loss"])}}
+        wrap = lambda loss: lambda *args: {{"loss": Overflow.apply(loss(*args)["loss"])}}
+        host.build_loss = lambda config: wrap(build(config))
     """
     amp = [
         "Global.use_amp=true",

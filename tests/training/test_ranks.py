@@ -33,7 +33,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
 
     hook = """
         reduce = paddle.distributed.all_reduce
-        paddle.distributed.all_reduce = lambda *args, **kwargs: print("all-reduce", os.getpid()) or reduce(*args, **kwargs)
+        paddle.distributed.all_reduce = lambda *args, **kwargs: print("all-reduce") or reduce(*args, **kwargs)
         on_model(lambda model, images: model.training or print("evaluated", len(images)))
     """
     recipe = trainer.recipe(train=35, batch=4, edit=edit)  # the last update has one short batch, for one rank
