@@ -16,22 +16,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from workloads import ONE_THREAD, RECIPES, ROOT, save, workload
+from workloads import ONE_THREAD, RECIPES, ROOT, first_lines, save, workload
 
 BATCHES = {"lite": 32, "v5": 4, "db": 1}
 EVALUATED = {"lite": 96, "v5": 16, "db": 2}
 READ = {"lite": 512, "v5": 512, "db": 64}
 STARTUP_LABELS = 100_000
 _STEP = re.compile(r"global_step: \d+, .*avg_reader_cost: ([\d.]+) s, avg_batch_cost: ([\d.]+) s, .* ips: ([\d.]+)")
-
-
-def first_lines(config: dict[str, Any], mode: str, count: int, scratch: Path) -> None:
-    """Gives the section a label file of `count` lines, repeating its own if it has fewer."""
-    dataset = config[mode]["dataset"]
-    lines = Path(dataset["label_file_list"][0]).read_text(encoding="utf-8").splitlines(keepends=True)
-    path = scratch / f"{mode}-{count}.txt"
-    path.write_text("".join(lines[index % len(lines)] for index in range(count)), encoding="utf-8")
-    dataset["label_file_list"] = [str(path)]
 
 
 def launch(root: Path, *arguments: object) -> subprocess.Popen[str]:

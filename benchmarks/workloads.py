@@ -25,7 +25,9 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-def workload(name: str, data: Path, scratch: Path, batch: int, recipes: Path = ROOT) -> dict[str, Any]:
+def workload(
+    name: str, data: Path, scratch: Path, batch: int, recipes: Path = ROOT, one_scale: bool = True
+) -> dict[str, Any]:
     """The recipe on `data`, a folder with rec/ and det/, without downloads, workers or a GPU."""
     path, characters = RECIPES[name]
     config = yaml.safe_load(yaml.safe_dump(load_config(recipes / path)))
@@ -42,10 +44,19 @@ def workload(name: str, data: Path, scratch: Path, batch: int, recipes: Path = R
         config[mode]["loader"]["num_workers"] = 0
     config["Train"]["loader"]["batch_size_per_card"] = batch
     if "sampler" in config["Train"]:
-        config["Train"]["sampler"].update(first_bs=batch, scales=[[320, 48]])
+        config["Train"]["sampler"].update(first_bs=batch, **({"scales": [[320, 48]]} if one_scale else {}))
     return config
 
 
 def save(config: dict[str, Any], path: Path) -> Path:
     path.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
     return path
+
+
+def first_lines(config: dict[str, Any], mode: str, count: int, scratch: Path) -> None:
+    """Gives the section a label file of `count` lines, repeating its own if it has fewer."""
+    dataset = config[mode]["dataset"]
+    lines = Path(dataset["label_file_list"][0]).read_text(encoding="utf-8").splitlines(keepends=True)
+    path = scratch / f"{mode}-{count}.txt"
+    path.write_text("".join(lines[index % len(lines)] for index in range(count)), encoding="utf-8")
+    dataset["label_file_list"] = [str(path)]

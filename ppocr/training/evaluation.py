@@ -170,7 +170,9 @@ class Evaluator:
             if device.is_gpu():
                 paddle.device.cuda.synchronize()
             tally.seconds += time.perf_counter() - started
-            feeds.append(self.family.feed(self.post_process, to_float32(preds), piece))
+            # As upstream feeds a metric: arrays, but tensors inside nested fields.
+            labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in piece]
+            feeds.append(self.family.feed(self.post_process, to_float32(preds), labels))
         tally.counts["scaled_down"] += size * (fields is not batch.fields)
         return feeds
 
@@ -180,7 +182,7 @@ class Evaluator:
             self.limits.piece = math.ceil(piece / 2)
             logger.info("Evaluation ran out of memory, and now goes in pieces of %d.", self.limits.piece)
             return True
-        if not self.family.can_scale_images:
+        if not (self.family.can_scale_images and np.shape(fields[1])[1:] == (4,)):
             return False
         height, width = self._within_pixel_limit(fields)[0].shape[-2:]
         if min(height, width) <= SIZE_STEP:

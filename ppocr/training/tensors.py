@@ -98,8 +98,12 @@ def sample_count(fields: Fields) -> int:
 
 def can_split(fields: Fields) -> bool:
     """Whether every field has one entry for each sample."""
-    lengths = {len(field) if isinstance(field, list) or np.ndim(field) else None for field in fields}
-    return lengths == {sample_count(fields)}
+    return all(_has_rows(field) and len(field) == sample_count(fields) for field in fields)
+
+
+def _has_rows(field: Any) -> bool:
+    # A list of anything but texts may be the columns of a nested field.
+    return all(isinstance(item, (str, bytes)) for item in field) if isinstance(field, list) else np.ndim(field) > 0
 
 
 def spans(size: int, most: int | None) -> list[slice]:

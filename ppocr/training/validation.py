@@ -92,8 +92,10 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
         raise Refusal("Global.epoch_num is not set. Give the number of epochs to train.")
     options = Options.read(section)
     for name, value in section.items():
-        if hasattr(options, str(name)) and (isinstance(value, (int, float)) or is_unset(value)):
-            section[name] = None if name == "use_recompute" and is_unset(value) else _plain(getattr(options, name))
+        # Components read the section too: give them 5 for 5.0, and the default for an empty value.
+        is_lenient = hasattr(options, str(name)) and (isinstance(value, (int, float)) or is_unset(value))
+        if is_lenient and not isinstance(getattr(options, name), tuple):
+            section[name] = getattr(options, name)
     for name, remedy in _RETIRED_KEYS.items():
         if section.get(name):
             logger.warning("Global.%s comes from an old version of PaddleOCR and does nothing. %s", name, remedy)
@@ -106,10 +108,6 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
             if kind and value is not None:
                 values[key] = kind.read(f"{place}.{key}", value)
     return options
-
-
-def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
 
 
 def _check_data_section(mode: str, section: Config) -> None:

@@ -54,6 +54,12 @@ def _nested_blocks(layer: Any, depth: int) -> Iterator[Any]:
         yield from _nested_blocks(block, depth - 1)
 
 
+def _can_repeat(block: Any) -> bool:
+    """cuDNN keeps the state of a recurrent layer's dropout to itself, so a second pass would draw other masks."""
+    recurrent = (nn.LSTM, nn.GRU, nn.SimpleRNN)
+    return not any(isinstance(layer, recurrent) and layer.dropout for layer in block.sublayers())
+
+
 def find_blocks(model: Any, level: int, only_in: Sequence[Any] | None = None) -> Blocks:
     """Among the backbone, neck and head of each model, or among the layers of `only_in`."""
     backbones = [getattr(member, "backbone", None) for member in members(model).values()]
@@ -68,7 +74,7 @@ def find_blocks(model: Any, level: int, only_in: Sequence[Any] | None = None) ->
         if level >= 3:
             blocks += [stage for stage in part.children() if isinstance(stage, nn.Sequential) and len(stage) > 1]
             found.piecewise.update(() if is_backbone else map(id, blocks))
-        found.layers.update({id(block): block for block in blocks})
+        found.layers.update({id(block): block for block in blocks if _can_repeat(block)})
     return found
 
 
