@@ -90,7 +90,7 @@ def _tensorrt_shapes(preprocessing: Preprocessing) -> list[list[int]]:
     return [[batch, channels, height, each] for batch, each in zip((1, 1, 8), widths)]
 
 
-def paddleocr_call(config: Config, preprocessing: Preprocessing, folder: Path) -> str:
+def paddleocr_call(config: Config, preprocessing: Preprocessing, folder: Path, suits_onednn: bool) -> str:
     """Python that loads the folder with the recipe's own resizing."""
     arguments: Config = {"model_name": model_name(config, preprocessing.task), "model_dir": str(folder)}
     if preprocessing.task == "det":
@@ -101,6 +101,8 @@ def paddleocr_call(config: Config, preprocessing: Preprocessing, folder: Path) -
             arguments.update(limit_side_len=resizer.limit_side_len, limit_type=resizer.limit_type)
     elif preprocessing.task == "rec" and (preprocessing.stretches or preprocessing.has_fixed_width):
         arguments["input_shape"] = preprocessing.line_shape
+    if not suits_onednn:
+        arguments["enable_mkldnn"] = False
     listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
     return f"paddleocr.{_LOADERS[preprocessing.task]}({listed})"
 

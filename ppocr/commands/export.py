@@ -55,8 +55,9 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
     differences = export(config, model, folder, with_onnx)
     for path, difference in differences.items():
         logger.info("inference model is saved to %s; its output is within %.0e of the model's", path, difference)
-    for place in dict.fromkeys(path.parent for path in differences):
-        logger.info("To load it: %s", description.paddleocr_call(config, preprocessing, place))
+    for graph in (path for path in differences if path.suffix != ".onnx"):
+        call = description.paddleocr_call(config, preprocessing, graph.parent, _suits_onednn(graph, preprocessing))
+        logger.info("To load it: %s", call)
     difference_in_use = description.paddleocr_difference(preprocessing)
     if difference_in_use:
         logger.warning("%s", difference_in_use)
@@ -191,6 +192,21 @@ def _compare(path: Path, runner: runtimes.Runner, probes: list[tuple[np.ndarray,
             "format (Global.export_with_pir), another version of Paddle, or a checkpoint that was trained for longer."
         )
     return worst
+
+
+def _suits_onednn(graph: Path, preprocessing: Preprocessing) -> bool:
+    """`paddleocr` turns oneDNN on by default. Its kernels refuse some graphs, and its fusions spoil others silently."""
+    if not runtimes.has_onednn():
+        return True
+    try:
+        plain = runtimes.load_paddle(graph)
+        probes = [(images, plain(images)) for images in _probe_images(preprocessing)]
+        _compare(graph, runtimes.load_paddle(graph, with_onednn=True), probes)
+    except Exception:
+        logger.debug("oneDNN failed", exc_info=True)
+        logger.warning("This Paddle's oneDNN cannot run %s correctly. On a CPU, pass enable_mkldnn=False.", graph)
+        return False
+    return True
 
 
 def _publish(staging: Path, folder: Path) -> None:

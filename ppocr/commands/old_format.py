@@ -1,8 +1,9 @@
-"""Lets Paddle 3 trace a network into the .pdmodel format, which Paddle Lite and older runtimes need."""
+"""Mends the way to the .pdmodel format, which Paddle Lite and older runtimes need."""
 
 from __future__ import annotations
 
 import contextlib
+from pathlib import Path
 from typing import Any, Iterator
 
 import paddle
@@ -10,8 +11,24 @@ import paddle.nn.functional as F
 from paddle.base.layer_helper import LayerHelper
 
 
+def restore_shape_outputs(graph: Path) -> None:
+    """Paddle saves `flatten` without its unused XShape output, and Paddle Lite's converter then crashes."""
+    program = paddle.base.core.ProgramDesc(graph.read_bytes())
+    block = program.block(0)
+    for index in range(block.op_size()):
+        operator = block.op(index)
+        if operator.type() == "flatten_contiguous_range" and not operator.outputs().get("XShape"):
+            source, shape = block.find_var(operator.input("X")[0].encode()), block.var(f"xshape_{index}".encode())
+            shape.set_type(source.type())
+            shape.set_dtype(source.dtype())
+            shape.set_shape([0, *source.shape()])
+            operator.set_output("XShape", [shape.name()])
+    graph.write_bytes(program.serialize_to_string())
+
+
 @contextlib.contextmanager
 def tracing(network: Any) -> Iterator[None]:
+    """Has Paddle 3 trace into this format."""
     _fill_empty_buffers(network)
     with contextlib.ExitStack() as stack:
         stack.enter_context(paddle.pir_utils.DygraphOldIrGuard())

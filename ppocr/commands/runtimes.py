@@ -45,6 +45,11 @@ def writes_json() -> bool:
     return bool(getattr(paddle.framework, "use_pir_api", bool)())
 
 
+def has_onednn() -> bool:
+    checks = ("is_compiled_with_onednn", "is_compiled_with_mkldnn")
+    return any(getattr(paddle.base.core, name, bool)() for name in checks)
+
+
 def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json: bool) -> Path:
     """Returns the graph's file. The network is left converted, and good for nothing else."""
     with contextlib.ExitStack() as stack:
@@ -54,13 +59,18 @@ def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json
             stack.enter_context(old_format.tracing(network))
         static = paddle.jit.to_static(network, input_spec=[InputSpec(list(shape), "float32", "x")], full_graph=True)
         paddle.jit.save(static, str(folder / STEM))
-    return folder / f"{STEM}.{'json' if as_json else 'pdmodel'}"
+    graph = folder / f"{STEM}.{'json' if as_json else 'pdmodel'}"
+    if not as_json:
+        old_format.restore_shape_outputs(graph)
+    return graph
 
 
-def load_paddle(graph: Path) -> Runner:
+def load_paddle(graph: Path, with_onednn: bool = False) -> Runner:
     settings = inference.Config(str(graph), str(graph.with_suffix(".pdiparams")))
     settings.disable_glog_info()
-    if hasattr(settings, "disable_mkldnn"):
+    if with_onednn:
+        _as_paddleocr_does(settings)
+    elif hasattr(settings, "disable_mkldnn"):
         settings.disable_mkldnn()
     predictor = inference.create_predictor(settings)
 
@@ -70,6 +80,14 @@ def load_paddle(graph: Path) -> Runner:
         return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
 
     return run
+
+
+def _as_paddleocr_does(settings: Any) -> None:
+    settings.enable_mkldnn()
+    if is_paddle_3():
+        settings.enable_new_ir(True)
+        settings.enable_new_executor()
+        settings.set_optimization_level(3)
 
 
 def require_onnx() -> None:

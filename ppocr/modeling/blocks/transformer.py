@@ -10,8 +10,7 @@ from paddle import Tensor, nn
 
 
 def to_sequence(image: Tensor) -> Tensor:
-    # Not `flatten`, here or in `attend`: Paddle Lite's converter crashes on it.
-    return image.reshape([0, 0, -1]).transpose([0, 2, 1])
+    return image.flatten(2).transpose([0, 2, 1])
 
 
 def to_image(sequence: Tensor, height: int, width: int) -> Tensor:
@@ -30,7 +29,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
     weights = F.softmax(scores if mask is None else scores + mask)
     if dropout is not None:
         weights = dropout(weights)
-    return paddle.matmul(weights, value).transpose([0, 2, 1, 3]).reshape([0, 0, value.shape[1] * value.shape[3]])
+    return paddle.matmul(weights, value).transpose([0, 2, 1, 3]).flatten(2)
 
 
 class SelfAttention(nn.Layer):

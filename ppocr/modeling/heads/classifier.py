@@ -18,5 +18,5 @@ class ClsHead(nn.Layer):
         self.fc.weight.name, self.fc.bias.name = "fc_0.w_0", "fc_0.b_0"
 
     def forward(self, x: Tensor, targets: Sequence[Tensor] | None = None) -> Tensor:
-        logits = self.fc(F.adaptive_avg_pool2d(x, 1).reshape([0, x.shape[1]]))  # Paddle Lite crashes on `flatten`
+        logits = self.fc(F.adaptive_avg_pool2d(x, 1).flatten(1))
         return logits if self.training else F.softmax(logits)
