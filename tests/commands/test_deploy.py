@@ -1,0 +1,125 @@
+"""Train, export, and read with the real `paddleocr` package. `make test-deploy` installs what these need."""
+
+import importlib.util
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ppocr.commands import description
+from ppocr.training.config import load_config
+from ppocr.training.families import model_type
+from tests.commands.support import rows_in, train_small, untrained
+from tests.harness import ROOT, SAMPLES
+
+pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")
+needs_onnx = pytest.mark.skipif(importlib.util.find_spec("paddle2onnx") is None, reason="needs the onnx extra")
+
+FORMATS = [
+    pytest.param([], {}, id="json"),
+    pytest.param(["Global.export_with_pir=false"], {}, id="pdmodel"),
+    pytest.param(["--onnx"], {"engine": "onnxruntime"}, id="onnx", marks=needs_onnx),
+]
+
+
+class NetworkGuard:
+    """Fails every look-up and connection while it is on, and remembers them in case the error is swallowed."""
+
+    def __init__(self):
+        self.is_on, self.attempts = True, []
+
+    def __call__(self, event, arguments):
+        if self.is_on and event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+            self.attempts.append(arguments)
+            raise OSError("tests reach no host")
+
+
+@pytest.fixture(scope="module")
+def paddleocr(tmp_path_factory):
+    guard = NetworkGuard()
+    sys.addaudithook(guard)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK", "True")
+        patch.setenv("PADDLE_PDX_CACHE_HOME", str(tmp_path_factory.mktemp("paddlex")))
+        yield importlib.import_module("paddleocr")
+    guard.is_on = False
+    assert not guard.attempts
+
+
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    """The sample recipe in full."""
+    return train_small(tmp_path_factory.mktemp("reader"), "rec", "Global.epoch_num=8", train=999, val=100, batch=16)
+
+
+def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
+    """Our result rows, and paddleocr's results when it is loaded by the call that the export printed."""
+    listed = f"Global.infer_img={data_dir}", f"Global.infer_list={labels}", "Global.save_res_path=ours.txt"
+    tool(f"infer_{task}", *model.args(*listed)).ok()
+    output = tool("export", *model.args("Global.save_inference_dir=exported", *export)).ok().output
+    (call,) = re.findall(r"To load it: (.*)\)", output)
+    loaded = eval(f"{call}, cpu_threads=1, **load)", {"paddleocr": paddleocr, "load": load or {}})
+    rows = rows_in("ours.txt")
+    return rows, loaded.predict([row[0] for row in rows])
+
+
+@pytest.mark.parametrize(("export", "load"), FORMATS)
+def test_recognition(tool, paddleocr, reader, export, load):
+    labels = reader.config.with_name("val.txt")
+    ours, theirs = both(tool, paddleocr, reader, "rec", labels, SAMPLES / "rec", export, load)
+    assert [result["rec_text"] for result in theirs] == [row[1] for row in ours]
+    assert [result["rec_score"] for result in theirs] == pytest.approx([float(row[2]) for row in ours], abs=1e-3)
+    assert np.mean([result["rec_text"] == label for result, (_, label) in zip(theirs, rows_in(labels))]) > 0.8
+
+
+@pytest.mark.parametrize(("export", "load"), FORMATS)
+def test_detection(tool, paddleocr, det, export, load):
+    ours, theirs = both(tool, paddleocr, det, "det", det.config.with_name("train.txt"), SAMPLES / "det", export, load)
+    boxes = [[box["points"] for box in json.loads(row[1])] for row in ours]
+    assert sum(map(len, boxes)) >= len(boxes)
+    for own, result in zip(boxes, theirs):
+        np.testing.assert_allclose(np.reshape(result["dt_polys"], (-1, 4, 2)), np.reshape(own, (-1, 4, 2)), atol=1)
+
+
+def test_a_classifier_that_is_trained_as_paddleocr_feeds_it(tool, paddleocr, tmp_path):
+    def stretched_rgb(config):
+        for mode in ("Train", "Eval"):
+            transforms = config[mode]["dataset"]["transforms"]
+            transforms[0]["DecodeImage"]["img_mode"] = "RGB"
+            transforms[-2] = {"RecResizeImg": {"image_shape": [3, 32, 80], "padding": False}}
+
+    model = train_small(tmp_path, "cls", "Global.epoch_num=12", val=16, edit=stretched_rgb)
+    ours, theirs = both(tool, paddleocr, model, "cls", model.config.with_name("val.txt"), SAMPLES)
+    assert [result["label_names"][0] for result in theirs] == [row[1] for row in ours]
+    assert [result["scores"][0] for result in theirs] == pytest.approx([float(row[2]) for row in ours], abs=1e-3)
+    assert np.ptp([float(row[2]) for row in ours]) > 0.01
+
+
+def test_any_other_classifier_is_warned_of(tool, tmp_path):
+    assert "RGB lines stretched" in tool("export", *untrained(tmp_path, "sample/cls.yml").args()).ok().output
+
+
+def test_the_whole_pipeline_reads_a_page(tool, paddleocr, reader, det):
+    arguments = {"use_doc_orientation_classify": False, "use_doc_unwarping": False, "use_textline_orientation": False}
+    for model, task, role in ((det, "det", "text_detection"), (reader, "rec", "text_recognition")):
+        tool("export", *model.args(f"Global.save_inference_dir={task}")).ok()
+        arguments.update({f"{role}_model_name": description.STAND_IN_NAMES[task], f"{role}_model_dir": task})
+    pipeline = paddleocr.PaddleOCR(**arguments, cpu_threads=1)
+    rows = rows_in(det.config.with_name("train.txt"))
+    results = pipeline.predict([os.path.join(SAMPLES, "det", name) for name, _ in rows])
+    read = {text for result in results for text in result["rec_texts"]}
+    assert read & {box["transcription"] for _, boxes in rows for box in json.loads(boxes)}
+
+
+def test_paddleocr_knows_every_recipes_name(paddleocr):
+    known = {
+        task: importlib.import_module(f"paddlex.modules.{module}.model_list").MODELS
+        for task, module in (("rec", "text_recognition"), ("det", "text_detection"), ("cls", "image_classification"))
+    }
+    for path in Path(ROOT, "configs").rglob("*.y*ml"):
+        config = load_config(path)
+        assert description.model_name(config, model_type(config)) in known[model_type(config)], path
