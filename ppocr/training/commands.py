@@ -26,6 +26,7 @@ def require_packages() -> None:
         raise Refusal(f"A package is missing. Run: {'; and '.join(missing)}")
     tuning.before_importing_paddle()
     warnings.filterwarnings("ignore", "No ccache found")  # from importing Paddle; nothing here is compiled
+    warnings.filterwarnings("ignore", "When training, we now always track")  # from every BatchNorm2D
 
 
 def explained(work: Callable[[], int | None]) -> int:

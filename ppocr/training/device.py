@@ -88,8 +88,9 @@ def is_lost(error: BaseException) -> bool:
 
 def release_memory() -> None:
     gc.collect()
-    tuning.return_freed_memory()
-    if is_gpu():
+    if is_cpu():
+        tuning.return_freed_memory()
+    elif is_gpu():
         paddle.device.cuda.empty_cache()
 
 

@@ -114,7 +114,8 @@ class Loop:
         for index, feed in enumerate(update.metric_feeds):
             parts.family.score(parts.metric, feed, is_first=index == 0)
         if update.metric_feeds:
-            extras.update({name: float(value) for name, value in parts.metric.get_metric().items()})
+            results = parts.metric.get_metric().items()
+            extras.update({name: float(value) for name, value in results if not isinstance(value, str)})
         if parts.schedules.weight_decay is not None:
             extras["wd"] = parts.schedules.weight_decay.get_wd()
         return extras

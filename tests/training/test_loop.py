@@ -116,6 +116,16 @@ def test_an_automatic_dictionary_is_saved_with_the_model_and_files_are_utf8_in_a
     assert "线" in (result.folder / "dictionary" / "dict.txt").read_text(encoding="utf-8").split()
 
 
+def test_a_metric_may_give_text(trainer):
+    hook = """
+        from ppocr.metrics import build_metric
+        kind = type(build_metric({"name": "RecMetric"}))
+        kind.get_metric = lambda self, get=kind.get_metric: {**get(self), "thr 0.3": "recall:0.5"}
+    """
+    result = trainer.run(trainer.recipe(), "Global.max_steps=1", hook=hook).ok()
+    assert result.records("eval")[0]["thr 0.3"] == "recall:0.5"
+
+
 def test_the_profiler_ends_the_run_with_a_saved_model(trainer):
     result = trainer.run(trainer.recipe(), args=["-p", "batch_range=[1, 3]; state=CPU; timer_only=False"]).ok()
     assert result.states("best_accuracy")["global_step"] == 3

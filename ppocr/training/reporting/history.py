@@ -15,6 +15,11 @@ from .trackers import Tracker
 MOST_POINTS = 2000  # of a curve; a longer one is thinned
 
 
+def _is_non_finite(value: Any) -> bool:
+    """JSON has no such numbers. Some metrics give text."""
+    return isinstance(value, float) and not math.isfinite(value)
+
+
 class History(Tracker):
     name = "metrics.jsonl"
 
@@ -26,7 +31,7 @@ class History(Tracker):
         files.write_text(self._path, "".join(kept))
 
     def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
-        numbers = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+        numbers = {name: None if _is_non_finite(value) else value for name, value in metrics.items()}
         record = {"step": step, "phase": (prefix or "").lower(), **numbers}
         # The save that follows reports a full disk, and the history goes on when there is room.
         with contextlib.suppress(OSError):

@@ -36,7 +36,8 @@ class VisualDL(Tracker):
 
     def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
         for name, value in metrics.items():
-            self._writer.add_scalar(f"{prefix or ''}/{name}", value, step)
+            if not isinstance(value, str):
+                self._writer.add_scalar(f"{prefix or ''}/{name}", value, step)
 
     def finish(self, exit_code: int) -> None:
         self._writer.close()

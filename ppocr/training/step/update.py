@@ -85,7 +85,7 @@ class Updater:
         if not (update.is_applied or update.is_overflow):
             clean.restore()
         if update.is_non_finite:
-            self._name_non_finite(usable)
+            self._name_non_finite(usable, update.terms)
         self._clear()
         self._review_plans(usable, update)
         return update
@@ -210,12 +210,14 @@ class Updater:
         rows = (take(batch.fields, slice(index, index + 1)) for index in range(len(batch)))
         return [source for source, fields in zip(batch.sources, rows) if self._is_bad(fields)]
 
-    def _name_non_finite(self, batches: Sequence[Batch]) -> None:
+    def _name_non_finite(self, batches: Sequence[Batch], terms: Terms) -> None:
         can_tell = self.has_sound_weights()  # with bad weights every sample would fail
         suspects = [(batch, self._culprits(batch) if can_tell else []) for batch in batches]
         guilty = [suspect for suspect in suspects if suspect[1]] or suspects
         samples = " ".join(_name_samples(batch, culprits) for batch, culprits in guilty)
-        logger.warning("Skipped an update whose loss or gradient is not finite. %s", samples)
+        names = [name for name, value in terms.items() if not np.isfinite(value.numpy())]
+        what = ", ".join(names) or "a gradient or a BatchNorm statistic"
+        logger.warning("Skipped an update that is not finite (%s). %s", what, samples)
 
     def _explain_no_fit(self, batch: Batch, plan: Plan) -> str:
         piece = plan.piece_size(sample_count(batch.fields))
