@@ -27,7 +27,7 @@ _DEVICES = {
 # An error that crosses a PyLayer arrives as an OSError with the first one's text.
 _OUT_OF_MEMORY = re.compile(
     r"ResourceExhausted|MemoryError|bad_alloc|out of memory|Fail to alloc memory|Insufficient memory"
-    r"|CU(DNN|BLAS|SOLVER|SPARSE|FFT)_(STATUS_)?\w*ALLOC(ATION)?_FAILED|cudaErrorMemoryAllocation|CUDA error\(2\)"
+    r"|CU(DNN|BLAS|SOLVER|SPARSE|FFT)_(STATUS_)?\w*ALLOC(ATION)?_FAILED|cudaErrorMemoryAllocation|CU(DA)? error\(2\)"
     r"|CUBLAS error\(3\)|CUDNN error\((2|4003|4004)\)|Failed to allocate \d+ bytes",
     re.IGNORECASE,
 )
