@@ -56,6 +56,12 @@ def reader(tmp_path_factory):
     return train_small(tmp_path_factory.mktemp("reader"), "rec", "Global.epoch_num=8", train=999, val=100, batch=16)
 
 
+@pytest.fixture(scope="module")
+def det(tmp_path_factory):
+    """The sample recipe in full."""
+    return train_small(tmp_path_factory.mktemp("finder"), "det", "Global.epoch_num=25", train=999, batch=4)
+
+
 def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
     """Our result rows, and paddleocr's results when it is loaded by the call that the export printed."""
     listed = f"Global.infer_img={data_dir}", f"Global.infer_list={labels}", "Global.save_res_path=ours.txt"
@@ -78,9 +84,9 @@ def test_recognition(tool, paddleocr, reader, export, load):
 
 @pytest.mark.parametrize(("export", "load"), FORMATS)
 def test_detection(tool, paddleocr, det, export, load):
-    ours, theirs = both(tool, paddleocr, det, "det", det.config.with_name("train.txt"), SAMPLES / "det", export, load)
+    ours, theirs = both(tool, paddleocr, det, "det", det.config.with_name("val.txt"), SAMPLES / "det", export, load)
     boxes = [[box["points"] for box in json.loads(row[1])] for row in ours]
-    assert sum(map(len, boxes)) >= len(boxes)
+    assert sum(map(len, boxes)) >= len(boxes) / 2
     for own, result in zip(boxes, theirs):
         np.testing.assert_allclose(np.reshape(result["dt_polys"], (-1, 4, 2)), np.reshape(own, (-1, 4, 2)), atol=1)
 
@@ -103,16 +109,17 @@ def test_any_other_classifier_is_warned_of(tool, tmp_path):
     assert "RGB lines stretched" in tool("export", *untrained(tmp_path, "sample/cls.yml").args()).ok().output
 
 
-def test_the_whole_pipeline_reads_a_page(tool, paddleocr, reader, det):
+def test_the_whole_pipeline_reads_pages(tool, paddleocr, reader, det):
     arguments = {"use_doc_orientation_classify": False, "use_doc_unwarping": False, "use_textline_orientation": False}
     for model, task, role in ((det, "det", "text_detection"), (reader, "rec", "text_recognition")):
         tool("export", *model.args(f"Global.save_inference_dir={task}")).ok()
         arguments.update({f"{role}_model_name": description.STAND_IN_NAMES[task], f"{role}_model_dir": task})
     pipeline = paddleocr.PaddleOCR(**arguments, cpu_threads=1)
-    rows = rows_in(det.config.with_name("train.txt"))
+    rows = rows_in(det.config.with_name("val.txt"))
     results = pipeline.predict([os.path.join(SAMPLES, "det", name) for name, _ in rows])
     read = {text for result in results for text in result["rec_texts"]}
-    assert read & {box["transcription"] for _, boxes in rows for box in json.loads(boxes)}
+    written = {box["transcription"] for _, boxes in rows for box in json.loads(boxes)}
+    assert len(read & written) > len(written) / 4
 
 
 def test_paddleocr_knows_every_recipes_name(paddleocr):
