@@ -57,7 +57,7 @@ def measure(name: str, row: str, updates: int) -> dict[str, float]:
         updater, seconds = Updater(parts, 0, lambda phase: None), []
         for _ in range(updates):
             started = time.process_time()
-            assert updater.run(1, group, False, False).is_applied
+            assert updater.run(1, group, False, None).is_applied
             seconds.append(time.process_time() - started)
         peak = paddle.base.core.host_memory_stat_peak_value("Allocated", 0)
     samples = sum(map(len, group))

@@ -66,8 +66,16 @@ def train(
         raise TypeError(f"train() got unexpected arguments: {sorted(unknown) or rest[len(_TRAIN_TAIL) :]}")
     log_writer, *amp, wd_scheduler, ema = {**_TRAIN_TAIL, **dict(zip(_TRAIN_TAIL, rest)), **named}.values()
     given = scripts.GivenParts(
-        *(config, train_dataloader, valid_dataloader, model, loss_class, optimizer, lr_scheduler),
-        *(post_process_class, eval_class, wd_scheduler),
+        config,
+        train_dataloader,
+        valid_dataloader,
+        model,
+        loss_class,
+        optimizer,
+        lr_scheduler,
+        post_process_class,
+        eval_class,
+        wd_scheduler,
     )
     overrides = {**scripts.amp_options(*amp), **({"use_ema": True, "ema_decay": ema.decay} if ema else {})}
     scripts.train(given, pre_best_model_dict, log_writer, overrides)

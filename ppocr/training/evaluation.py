@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import time
@@ -72,13 +73,11 @@ class Evaluator:
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
         """The metric's results with `fps`, and with `unscored` and `scaled_down` where there were such samples."""
         was_training = self.model.training
+        _reset(self.metric)  # an earlier use may have failed halfway
         self.model.eval()
         try:
             with paddle.no_grad():
                 tally = self._score_all(stop_signal)
-        except BaseException:
-            _reset(self.metric)
-            raise
         finally:
             if was_training:
                 self.model.train()
@@ -191,7 +190,9 @@ class Evaluator:
         logger.warning(
             "An evaluation image of %d x %d does not fit in memory. Images above %s pixels are now scaled down, "
             "which can lower their score.",
-            *(width, height, f"{self.limits.pixels:,}"),
+            width,
+            height,
+            f"{self.limits.pixels:,}",
         )
         return True
 
@@ -222,7 +223,8 @@ def _to_ship(feed: Feed, batch: Batch) -> Feed:
 
 
 def _reset(metric: Any) -> None:
-    if hasattr(metric, "reset"):
+    # Not every metric has one, and upstream's for distillation fails until it has been fed.
+    with contextlib.suppress(AttributeError, TypeError):
         metric.reset()
 
 

@@ -11,10 +11,7 @@ from .tensors import Fields, to_tensors
 # (post-process, predictions, batch in NumPy) -> the metric's arguments
 Feed = Callable[[Any, Any, Fields], Tuple[Any, ...]]
 
-_TAKE_LABELS = {
-    *("SRN", "NRTR", "SAR", "SEED", "SVTR", "SVTR_LCNet", "SVTR_HGNet", "SPIN", "VisionLAN"),
-    *("RobustScanner", "RFL", "DRRG", "SATRN", "ParseQ", "CPPD"),
-}
+_TAKE_LABELS = "SRN NRTR SAR SEED SVTR SVTR_LCNet SVTR_HGNet SPIN VisionLAN RobustScanner RFL DRRG SATRN ParseQ CPPD"
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,9 @@ def family_of(config: Config) -> Family:
     name = algorithm if algorithm in _FAMILIES else model_type(config)
     if algorithm.startswith("pp-formulanet"):
         name = "pp_formulanet"
-    family = family_named(name, any(member.get("algorithm") in _TAKE_LABELS for member in member_configs(config)))
+    family = family_named(
+        name, any(member.get("algorithm") in _TAKE_LABELS.split() for member in member_configs(config))
+    )
     feed = _TRAINING_FEEDS_BY_LOSS.get((config.get("Loss") or {}).get("name", ""))
     return replace(family, training_feed=feed) if feed else family
 

@@ -74,11 +74,11 @@ class Keeper:
             self._updater.planner.adopt(memory["plans"])
             if self._evaluator and memory["evaluation"]:
                 self._evaluator.limits.pixels = memory["evaluation"]["pixels"]
-        if progress.global_step:
+        if origin or progress.global_step:
             if origin and parts.ranks.is_first:
                 best.bring_best(origin, self._folder, self._saver.prefix(BEST))
             progress.best = best.metrics_of_best(parts, self._folder, self._evaluate_as_is)
-        elif parts.options.pretrained_model and origin is None:
+        elif parts.options.pretrained_model:
             metrics = self._try_to_evaluate("pretrained metric")
             progress.pretrained_score = metrics[parts.metric.main_indicator] if metrics else None
 

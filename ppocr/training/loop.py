@@ -19,7 +19,8 @@ from .reporting import summary
 from .reporting.profiling import Profiling
 from .reporting.steps import StepLog
 from .reporting.trackers import Trackers
-from .step.update import Update, Updater
+from .step.scoring import TrainingScore
+from .step.update import Updater
 from .timetable import Timetable
 
 logger = logging.getLogger("ppocr")
@@ -40,6 +41,7 @@ class Loop:
         self._parts, self._progress, self._updater, self._keeper = parts, progress, updater, keeper
         self._trackers, self._status, self._stop, self._profiling = trackers, status, stop, profiling
         self._timetable = Timetable.of(parts, progress)
+        self._score = TrainingScore(parts)
 
     def run(self) -> str:
         """Trains to the end, and returns why that was the end."""
@@ -91,10 +93,10 @@ class Loop:
         parts, progress, options = self._parts, self._progress, self._parts.options
         is_shown = is_last or (progress.global_step + 1) % options.print_batch_step == 0
         wants_metric = options.cal_metric_during_train and progress.epoch % options.calc_epoch_interval == 0
-        with_metric = is_shown and wants_metric and parts.family.training_feed is not None
+        score = self._score if is_shown and wants_metric else None
         learning_rate = parts.optimizer.get_lr()
 
-        update = self._updater.run(progress.epoch, group, bool(self._stop.signal_number), with_metric)
+        update = self._updater.run(progress.epoch, group, bool(self._stop.signal_number), score)
         if update.is_applied and parts.average:
             parts.average.update()
         progress.update, progress.global_step, progress.has_chores = progress.update + 1, progress.global_step + 1, True
@@ -103,22 +105,14 @@ class Loop:
 
         log.end_update(sum(map(len, group)), learning_rate, {} if update.is_non_finite else update.terms)
         if is_shown:
-            values = log.write_line(progress, self._extras(update))
+            extras = score.result() if score else {}
+            if parts.schedules.weight_decay is not None:
+                extras["wd"] = parts.schedules.weight_decay.get_wd()
+            values = log.write_line(progress, extras)
             self._trackers.log_metrics(values, "TRAIN", progress.global_step)
         if self._profiling:
             self._profiling.end_update()
         return bool(update.verdict.stop_requests)
-
-    def _extras(self, update: Update) -> dict[str, float]:
-        parts, extras = self._parts, {}
-        for index, feed in enumerate(update.metric_feeds):
-            parts.family.score(parts.metric, feed, is_first=index == 0)
-        if update.metric_feeds:
-            results = parts.metric.get_metric().items()
-            extras.update({name: float(value) for name, value in results if not isinstance(value, str)})
-        if parts.schedules.weight_decay is not None:
-            extras["wd"] = parts.schedules.weight_decay.get_wd()
-        return extras
 
     def _do_chores(self) -> None:
         progress = self._progress

@@ -119,6 +119,17 @@ def test_a_failing_warp_ctc_is_replaced_after_one_warning(trainer, reference):
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
 
 
+def test_a_training_metric_that_fails_changes_nothing_but_the_log(trainer, reference):
+    hook = """
+        from ppocr.postprocess import build_post_process
+        kind = type(build_post_process({"name": "CTCLabelDecode"}, {}))
+        kind.__call__ = lambda *args, call=kind.__call__: throw(KeyError("boom")) if once("decode") else call(*args)
+    """
+    result = trainer.run(reference[0], hook=hook).ok()
+    assert result.output.count("boom") == 1
+    assert largest_difference(result.weights(), reference[1].weights()) == 0
+
+
 def test_a_failed_evaluation_does_not_cost_the_weights(trainer, reference):
     hook = "on_model(lambda model, images: model.training or throw(ValueError('boom')))"
     result = trainer.run(reference[0], "Global.eval_batch_step=3", hook=hook)

@@ -118,6 +118,16 @@ def test_more_epochs_and_a_new_learning_rate_take_effect_and_the_best_is_kept(tr
     assert largest_difference(result.weights("best_accuracy"), finished.weights("best_accuracy")) == 0
 
 
+def test_resuming_from_bare_weights_keeps_the_folders_best_too(trainer, reference):
+    folder = shutil.copytree(reference[1].folder, trainer.scratch / "out")
+    (folder / "latest.states").unlink()
+    states = load(folder / "best_accuracy.states")
+    (folder / "best_accuracy.states").write_bytes(pickle.dumps({**states, "best_model_dict": {"acc": 0.99}}, 2))
+    result = trainer.run(reference[0], f"Global.checkpoints={folder}/latest", "Global.max_steps=1").ok()
+    assert "starts at epoch 1" in result.output
+    assert largest_difference(result.weights("best_accuracy"), reference[1].weights("best_accuracy")) == 0
+
+
 def test_a_changed_batch_size_or_data_says_what_happens_to_the_position(trainer):
     recipe = trainer.recipe()
     trainer.run(recipe, "Global.max_steps=3").ok()

@@ -87,7 +87,8 @@ class RunFolder:
         logger.warning(
             "%s held another run's checkpoints, which are now in %s. To continue a run rather than start anew, "
             "use -o Global.auto_resume=true.",
-            *(self.path, target),
+            self.path,
+            target,
         )
 
 

@@ -46,7 +46,11 @@ def restore(parts: Parts, checkpoint: Checkpoint) -> Progress:
     parts.schedules.advance_to((progress.epoch - 1) * parts.epoch.updates + progress.update, parts.epoch.updates)
     logger.info(
         "resume from %s: step %d, %d of %d updates into epoch %d, learning rate %.6g",
-        *(checkpoint.prefix, progress.global_step, progress.update, parts.epoch.updates, progress.epoch),
+        checkpoint.prefix,
+        progress.global_step,
+        progress.update,
+        parts.epoch.updates,
+        progress.epoch,
         parts.optimizer.get_lr(),
     )
     if state:
@@ -56,7 +60,8 @@ def restore(parts: Parts, checkpoint: Checkpoint) -> Progress:
         if not math.isclose(state["learning_rate"], parts.optimizer.get_lr(), rel_tol=1e-9):
             logger.info(
                 "The schedule follows the config as it is now: the learning rate was %.6g and is now %.6g.",
-                *(state["learning_rate"], parts.optimizer.get_lr()),
+                state["learning_rate"],
+                parts.optimizer.get_lr(),
             )
     return progress
 

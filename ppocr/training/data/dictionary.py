@@ -102,7 +102,9 @@ def _cleaned(path: Path, config: Config) -> Path:
         logger.warning(
             "The dictionary %s has %d lines of more than one character, such as %r. Labels are looked up one "
             "character at a time, so those will never be read.",
-            *(path, len(words), words[0][:40]),
+            path,
+            len(words),
+            words[0][:40],
         )
     as_read = _as_encoders_read(path)
     if entries == as_read:
@@ -113,7 +115,9 @@ def _cleaned(path: Path, config: Config) -> Path:
         logger.warning(
             "The clean dictionary has %d entries, not %d. Weights that another trainer made with %s as it is need "
             "-o Global.normalize_dictionary=false.",
-            *(len(entries), len(as_read), path),
+            len(entries),
+            len(as_read),
+            path,
         )
     return copy
 

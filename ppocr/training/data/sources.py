@@ -124,7 +124,9 @@ def _open_host_dataset(section: Section, time_steps: TimeSteps | None, report_di
         logger.warning(
             "%s: ppocr/data/%s has been edited, so this checkout's %s is used. Its label files are not checked before "
             "training, and must be plain UTF-8.",
-            *(section.mode, _edited_files(section)[0], name),
+            section.mode,
+            _edited_files(section)[0],
+            name,
         )
     reader = HostReader(section)
     reader.prepare(1)

@@ -66,7 +66,9 @@ class StepLog:
         logger.info(
             "epoch: %s, global_step: %d, %s, avg_reader_cost: %.5f s, avg_batch_cost: %.5f s, avg_samples: %s, "
             "ips: %.5f samples/s, eta: %s%s",
-            *(epoch, progress.global_step, ", ".join(f"{name}: {value:f}" for name, value in values.items())),
+            epoch,
+            progress.global_step,
+            ", ".join(f"{name}: {value:f}" for name, value in values.items()),
             *(since[name] / since["updates"] for name in ("reader", "seconds", "samples")),
             since["samples"] / since["seconds"],
             datetime.timedelta(seconds=int(left)),

@@ -30,7 +30,10 @@ def open_run(parts: Parts, total_steps: int, evaluations: int) -> None:
     logger.info(
         "Effective batch: %s%d (%d per card x %d accumulated x %d card(s))",
         "up to " * (len(set(sizes[:-1])) > 1),
-        *(size * parts.epoch.batches_per_update, size, options.grad_accum_steps, parts.ranks.count),
+        size * parts.epoch.batches_per_update,
+        size,
+        options.grad_accum_steps,
+        parts.ranks.count,
     )
     logger.info(
         "%s samples an epoch in %s updates; %s updates and %s evaluation(s) in all",
@@ -45,7 +48,8 @@ def open_run(parts: Parts, total_steps: int, evaluations: int) -> None:
         logger.warning(
             "The warm-up lasts %d updates and the run only %d, so it never trains at the full learning rate. "
             "Lower Optimizer.lr.warmup_epoch, or train for longer.",
-            *(warm_up, total_steps),
+            warm_up,
+            total_steps,
         )
     if options.cal_metric_during_train and parts.family.training_feed is None:
         logger.warning("Global.cal_metric_during_train is ignored: this model is scored in evaluation only.")
@@ -78,7 +82,9 @@ def _compare_with_pretrained(name: str, progress: Progress) -> None:
         logger.warning(
             "Training made the model worse: the pretrained weights scored %s %.4f, and the best since then %.4f. "
             "Try a lower learning rate, Global.freeze_bn, Global.freeze_layers or more data.",
-            *(name, before, after),
+            name,
+            before,
+            after,
         )
     else:
         logger.info("%s went from %.4f with the pretrained weights to %.4f.", name, before, after)

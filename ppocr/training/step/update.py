@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, field
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 import numpy as np
-import paddle
 
 from .. import device
 from ..data.batches import Batch
-from ..errors import Explained, RestartNeeded, TrainingFailed, describe
+from ..errors import Explained, Refusal, RestartNeeded, TrainingFailed, describe
 from ..parts import Parts
 from ..process.status import STEP_PHASES
 from ..seeding import seed_for
@@ -21,6 +20,7 @@ from .gradients import Verdict
 from .loss_shares import Terms
 from .passes import Passes
 from .plans import Plan, Planner, Shape
+from .scoring import TrainingScore
 from .wrapping import Unsupported
 
 logger = logging.getLogger("ppocr")
@@ -32,7 +32,6 @@ NAMED_SAMPLES = 32
 class Update:
     verdict: Verdict = field(default_factory=Verdict)
     terms: Terms = field(default_factory=dict)  # on the device
-    metric_feeds: list[tuple[Any, ...]] = field(default_factory=list)
     error: str = ""  # of the last batch that raised
     is_applied: bool = False
     is_overflow: bool = False  # routine under a dynamic loss scale, and no fault
@@ -61,7 +60,7 @@ class Updater:
         # Ranks that share BatchNorm's sums would wait for each other for ever if one tried again alone.
         self._can_retry = not (parts.options.use_sync_bn and parts.ranks.count > 1)
 
-    def run(self, epoch: int, batches: Sequence[Batch], stop_requested: bool, with_metric: bool) -> Update:
+    def run(self, epoch: int, batches: Sequence[Batch], stop_requested: bool, score: TrainingScore | None) -> Update:
         usable = [batch for batch in batches if len(batch)]
         clean, last_error = norms.Snapshot(self._statistics), ""
         # Every retry drops a batch, drops a technique or moves down the planner's finite list.
@@ -70,7 +69,7 @@ class Updater:
             update.error = last_error
             self._current = None
             try:
-                self._accumulate(epoch, usable, update, with_metric)
+                self._accumulate(epoch, usable, update, score)
                 self._apply(usable, update)
                 break
             except Explained:
@@ -94,22 +93,18 @@ class Updater:
         """Tells bad samples from bad weights: does the last batch that trained still give a finite loss?"""
         return self._last_good is None or not (self._can_retry and self._is_bad(self._last_good))
 
-    def _accumulate(self, epoch: int, batches: Sequence[Batch], update: Update, with_metric: bool) -> None:
+    def _accumulate(self, epoch: int, batches: Sequence[Batch], update: Update, score: TrainingScore | None) -> None:
         parts = self._parts
         self._enter(STEP_PHASES[0])
         total = update.verdict.samples = sum(sample_count(batch.fields) for batch in batches)
-
-        def observe(preds: Any, fields: Fields) -> None:
-            assert parts.family.training_feed is not None
-            with paddle.no_grad():
-                update.metric_feeds.append(parts.family.training_feed(parts.post_process, preds, fields))
-
+        if score:
+            score.clear()  # of a try that failed
         for batch in batches:
             self._current = batch
             seed_for(parts.options.seed, epoch, batch.index)
             share = sample_count(batch.fields) / total
             plan, weight = self._plan_for(batch), share * parts.precision.scale.value
-            terms = self._passes.run(batch.fields, plan, weight, observe if with_metric else None)
+            terms = self._passes.run(batch.fields, plan, weight, score.observe if score else None)
             for name, value in terms.items():
                 update.terms[name] = value * share + update.terms.get(name, 0.0)
             self._proven_levels.add(plan.recompute)
@@ -140,7 +135,7 @@ class Updater:
         fields = batch.fields
         plan = self.planner.plan_for(shape_of(fields), sample_count(fields), can_split(fields))
         if plan.piece_size(sample_count(fields)) < sample_count(fields) and not can_split(fields):
-            raise TrainingFailed(
+            raise Refusal(
                 "Global.micro_batch_size cannot be honoured: this model's batches do not have one entry for each "
                 "sample. Remove it, and use a smaller batch with Global.grad_accum_steps."
             )
@@ -181,7 +176,7 @@ class Updater:
             logger.info("This model's heads cannot run in pieces (%s).", failure.text)
             self._passes.splits_heads = False
         elif self._parts.options.use_recompute:
-            raise TrainingFailed(f"Global.use_recompute cannot be honoured for this model ({failure.text}). Remove it.")
+            raise Refusal(f"Global.use_recompute cannot be honoured for this model ({failure.text}). Remove it.")
         else:
             logger.warning("This model cannot be recomputed (%s), so only splitting can save memory.", failure.text)
             self.planner.give_up_recomputing()

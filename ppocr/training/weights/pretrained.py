@@ -80,7 +80,11 @@ def load_pretrained(
     share = sum(array.size for array in usable.values()) / sum(int(tensor.size) for tensor in tensors.values())
     logger.info(
         "Loaded %d of the model's %d tensors (%.1f%% of its weights) from %s%s",
-        *(len(usable), len(tensors), 100 * share, location, how),
+        len(usable),
+        len(tensors),
+        100 * share,
+        location,
+        how,
     )
     _report_the_rest([key for key in tensors if key not in usable and not key.startswith(tuple(untouched))], matched)
 
@@ -110,6 +114,7 @@ def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], options: Optio
     known = set(old) | {" "}
     logger.info(
         "Carried the head over to the new dictionary: %d characters keep their weights, and %d are new",
-        *(sum(character in known for character in new), sum(character not in known for character in new)),
+        sum(character in known for character in new),
+        sum(character not in known for character in new),
     )
     return {key: characters.carry_over(key, matched[key], tensors[key].shape, old, new, location) for key in keys}
