@@ -75,7 +75,8 @@ def _for_detection(preprocessing: Preprocessing) -> Config:
 
 
 def _for_classification(preprocessing: Preprocessing) -> Config:
-    _, height, width = preprocessing.line_shape or ()
+    assert preprocessing.line_shape
+    _, height, width = preprocessing.line_shape
     normalize = {"scale": 1 / 255, "mean": [0.5] * 3, "std": [0.5] * 3, "order": ""}
     return {"ResizeImage": {"size": [width, height]}, "NormalizeImage": normalize, "ToCHWImage": None}
 

@@ -46,7 +46,8 @@ def load_trained(config: Config, options: Options) -> Trained:
     setting, location = _choose_weights(options)
     checkpoint = None if downloads.is_url(location) else Checkpoint.at(location, setting)
     stored = read_weights(location, setting)
-    options = settle_dictionary(config, options, checkpoint)
+    if model_type(config) == "rec":  # other recipes may name a dictionary too, and it might have to be downloaded
+        options = settle_dictionary(config, options, checkpoint)
     model, post_process = build_network(config)
     arrays, how = match_names(model, stored)
     if not arrays:
@@ -60,8 +61,9 @@ def load_trained(config: Config, options: Options) -> Trained:
             arrays[key] = tensor.numpy()
     assign_all(model, arrays, location, _advice(checkpoint))
     logger.info("Loaded the weights in %s%s", location, how)
-    if checkpoint:
+    if checkpoint and model_type(config) == "rec":
         _warn_of_another_dictionary(checkpoint, options)
+    if checkpoint:
         _warn_of_another_height(checkpoint, config)
     model.eval()
     return Trained(model, post_process, location, checkpoint)

@@ -43,7 +43,7 @@ def untrained(folder, recipe, edit=None):
     config = load_config(ROOT / "configs" / recipe)
     kind = "cls" if "cls" in recipe else "det" if "det" in recipe else "rec"
     config["Global"].update(use_gpu=False, save_model_dir="out", save_inference_dir=None)
-    if kind == "rec":
+    if "character_dict_path" in config["Global"]:
         config["Global"]["character_dict_path"] = str(SAMPLES / "rec" / "dict.txt")
     lines = (SAMPLES / kind / "val.txt").read_text(encoding="utf-8").splitlines(keepends=True)
     (folder / "val.txt").write_text("".join(lines[:4]), encoding="utf-8")

@@ -70,8 +70,9 @@ def test_missed_and_false_boxes_are_drawn(tool, det):
     assert (np.abs(picture - BLUE).max(axis=2) < 60).sum() > 30
 
 
-def test_confused_classes(tool, tmp_path):
-    tool("evaluate", *untrained(tmp_path, "sample/cls.yml").args()).ok()
+@pytest.mark.parametrize("recipe", ["sample/cls.yml", "cls/ch_PP-OCRv3/ch_PP-OCRv3_rotnet.yml"])
+def test_confused_classes(tool, tmp_path, recipe):
+    tool("evaluate", *untrained(tmp_path, recipe).args()).ok()
     assert "Most confused classes" in Path("out/mistakes.html").read_text(encoding="utf-8")
 
 

@@ -104,6 +104,19 @@ def test_drawings_replace_neither_inputs_nor_each_other(tool, det, tmp_path):
     assert len(list(tmp_path.glob("results/det_results/*"))) == 3
 
 
+def test_detection_by_distillation(tool, tmp_path):
+    def shrink(config):
+        del config["Architecture"]["Models"]["Teacher"]
+        config["PostProcess"].update(model_name=["Student", "Student2"], thresh=0, box_thresh=0)
+        config["Eval"]["dataset"]["transforms"][2] = {"DetResizeForTest": {"image_shape": [64, 64]}}
+
+    model = untrained(tmp_path, "det/ch_PP-OCRv2/ch_PP-OCRv2_det_cml.yml", shrink)
+    tool("infer_det", *model.args(RESULTS, f"Global.infer_img={PAGES / 'val_000.jpg'}")).ok()
+    assert json.loads(rows_in("results/out.txt")[0][1])
+    assert len(list(tmp_path.glob("results/det_results_Student*/val_000.jpg"))) == 2
+    assert "4 of 4 images have mistakes" in tool("evaluate", *model.args()).ok().output
+
+
 def test_classification(tmp_path, folder):
     model = untrained(tmp_path, "sample/cls.yml")
     output = script("infer_cls", *model.args("Global.infer_img=in"), cwd=tmp_path).ok().output
