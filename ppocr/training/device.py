@@ -40,7 +40,7 @@ def select(options: Options) -> paddle.base.libpaddle.Place:
     switch = next((name for name in _DEVICES if getattr(options, name)), None)
     if switch is None:
         return paddle.set_device("cpu")
-    on_cpu = f"To train on the CPU, add -o Global.{switch}=false."
+    on_cpu = f"To run on the CPU, add -o Global.{switch}=false."
     if switch == "use_gpu" and not paddle.is_compiled_with_cuda():
         raise Refusal(
             f"Global.use_gpu is true, but this Paddle ({paddle.__version__}) was built without GPU support. "

@@ -9,7 +9,6 @@ Global:
   checkpoints:
 
   # Labels
-  character_dict_path: ppocr/utils/ppocr_keys_v1.txt  # one character a line; `auto` builds it from the labels
   use_space_char: true
   max_text_length: 25
 
