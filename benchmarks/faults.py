@@ -17,6 +17,7 @@ from pathlib import Path
 from workloads import ONE_THREAD, ROOT
 
 RECIPE = ["-c", "configs/sample/rec.yml", "-o", "Train.loader.num_workers=1", "Train.loader.batch_size_per_card=4"]
+RECIPE += ["Architecture.Backbone={name: MobileNetV1Enhance, scale: 0.125}"]  # narrow, so that steps are quick
 AUGMENTED = (
     "Train.dataset.transforms=[DecodeImage: {}, RecAug: {}, CTCLabelEncode: {}, "
     "RecResizeImg: {image_shape: [3, 32, 80]}, KeepKeys: {keep_keys: [image, label, length]}]"

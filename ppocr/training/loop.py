@@ -42,6 +42,7 @@ class Loop:
         self._trackers, self._status, self._stop, self._profiling = trackers, status, stop, profiling
         self._timetable = Timetable.of(parts, progress)
         self._score = TrainingScore(parts)
+        self._last_error = ""
 
     def run(self) -> str:
         """Trains to the end, and returns why that was the end."""
@@ -101,9 +102,10 @@ class Loop:
             parts.average.update()
         progress.update, progress.global_step, progress.has_chores = progress.update + 1, progress.global_step + 1, True
         parts.schedules.advance_to((progress.epoch - 1) * parts.epoch.updates + progress.update, parts.epoch.updates)
+        self._last_error = update.error or self._last_error
         health.record(update, progress, parts)
 
-        log.end_update(sum(map(len, group)), learning_rate, {} if update.is_non_finite else update.terms)
+        log.end_update(sum(map(len, group)), learning_rate, {} if update.verdict.bad_losses else update.terms)
         if is_shown:
             extras = score.result() if score else {}
             if parts.schedules.weight_decay is not None:
@@ -117,9 +119,8 @@ class Loop:
     def _do_chores(self) -> None:
         progress = self._progress
         if self._ending() and not progress.applied_updates:
-            raise TrainingFailed(
-                f"Every update was skipped ({summary.counts(progress.skipped)}), so nothing was learnt."
-            )
+            skipped = summary.counts(progress.skipped)
+            raise TrainingFailed(f"Every update was skipped, so nothing was learnt ({skipped}). {self._last_error}")
         self._keeper.do_chores(progress.global_step in self._timetable.evaluations, lambda: bool(self._ending()))
 
     def _ending(self) -> str:

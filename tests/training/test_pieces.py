@@ -22,6 +22,7 @@ from ppocr.training.step.plans import Plan
 from ppocr.training.step.precision import Precision
 from ppocr.training.step.wrapping import Unsupported
 from tests.harness import ROOT, SAMPLES
+from tests.models.probes import cast_weights, switch_off_dropout
 
 LENGTH, CLASSES = 25, 8
 RECIPES = {
@@ -54,22 +55,19 @@ def built(name):
             head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
     seed_everything(1)
     model, _ = build_network(config)
-    for layer in model.sublayers():  # pieces draw other dropout masks than the whole
-        if isinstance(layer, nn.Dropout):
-            layer.p = 0
-        elif isinstance(layer, nn.LSTM):
-            layer.dropout = 0
+    switch_off_dropout(model)  # pieces draw other masks than the whole
+    cast_weights(model, "float64")  # in float32, a ReLU input rounded across zero outweighs what is tested
     return config, model, host.build_loss(config)
 
 
 def random_batch(name, size, seed):
     rng = np.random.default_rng(seed)
     if "db" in name:
-        maps = rng.random((4, size, 64, 64), "float32")
+        maps = rng.random((4, size, 64, 64))
         density = rng.uniform(0, 0.5, (size, 1, 1))  # uneven, so that a wrong weighting shows
-        masks = [(each < density).astype("float32") for each in maps[1:3]]
-        return [rng.standard_normal((size, 3, 64, 64), "float32"), maps[0], *masks, (maps[3] < 0.9).astype("float32")]
-    images = rng.standard_normal((size, 3, 32, 64), "float32")
+        masks = [(each < density) * 1.0 for each in maps[1:3]]
+        return [rng.standard_normal((size, 3, 64, 64)), maps[0], *masks, (maps[3] < 0.9) * 1.0]
+    images = rng.standard_normal((size, 3, 32, 64))
     if name == "cls":
         return [images, rng.integers(0, 2, size)]
     lengths = rng.integers(1, 8, size)

@@ -14,7 +14,7 @@ from typing import Any, Callable, ContextManager, Iterator, Sequence
 import paddle
 
 from ..seeding import RandomState, seed_for
-from ..tensors import backward_from, map_tensors, spans, tensors_in, view_of, with_tensors
+from ..tensors import backward_from, map_tensors, spans, tensors_in, to_float32, view_of, with_tensors
 from .norms import live_norms_in
 from .wrapping import Unsupported, wrapped
 
@@ -47,7 +47,7 @@ class _Sums:
     def add_input(self, x: paddle.Tensor) -> None:
         if x.ndim != 4 or x.shape[1] != self.norm._mean.shape[0]:
             raise Unsupported("one of its BatchNorm layers does not work on maps")
-        x = x.astype("float32")
+        x = to_float32(x)
         mean = x.mean(_OVER_PIXELS, keepdim=True)
         self._pieces.append((int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True)))
 
@@ -63,9 +63,9 @@ class _Sums:
     @paddle.no_grad()
     def add_gradient(self, x: paddle.Tensor, gradient: paddle.Tensor) -> None:
         """`gradient` is the one that `x` would get if the statistics were constants."""
-        gradient = gradient.astype("float32")
+        gradient = to_float32(gradient)
         self.gradient_mean += gradient.sum(_OVER_PIXELS, keepdim=True) / self._count
-        moment = (gradient * (x.astype("float32") - self.mean)).sum(_OVER_PIXELS, keepdim=True)
+        moment = (gradient * (to_float32(x) - self.mean)).sum(_OVER_PIXELS, keepdim=True)
         self.gradient_slope += moment / (self._count * (self.variance + self.norm._epsilon))
 
     @contextlib.contextmanager
@@ -92,7 +92,7 @@ class _ThroughStatistics(paddle.autograd.PyLayer):
     @staticmethod
     def backward(ctx: Any, gradient: paddle.Tensor) -> paddle.Tensor:
         x, sums, ctx.x = ctx.x, ctx.sums, None
-        correction = (x.astype("float32") - sums.mean) * sums.gradient_slope + sums.gradient_mean
+        correction = (to_float32(x) - sums.mean) * sums.gradient_slope + sums.gradient_mean
         return gradient - correction.astype(gradient.dtype)
 
 

@@ -211,7 +211,9 @@ class Updater:
         guilty = [suspect for suspect in suspects if suspect[1]] or suspects
         samples = " ".join(_name_samples(batch, culprits) for batch, culprits in guilty)
         names = [name for name, value in terms.items() if not np.isfinite(value.numpy())]
-        what = ", ".join(names) or "a gradient or a BatchNorm statistic"
+        gradients_of = ((name, parameter._grad_ivar()) for name, parameter in self._parts.model.named_parameters())
+        spoilt = (name for name, grad in gradients_of if grad is not None and not np.isfinite(grad.numpy()).all())
+        what = ", ".join(names) or next((f"the gradient of {name}" for name in spoilt), "a BatchNorm statistic")
         logger.warning("Skipped an update that is not finite (%s). %s", what, samples)
 
     def _explain_no_fit(self, batch: Batch, plan: Plan) -> str:
