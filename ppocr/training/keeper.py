@@ -65,7 +65,7 @@ class Keeper:
         self._saver = Saver(parts, folder, status.launch.id)
         self._saved_at, self._saved_step = time.monotonic(), progress.global_step
         self._counted_incidents: Counter[str] = Counter()
-        self._evaluator = _evaluator_for(parts)
+        self._evaluator, self._evaluation_error = _evaluator_for(parts), ""
 
     def begin(self) -> None:
         parts, progress, origin = self._parts, self._progress, self._origin
@@ -149,7 +149,8 @@ class Keeper:
             raise
         except Exception as error:
             logger.debug("The evaluation failed", exc_info=True)
-            logger.warning("The evaluation failed: %s", error if isinstance(error, Explained) else describe(error))
+            self._evaluation_error = str(error) if isinstance(error, Explained) else describe(error)
+            logger.warning("The evaluation failed: %s", self._evaluation_error)
             self._progress.skipped["evaluations that failed"] += 1
             return None
         logger.info("%s, %s", title, summary.fields(metrics))
@@ -189,7 +190,7 @@ class Keeper:
         if is_ending and not is_done:
             raise TrainingFailed(
                 f"Training is complete and saved as {self._saver.prefix(LATEST)}, but no evaluation succeeded, so "
-                "there is no best model. Mend the cause above and resume, which evaluates it."
+                f"there is no best model. Mend the cause and resume, which evaluates it. {self._evaluation_error}"
             )
 
     def _save(self, names: Sequence[str], is_done: bool = False) -> str:

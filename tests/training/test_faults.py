@@ -133,7 +133,7 @@ def test_a_training_metric_that_fails_changes_nothing_but_the_log(trainer, refer
 def test_a_failed_evaluation_does_not_cost_the_weights(trainer, reference):
     hook = "on_model(lambda model, images: model.training or throw(ValueError('boom')))"
     result = trainer.run(reference[0], "Global.eval_batch_step=3", hook=hook)
-    result.refused("no evaluation succeeded", code=1)
+    result.refused("no evaluation succeeded", "boom", code=1)
     assert largest_difference(result.weights(), reference[1].weights()) == 0
 
 
