@@ -63,8 +63,8 @@ def count_unloadable(folder: Path) -> int:
 
 
 def kill_at_random(scratch: Path, kills: int) -> bool:
-    settings = [f"Global.epoch_num={kills // 20 + 1}", "Global.use_ema=true", "Global.eval_batch_step=25"]
-    settings += ["Global.save_epoch_step=1", "Global.print_batch_step=1"]
+    settings = [f"Global.epoch_num={kills // 4 + 1}", "Global.use_ema=true", "Global.eval_batch_step=25"]
+    settings += ["Global.save_epoch_step=1", "Global.keep_checkpoints=2", "Global.print_batch_step=1"]
     finish(start(scratch / "whole", *settings))
     settings += ["Global.auto_resume=true", "Global.save_interval_minutes=1e-9"]  # a save after every update
     folder, chance = scratch / "killed", random.Random(0)
