@@ -100,14 +100,16 @@ def run_long(scratch: Path, steps: int) -> bool:
         step = int(line.partition("global_step: ")[2].partition(",")[0] or 0)
         if steps // 10 < step < steps:  # after warm-up
             members = session_of(process.pid)
-            pages = sum(int((member / "statm").read_bytes().split()[1]) for member in members)
+            # Less the pages of mapped files, which the kernel drops and reads again as it likes.
+            counts = [list(map(int, (member / "statm").read_bytes().split())) for member in members]
+            pages = sum(resident - file_backed for _, resident, file_backed, *_ in counts)
             megabytes.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
             files.append(sum(len(os.listdir(member / "fd")) for member in members))
     finish(process)
     tenth = len(files) // 10
     growth = max(megabytes) / min(megabytes) - 1
     result = {
-        "MB": [round(min(megabytes)), round(max(megabytes))],
+        "MB": [round(value, 1) for value in megabytes[::tenth] + megabytes[-1:]],
         "open files": [min(files[:tenth]), min(files[-tenth:])],
     }
     print(f"{steps} steps, after the first tenth: memory within {growth:.1%}, {json.dumps(result)}")
