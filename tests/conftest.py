@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from ppocr.training.process import tuning
 from tests.harness import Trainer
@@ -14,6 +15,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever modules are loaded, so examples would depend on the order of tests.
+if hasattr(providers, "_local_constants"):
+    providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture

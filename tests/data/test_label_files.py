@@ -6,7 +6,7 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ppocr.training.data import text_files
@@ -61,6 +61,9 @@ labels = st.text(ALPHABET + " ", min_size=1, max_size=12).map(str.strip).filter(
     ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
     title=st.sampled_from([[], ["Labels of 2024"], ["Batch 3", "", "file\tword"]]),
     habits=st.sets(st.sampled_from(["backslashes", "decomposed", "no last newline"])),
+)
+@example(  # most of its lines are valid UTF-8 by chance
+    rows=[("图片/一.png", '\\."')] * 2, layout="all quoted", encoding="gb18030", ending="\n", title=[], habits=set()
 )
 def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, title, habits):
     rows = [("a.png", "中文字"), ("sub/b.png", 'a"b'), *rows]

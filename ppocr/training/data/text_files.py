@@ -132,7 +132,7 @@ def _legacy_encoding(path: str, setting: str, evidence: Evidence, must_be_sure: 
     non_ascii = ((number, line.encode("latin-1")) for number, line in raw.lines() if not line.isascii())
     sample = dict(itertools.islice(non_ascii, SAMPLE_LINES))
     foreign = {number: line for number, line in sample.items() if not _decodes(line, "utf-8")}
-    if 2 * len(foreign) < len(sample):
+    if 2 * len(foreign) < len(sample) and not _only_looks_like_utf8(list(sample.values()), evidence):
         return "utf-8"
     readings = _ranked_readings(list(sample.values()), evidence)
     close = [encoding for score, encoding in readings if score > readings[0][0] - DECIDING_LEAD]
@@ -150,6 +150,15 @@ def _legacy_encoding(path: str, setting: str, evidence: Evidence, must_be_sure: 
         f"{path} is not UTF-8, and its encoding cannot be told: line {number} may read {choices}. "
         f"Name it, as in -o {setting}={close[0]}, or save the file as UTF-8."
     )
+
+
+def _only_looks_like_utf8(lines: list[bytes], evidence: Evidence) -> bool:
+    """Some everyday words are valid UTF-8 by chance, as 图片 is in GBK, and a folder's name stands on every line."""
+
+    def agreement(encoding: str) -> float:
+        return evidence([line.decode(encoding, "replace") for line in lines])
+
+    return max(map(agreement, EVERYDAY_BYTES)) > agreement("utf-8") + DECIDING_LEAD
 
 
 def _ranked_readings(lines: list[bytes], evidence: Evidence) -> list[tuple[float, str]]:
