@@ -1,8 +1,8 @@
 import os
+import sys
 
 import pytest
 from hypothesis import Phase, settings
-from hypothesis.internal.conjecture import providers
 
 from ppocr.training.process import tuning
 from tests.harness import Trainer
@@ -16,6 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 # Hypothesis also draws constants from whichever modules are loaded, so examples would depend on the order of tests.
+providers = sys.modules.get("hypothesis.internal.conjecture.providers")
 if hasattr(providers, "_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants
 
