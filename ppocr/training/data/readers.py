@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import abc
 import copy
-import numbers
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence
-
-import numpy as np
+from typing import Any
 
 from ..errors import TrainingFailed, describe
 from ..host import Config
@@ -20,6 +17,7 @@ from .images import ImageError
 from .options import Section
 from .plans import Task
 from .seeding import Seeder, derive_seed, globals_kept
+from .stacking import Stacker
 
 # Some augmentations give up at random, as EAST's crop does. The same sample is tried again, never another.
 TRAINING_ATTEMPTS = 8
@@ -55,16 +53,19 @@ class Reader(abc.ABC):
 
     def __call__(self, task: Task) -> Loaded:
         self.notes = Counter()
-        loaded, samples = Loaded(notes=self.notes), []
+        loaded, stacker = Loaded(notes=self.notes), Stacker(len(task.keys))
+        has_own_collate = "collate_fn" in self.section.loader
+        keep = loaded.fields.append if has_own_collate else stacker.add
         with globals_kept():
             seeder = self.prepare(task.epoch)
             for place, key in enumerate(task.keys, task.first_place):
                 try:
-                    samples.append(self._sample(key, task, place, seeder))
+                    keep(self._sample(key, task, place, seeder))
                     loaded.sources.append(self.source(key))
                 except Unusable as problem:
                     loaded.failures.append((problem.cause, self.source(key), problem.detail))
-        loaded.fields = samples if "collate_fn" in self.section.loader else self._collate(samples, loaded.sources)
+        if not has_own_collate:
+            loaded.fields = self._collate(stacker, loaded.sources)
         return loaded
 
     def _sample(self, key: Any, task: Task, place: int, seeder: Seeder) -> Any:
@@ -98,31 +99,15 @@ class Reader(abc.ABC):
             raise Unusable(findings.OVER_TIME_STEPS, "after joining")
         return sample
 
-    def _collate(self, samples: list[Any], sources: list[str]) -> list[Any]:
+    def _collate(self, stacker: Stacker, sources: list[str]) -> list[Any]:
         try:
-            return stack(samples) if samples else []
+            return stacker.batch()
         except ValueError as error:
             mode = self.section.mode
             raise TrainingFailed(
                 f"The samples {', '.join(sources[:4])}, ... differ in shape, so they cannot form a batch ({error}). "
                 f"Resize to one size in {mode}.dataset.transforms, or set {mode}.loader.batch_size_per_card=1."
             ) from error
-
-
-def stack(values: Sequence[Any]) -> Any:
-    """Paddle's default way to collate, in NumPy."""
-    first = values[0]
-    if isinstance(first, np.ndarray):
-        return np.stack(values)
-    if isinstance(first, (numbers.Number, np.bool_)):
-        return np.array(values)
-    if isinstance(first, Mapping):
-        return {key: stack([value[key] for value in values]) for key in first}
-    if isinstance(first, (list, tuple)):
-        if any(len(value) != len(first) for value in values):
-            raise ValueError("lists of different lengths")
-        return [stack(column) for column in zip(*values)]
-    return np.stack([value.numpy() for value in values]) if hasattr(first, "numpy") else list(values)
 
 
 def follows_shrink_schedule(section: Section) -> bool:
