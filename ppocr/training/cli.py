@@ -39,8 +39,9 @@ def _train(status: Status, stop: StopRequest) -> None:
     _, config, options = read_command_line(ArgsParser(description="Train an OCR model."))
     status.note(max_restarts=options.max_restarts)
 
-    from . import assembly, device, host
-    from .run import Run
+    with tuning.importing():
+        from . import assembly, device, host
+        from .run import Run
 
     stop.listen()
     if sys.__stderr__:

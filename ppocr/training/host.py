@@ -12,10 +12,12 @@ import hashlib
 import importlib
 import itertools
 import logging
+import sys
 from pathlib import Path
 from typing import Any, Dict, Iterator
 
 from .errors import Explained, Refusal, describe
+from .process import tuning
 
 Config = Dict[str, Any]
 
@@ -48,7 +50,13 @@ def optional(module: str, name: str) -> Any:
     """`name` from the host's `ppocr.<module>`, or None where the host has no such thing."""
     if not _has_module(module):
         return None
-    return getattr(importlib.import_module(f"ppocr.{module}"), name, None)
+    return getattr(_module(module), name, None)
+
+
+def _module(name: str) -> Any:
+    full_name = f"ppocr.{name}"
+    with contextlib.nullcontext() if full_name in sys.modules else tuning.importing():
+        return importlib.import_module(full_name)
 
 
 def _has_module(module: str) -> bool:
@@ -57,9 +65,7 @@ def _has_module(module: str) -> bool:
 
 
 def create_operators(transforms: list[Config], global_config: Config) -> list[Any]:
-    from ppocr import data
-
-    return data.create_operators(copy.deepcopy(transforms), copy.deepcopy(global_config))
+    return _module("data").create_operators(copy.deepcopy(transforms), copy.deepcopy(global_config))
 
 
 def join_geometry(operators: list[Any]) -> list[Any]:
@@ -122,8 +128,7 @@ def build_collate(name: str) -> Any:
 
 
 def build_post_process(config: Config) -> Any:
-    from ppocr import postprocess
-
+    postprocess = _module("postprocess")
     # Global is merged over the section, and PaddleX's model_name is not a distillation post-process's.
     shared = {key: value for key, value in config["Global"].items() if key != "model_name"}
     with building("PostProcess"):
@@ -131,37 +136,32 @@ def build_post_process(config: Config) -> Any:
 
 
 def build_model(config: Config) -> Any:
-    from ppocr.modeling import architectures
-
+    architectures = _module("modeling.architectures")
     with building("Architecture"):
         return architectures.build_model(copy.deepcopy(config["Architecture"]))
 
 
 def apply_to_static(model: Any, config: Config) -> Any:
-    from ppocr.modeling import architectures
-
+    architectures = _module("modeling.architectures")
     with building("Global.to_static"):
         return architectures.apply_to_static(model, config, logging.getLogger("ppocr"))
 
 
 def build_loss(config: Config) -> Any:
-    from ppocr import losses
-
+    losses = _module("losses")
     with building("Loss"):
         return losses.build_loss(copy.deepcopy(config["Loss"]))
 
 
 def build_metric(config: Config) -> Any:
-    from ppocr import metrics
-
+    metrics = _module("metrics")
     with building("Metric"):
         return metrics.build_metric(copy.deepcopy(config["Metric"]))
 
 
 def build_optimizer(config: Config, updates_per_epoch: int, model: Any) -> tuple[Any, Any, Any]:
     """The optimizer, its learning-rate schedule, and its weight-decay schedule or None."""
-    from ppocr import optimizer
-
+    optimizer = _module("optimizer")
     with building("Optimizer"):
         built = optimizer.build_optimizer(
             copy.deepcopy(config["Optimizer"]),

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import gc
 import importlib
 import os
 import platform
 import sys
 from pathlib import Path
+from typing import Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _GLIBC_DEFAULTS = {_M_TRIM_THRESHOLD: 128 << 10, _M_MMAP_THRESHOLD: 128 << 10, _M_MMAP_MAX: 65536}
@@ -33,6 +36,20 @@ def _is_amd_with_avx2() -> bool:
     except OSError:
         return False
     return b"AuthenticAMD" in words and b"avx2" in words
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Modules last as long as the process, and searching them for garbage takes a sixth of a large import's time."""
+    was_enabled = gc.isenabled()
+    gc.collect()  # or today's garbage would be kept with them
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def keep_freed_memory() -> None:
