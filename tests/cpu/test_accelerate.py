@@ -96,7 +96,7 @@ def test_a_gradient_that_two_branches_share_is_not_changed():
     "options", [{"dilation": 2}, {"stride": 3}, {"padding": 0}, {"padding": "SAME"}, {"padding_mode": "reflect"}]
 )
 def test_other_convolutions_run_stock(options, kernel_calls):
-    layer = nn.Conv2D(8, 8, 3, groups=8, **{"padding": 1, **options})
+    layer = nn.Conv2D(8, 8, 3, groups=8, bias_attr=False, **{"padding": 1, **options})
     expected = layer(images()).numpy()
     accelerate(layer)
     np.testing.assert_array_equal(layer(images()).numpy(), expected)

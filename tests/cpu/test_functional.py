@@ -61,6 +61,12 @@ def test_squeeze_and_excite(shape):
     assert_equals_stock(lambda x: functional.gate_channels(x, functional.global_average(x).sin()), shape)
 
 
+@pytest.mark.parametrize("shape", [[1, 1, 1, 2], [2, 3, 4, 5]])
+def test_scale_and_shift(shape):
+    # The two numbers come from the input, so that their gradients are compared too.
+    assert_equals_stock(lambda x: functional.scale_and_shift(x, x.flatten()[:1], x.flatten()[1:2]), shape)
+
+
 @pytest.mark.parametrize("groups", [1, 4])
 def test_convolve_like(groups):
     conv, other = (nn.Conv2D(4, 4, 3, (2, 1), 1, groups=groups, bias_attr=nn.initializer.Normal()) for _ in range(2))

@@ -68,6 +68,13 @@ def test_narrowing_convolution(batch, channels, size, kernel, bias, frozen):
 
 
 @seeded
+@given(small, sides, odd_kernels, strides, st.sampled_from([1, 2]), frozen_parts)
+def test_dense_convolution_with_a_bias(batch, size, kernel, stride, groups, frozen):
+    conv = nn.Conv2D(4, 6, kernel, stride, [side // 2 for side in kernel], groups=groups)
+    assert_equals_stock(conv, noise([batch, 4, *size]), frozen)
+
+
+@seeded
 @given(st.lists(small, min_size=1, max_size=3), sides, frozen_parts)
 def test_linear(leading, features, frozen):
     assert_equals_stock(nn.Linear(*features), noise([*leading, features[0]]), frozen)

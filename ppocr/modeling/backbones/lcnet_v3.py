@@ -51,7 +51,7 @@ class ScalarAffine(nn.Layer):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.scale + self.bias
+        return cpu.scale_and_shift(x, self.scale, self.bias)
 
 
 class BranchedConv(nn.Layer):

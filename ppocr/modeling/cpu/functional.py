@@ -60,6 +60,12 @@ def gate_channels(x: paddle.Tensor, gates: paddle.Tensor) -> paddle.Tensor:
 
 
 @paddle.jit.not_to_static
+def scale_and_shift(x: paddle.Tensor, scale: paddle.Tensor, bias: paddle.Tensor) -> paddle.Tensor:
+    """With a scale and a bias of shape [1]."""
+    return run(pointwise.scale_and_shift, x, scale, bias) if is_plain(x) else x * scale + bias
+
+
+@paddle.jit.not_to_static
 def upsample(x: paddle.Tensor, factor: int) -> paddle.Tensor:
     """Nearest-neighbour upsampling of [image, channel, row, column] by a whole factor."""
     if is_plain(x):

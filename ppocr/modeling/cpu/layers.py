@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import paddle
+import paddle.nn.functional as F
 from paddle import nn
 
 from . import dense, pointwise
@@ -46,6 +47,8 @@ def convolve(
     narrows = conv._groups == 1 and 2 * out_channels <= group_channels
     if narrows and max(kernel) > 1 and max(conv._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
         return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
+    if bias is not None and x.size >= MIN_VALUES:  # Paddle adds a bias more slowly than it convolves
+        return _add_bias(F.conv2d(x, weight, None, conv._stride, conv._updated_padding, 1, conv._groups), bias)
     return None
 
 

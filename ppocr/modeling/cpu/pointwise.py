@@ -58,6 +58,18 @@ def scale_channels(x: paddle.Tensor, factors: paddle.Tensor) -> Result:
     return scaled(values), pullback
 
 
+def scale_and_shift(x: paddle.Tensor, scale: paddle.Tensor, bias: paddle.Tensor) -> Result:
+    """By one number each."""
+
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        grads, values = (view(each).reshape(-1, x.shape[-1]) for each in (grad, x))
+        sums = (rows.sum(dtype=np.float64, keepdims=True) for rows in (dots(grads, values), row_sums(grads)))
+        return (paddle.scale(grad, factor), *map(to_tensor, sums))
+
+    factor = view(scale).item()
+    return paddle.scale(x, factor, view(bias).item()), pullback
+
+
 def repeat_pixels(factor: int, x: paddle.Tensor) -> Result:
     """Nearest-neighbour upsampling by a whole factor."""
     batch, channels, height, width = x.shape
