@@ -42,9 +42,10 @@ def with_tensors(nest: Any, replacements: Iterable[Any]) -> Any:
     return map_tensors(lambda _: next(remaining), nest)
 
 
-def to_tensors(nest: Any) -> Any:
+def to_tensors(nest: Any, place: Any = None) -> Any:
     def convert(leaf: Any) -> Any:
-        return paddle.to_tensor(leaf) if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf" else leaf
+        is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
+        return paddle.to_tensor(leaf, place=place) if is_numeric else leaf
 
     return map_leaves(convert, nest)
 

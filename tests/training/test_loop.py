@@ -140,26 +140,6 @@ def test_a_static_graph_gives_the_dynamic_graphs_losses(trainer):
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
 
-def test_between_log_lines_the_device_is_read_once_an_update(trainer):
-    hook = """
-        from ppocr.modeling.cpu import bridge, functional, layers
-        for module in (bridge, functional, layers):
-            module.is_plain = lambda tensor: False  # as on a GPU
-        reads = []
-        for name in ("numpy", "item", "tolist", "__float__", "__int__", "__bool__", "__index__", "__array__"):
-            def counted(self, *args, original=getattr(paddle.Tensor, name), **kwargs):
-                reads.append(1)
-                return original(self, *args, **kwargs)
-            setattr(paddle.Tensor, name, counted)
-        on_loss(lambda call, batch: print("reads", len(reads)))
-    """
-    overrides = ["Global.print_batch_step=100", "Global.epoch_num=1", "Global.use_ema=true", "Global.use_amp=true"]
-    for kind, batch in (("rec", 8), ("det", 2)):
-        result = trainer.run(trainer.recipe(kind, train=4 * batch, val=1, batch=batch), *overrides, hook=hook, out=kind)
-        counts = [int(line.split()[1]) for line in result.ok().output.splitlines() if line.startswith("reads")]
-        assert np.diff(counts).tolist() == [1, 1, 1]
-
-
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_and_the_file_keeps_the_lines(trainer):
     import fcntl

@@ -97,7 +97,7 @@ class NRTRHead(nn.Layer):
     def forward(self, memory: Tensor, targets: Sequence[Tensor]) -> Tensor:
         """Logits for each character of the batch's longest label and for the end token."""
         label, length = targets[0], targets[1]
-        # This reads one number from the device, and saves decoding the padding up to max_text_length.
+        # Saves decoding the padding up to max_text_length. The trainer keeps `length` off the GPU for this.
         tokens = label[:, : length.max() + 2][:, :-1]
         x = self.positional_encoding(self.embedding(tokens))
         for block in self.decoder:

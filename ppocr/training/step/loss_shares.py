@@ -20,7 +20,7 @@ Count = Callable[[Fields], int]
 
 _MEANS_OVER_SAMPLES = {"CTCLoss", "ClsLoss", "DistillationCTCLoss", "DistillCTCLogits", "CenterLoss"}
 # Where MultiHead's batch has the attention decoder's labels, and the labels' lengths.
-_DECODER_LABELS, _LENGTHS = 2, 3
+_DECODER_LABELS, LENGTHS = 2, 3
 
 
 def _tokens(field: int, padding: int) -> Count:
@@ -61,8 +61,8 @@ class Piece:
 
     def padded_tensors(self) -> Fields:
         """NRTR decodes up to the longest label that it is given: with these, that is the whole batch's."""
-        lengths = np.full_like(self.fields[_LENGTHS], self.whole[_LENGTHS].max())
-        return [*self.tensors[:_LENGTHS], to_tensors(lengths), *self.tensors[_LENGTHS + 1 :]]
+        longest = np.full_like(self.fields[LENGTHS], self.whole[LENGTHS].max())
+        return [*self.tensors[:LENGTHS], to_tensors(longest, paddle.CPUPlace()), *self.tensors[LENGTHS + 1 :]]
 
 
 class SharedLoss:

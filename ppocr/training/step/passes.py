@@ -25,7 +25,7 @@ from ..tensors import (
     with_tensors,
 )
 from . import norms, recompute
-from .loss_shares import Piece, SharedLoss, Terms, shared_loss
+from .loss_shares import LENGTHS, Piece, SharedLoss, Terms, shared_loss
 from .plans import Plan
 from .precision import Precision
 from .trunk import Trunk, has_tail
@@ -40,6 +40,8 @@ class Passes:
         self._model, self._loss, self._family, self._precision = model, loss, family, precision
         self._is_static = bool(config["Global"].get("to_static"))
         self._shared_loss = shared_loss(loss, config["Loss"])
+        has_multi_head = any(type(layer).__name__ == "MultiHead" for layer in model.sublayers())
+        self._places = {LENGTHS: paddle.CPUPlace()} if has_multi_head else {}
         self.live_norms = norms.live_norms_in(model)
         self.splits_heads = self._shared_loss is not None and has_tail(model)
 
@@ -64,7 +66,7 @@ class Passes:
         snapshot = norms.Snapshot(statistics)
         try:
             with paddle.no_grad():
-                tensors = to_tensors(fields)
+                tensors = self._to_tensors(fields)
                 loss = self._loss(self._predict(tensors), tensors)["loss"]
             # Not the loss alone: ReLU turns NaN into 0.
             return all(np.isfinite(each.numpy()).all() for each in (loss, *tensors_in(tensors), *statistics))
@@ -85,6 +87,10 @@ class Passes:
         with dynamic_graph(self._is_static), recompute.recomputing(blocks, self._precision.autocast):
             yield
 
+    def _to_tensors(self, fields: Fields) -> Fields:
+        """MultiHead cuts its labels at the longest. With the lengths in main memory, that does not wait for a GPU."""
+        return [to_tensors(field, self._places.get(index)) for index, field in enumerate(fields)]
+
     def _predict(self, tensors: Fields) -> Any:
         with self._precision.autocast():
             preds = self._family.call(self._model, tensors)
@@ -96,7 +102,7 @@ class Passes:
         return {name: term.detach().mean() for name, term in terms.items() if isinstance(term, paddle.Tensor)}
 
     def _whole(self, fields: Fields, weight: float, observe: Observer | None) -> Terms:
-        tensors = to_tensors(fields)
+        tensors = self._to_tensors(fields)
         preds = self._predict(tensors)
         terms = self._loss(preds, tensors)
         if observe:
@@ -107,7 +113,7 @@ class Passes:
     def _weighted(self, whole: Fields, span: slice, weight: float, observe: Observer | None) -> Terms:
         assert self._shared_loss is not None
         fields = take(whole, span)
-        piece = Piece(whole, fields, to_tensors(fields))
+        piece = Piece(whole, fields, self._to_tensors(fields))
         preds = self._predict(self._shared_loss.model_input(piece))
         terms = self._shared_loss(preds, piece)
         if observe:
@@ -119,7 +125,7 @@ class Passes:
         self, trunk: Trunk, whole: Fields, span: slice, head_piece: int, weight: float, observe: Observer | None
     ) -> Terms:
         size = span.stop - span.start
-        trunk.run(lambda: self._predict(to_tensors(take(whole, span))), size)
+        trunk.run(lambda: self._predict(self._to_tensors(take(whole, span))), size)
         totals = []
         for rows in spans(size, head_piece):
             with trunk.standing_in(rows):
@@ -134,7 +140,7 @@ class Passes:
         with paddle.no_grad():
             for span in pieces:
                 draws.append(RandomState())
-                outputs.append(self._predict(to_tensors(take(whole, span))))
+                outputs.append(self._predict(self._to_tensors(take(whole, span))))
         preds = _joined(outputs, pieces)
         del outputs
         if preds is None:
@@ -146,7 +152,7 @@ class Passes:
             with norms.moving(self.live_norms, 0):
                 return _summed([self._weighted(whole, span, weight, observe) for span in pieces])
 
-        terms = self._backward(self._loss(aliases(preds), to_tensors(whole)), weight)
+        terms = self._backward(self._loss(aliases(preds), self._to_tensors(whole)), weight)
         if observe:
             observe(preds, whole)
         gradients = [tensor.grad for tensor in tensors_in(preds)]
@@ -154,7 +160,7 @@ class Passes:
         for span, draw in zip(pieces, draws):
             with norms.moving(self.live_norms, 0):
                 with draw.again():
-                    again = tensors_in(self._predict(to_tensors(take(whole, span))))
+                    again = tensors_in(self._predict(self._to_tensors(take(whole, span))))
                 backward_from(again, [None if gradient is None else gradient[span] for gradient in gradients])
         return terms
 
