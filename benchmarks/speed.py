@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import collections
+import compileall
+import functools
 import os
 import re
 import shutil
@@ -19,8 +21,8 @@ from typing import Any
 from workloads import ONE_THREAD, RECIPES, ROOT, first_lines, save, workload
 
 BATCHES = {"lite": 32, "v5": 4, "db": 1}
-EVALUATED = {"lite": 96, "v5": 16, "db": 2}
-READ = {"lite": 512, "v5": 512, "db": 64}
+READ = {"lite": 1024, "v5": 1024, "db": 128}
+SHORT_RUNS_PER_ROUND = 2
 STARTUP_LABELS = 100_000
 _STEP = re.compile(r"global_step: \d+, .*avg_reader_cost: ([\d.]+) s, avg_batch_cost: ([\d.]+) s, .* ips: ([\d.]+)")
 
@@ -87,7 +89,8 @@ def recipes_for(name: str, args: argparse.Namespace, scratch: Path) -> dict[str,
         config["Global"].update(epoch_num=1, print_batch_step=1, eval_batch_step=[0, args.steps], save_epoch_step=9)
         config["Eval"]["loader"]["batch_size_per_card"] = min(config["Eval"]["loader"]["batch_size_per_card"], 32)
         first_lines(config, "Train", lines, scratch)
-        first_lines(config, "Eval", EVALUATED[name], scratch)
+        if args.evaluated:
+            first_lines(config, "Eval", args.evaluated, scratch)
         paths[purpose] = save(config, scratch / f"{purpose}.yml")
     return paths
 
@@ -95,12 +98,14 @@ def recipes_for(name: str, args: argparse.Namespace, scratch: Path) -> dict[str,
 def compare(name: str, args: argparse.Namespace, roots: dict[str, Path], scratch: Path) -> None:
     recipes = recipes_for(name, args, scratch)
     results: dict[str, dict[str, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
-    for _ in range(args.rounds):
+    short_runs = [functools.partial(time_reader, recipe=recipes["read"])]
+    if name == "lite":
+        short_runs.append(functools.partial(time_start, recipe=recipes["start"]))
+    training = functools.partial(time_training, recipe=recipes["train"], batch=BATCHES[name])
+    for run in [training, *short_runs * SHORT_RUNS_PER_ROUND] * args.rounds:
         for side, root in roots.items():
             shutil.rmtree(scratch / "out", ignore_errors=True)
-            found = {**time_training(root, recipes["train"], BATCHES[name]), **time_reader(root, recipes["read"])}
-            found.update(time_start(root, recipes["start"]) if name == "lite" else {})
-            for measure, value in found.items():
+            for measure, value in run(root).items():
                 results[measure][side].append(value)
     print(
         f"\n| {Path(RECIPES[name][0]).stem}, batch {BATCHES[name]} | {' | '.join(roots)} |\n|---|{'---|' * len(roots)}"
@@ -109,7 +114,7 @@ def compare(name: str, args: argparse.Namespace, roots: dict[str, Path], scratch
         stock, cells = statistics.median(sides["Upstream"]), []
         for side, values in sides.items():
             median = statistics.median(values)
-            gain = f", **{stock / median:.1f}×**" if side != "Upstream" and measure.endswith(("s", "sample")) else ""
+            gain = f", **{stock / median:.2f}×**" if side != "Upstream" and measure.endswith(("s", "sample")) else ""
             cells.append(f"{median:.4g} ({min(values):.4g} to {max(values):.4g}){gain * ('ips' not in measure)}")
         print(f"| {measure} | {' | '.join(cells)} |", flush=True)
 
@@ -121,14 +126,18 @@ def main() -> None:
     parser.add_argument("--recipe", choices=RECIPES, action="append")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=4, help="updates in each run")
+    parser.add_argument("--evaluated", type=int, help="evaluate this many samples, not the whole set")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch, vendored = Path(folder), Path(folder, "vendored")
         for part in ("ppocr", "tools"):
             shutil.copytree(args.upstream / part, vendored / part)
         subprocess.run([sys.executable, ROOT / "tools" / "vendor.py", vendored], check=True, stdout=subprocess.DEVNULL)
+        roots = {"Upstream": args.upstream, "Standalone": ROOT, "Vendored": vendored}
+        for root in roots.values():  # or a side's first run would pay for compiling it
+            compileall.compile_dir(root / "ppocr", quiet=2)
         for name in args.recipe or RECIPES:
-            compare(name, args, {"Upstream": args.upstream, "Standalone": ROOT, "Vendored": vendored}, scratch)
+            compare(name, args, roots, scratch)
 
 
 if __name__ == "__main__":
