@@ -7,9 +7,8 @@ import os
 import sys
 from typing import NoReturn
 
-from .commands import explained
 from .errors import RestartNeeded
-from .process import tuning, watchdog
+from .process import watchdog
 from .process.signals import StopRequest
 from .process.status import Status
 
@@ -17,6 +16,8 @@ from .process.status import Status
 def train() -> NoReturn:
     if watchdog.should_watch():
         sys.exit(watchdog.Watchdog(watchdog.own_command() + sys.argv[1:]).run())
+    from .commands import explained
+
     status = Status()
     stop = StopRequest(status.is_watched)
     try:
@@ -34,6 +35,7 @@ def train() -> NoReturn:
 def _train(status: Status, stop: StopRequest) -> None:
     stop.listen()
     from .config import ArgsParser
+    from .process import tuning
     from .validation import read_command_line
 
     _, config, options = read_command_line(ArgsParser(description="Train an OCR model."))
@@ -60,6 +62,8 @@ def _train(status: Status, stop: StopRequest) -> None:
 
 
 def check_data() -> NoReturn:
+    from .commands import explained
+
     def check() -> int:
         from .checking.command import check_data
 

@@ -1,10 +1,14 @@
 """Unusable samples are named, counted and left out, before training where that is possible."""
 
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from ppocr.training.data import audit, text_labels
 from ppocr.training.data.sources import open_source
 from ppocr.training.data.warnings import warn_about_data
 from ppocr.training.errors import Refusal, TrainingFailed
@@ -32,6 +36,32 @@ def test_bad_lines_are_counted_by_cause_and_listed_in_a_report(tmp_path, log):
     report = (tmp_path / "out" / "train_data_report.txt").read_text(encoding="utf-8")
     assert "train.txt:4\ttrain/3.png" in report and "train.txt:5\t'1x2x' becomes '12'" in report
     assert "'x' x3, 'y' x1" in log.text and "Global.max_text_length=26" in log.text
+
+
+flawless = st.text("12é", min_size=1, max_size=5)
+labels = flawless | st.lists(st.sampled_from(["1", "11", "e\u0301", "x", "A", " ", "\t"]), max_size=4).map("".join)
+images = st.sampled_from(["train/0.png"] * 6 + ["train\\0.png", "train/none.png", '["train/0.png"]'])
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(images, labels), max_size=12), st.integers(1, 3), st.booleans())
+def test_lines_checked_in_stretches_fare_as_when_checked_one_by_one(tmp_path_factory, lines, stretch, has_dictionary):
+    folder = tmp_path_factory.mktemp("stretches")
+    config = rec_config(folder, ["1"], characters="12eAé\u0301")
+    config["Global"].update(max_text_length=4, max_bad_sample_ratio=1)
+    if not has_dictionary:  # digits and a to z, in any case
+        config["Global"]["character_dict_path"] = None
+    write_lines(folder / "train.txt", ["train/0.png\t11"] * 9 + [f"{image}\t{label}" for image, label in lines])
+
+    def outcome():
+        source = open_source(config, "Train", time_steps=lambda shape: 5)
+        table = source.reader.table
+        return list(table), table.lines.tolist(), source.fingerprint, repr(source.audit)
+
+    with mock.patch.object(audit, "LINES_AT_ONCE", stretch):
+        in_stretches = outcome()
+    with mock.patch.object(text_labels.TextLabels, "take_if_flawless", return_value=False):
+        assert outcome() == in_stretches
 
 
 def test_a_wrong_data_dir_is_refused_with_the_right_one(tmp_path):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import Counter
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from .table import SampleTable, TableBuilder
 from .text_labels import TextLabels, accepts
 
 Note = Callable[[str, str], None]
+
+LINES_AT_ONCE = 256
 
 
 class Auditor:
@@ -76,9 +79,8 @@ class Auditor:
     def _read_file(self, label_file: LabelFile, finder: ImageFinder, table: TableBuilder) -> None:
         peculiarities = dict.fromkeys(label_file.peculiarities)
         check_label, note, alterations = self._check_label, self._note, self._alterations
-        lines = 0
-        for self._line, name, label in label_file.rows():
-            lines += 1
+        for line, name, label in self._doubtful_rows(label_file, finder, table):
+            self._line = line
             try:
                 if label is None:
                     raise Unusable(findings.NO_LABEL, repr(name))
@@ -99,9 +101,22 @@ class Auditor:
             while alterations:
                 cause, detail = alterations.pop(0)
                 self.audit.altered.add(cause, self._source, detail)
-        self.audit.lines += lines
         if peculiarities:
             self.audit.formats[label_file.path] = list(peculiarities)
+
+    def _doubtful_rows(
+        self, label_file: LabelFile, finder: ImageFinder, table: TableBuilder
+    ) -> Iterator[tuple[int, str, str | None]]:
+        """Stretches of flawless text lines go straight into the table, in half the time."""
+        rows, text = label_file.rows(), self._text
+        while stretch := list(itertools.islice(rows, LINES_AT_ONCE)):
+            self.audit.lines += len(stretch)
+            lines, names, labels = zip(*stretch)
+            is_whole = None not in labels and "".join(names).isprintable()
+            if text and is_whole and tuple(map(finder.find, names)) == names and text.take_if_flawless(labels):
+                table.extend(lines, names, labels)
+            else:
+                yield from stretch
 
     @property
     def _source(self) -> str:

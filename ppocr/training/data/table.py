@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import bisect
 import hashlib
+import itertools
 import multiprocessing
 from array import array
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -56,13 +57,19 @@ class SampleTable:
         """For each sample, some rows with its file name and some with its label. Searches the first rows only."""
         by_name: dict[bytes, list[int]] = {name.rpartition("/")[2].encode(): [] for name, _ in samples}
         by_label: dict[bytes, list[int]] = {label.encode(): [] for _, label in samples}
-        text, offsets = self._columns["text"].data, self._columns["offsets"][: MAX_SEARCHED_ROWS + 1].tolist()
+        offsets = self._columns["offsets"][: MAX_SEARCHED_ROWS + 1].tolist()
+        text = self._columns["text"][: offsets[-1]].tobytes()
         for row, (start, end) in enumerate(zip(offsets, offsets[1:])):
-            name, _, label = bytes(text[start:end]).partition(b"\0")
-            for rows in (by_name.get(name.rpartition(b"/")[2]), by_label.get(label)):
-                if rows is not None and len(rows) < limit:
-                    rows.append(row)
-        return [by_name[name.rpartition("/")[2].encode()] + by_label[label.encode()] for name, label in samples]
+            name, _, label = text[start:end].partition(b"\0")
+            name = name.rpartition(b"/")[2]
+            if name in by_name:
+                by_name[name].append(row)
+            if label in by_label:
+                by_label[label].append(row)
+        return [
+            by_name[name.rpartition("/")[2].encode()][:limit] + by_label[label.encode()][:limit]
+            for name, label in samples
+        ]
 
     def only(self, kept: np.ndarray) -> SampleTable:
         lengths = np.diff(self._columns["offsets"])
@@ -101,6 +108,12 @@ class TableBuilder:
         self._text += f"{name}{SEPARATOR}{label}".encode()
         self._offsets.append(len(self._text))
         self._lines.append(line)
+
+    def extend(self, lines: Sequence[int], names: Sequence[str], labels: Sequence[str]) -> None:
+        entries = list(map(str.encode, map(SEPARATOR.join, zip(names, labels))))
+        self._offsets.extend(itertools.accumulate(map(len, entries), initial=self._offsets.pop()))
+        self._text += b"".join(entries)
+        self._lines.extend(lines)
 
     def end_file(self, name: str) -> None:
         self._files.append(name)

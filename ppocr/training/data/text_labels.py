@@ -7,7 +7,7 @@ import string
 import unicodedata
 from array import array
 from collections import Counter
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from .options import Section
 # Upstream's encoders keep up to three places of max_text_length for start, end and padding tokens.
 MAX_EXTRA_TOKENS = 4
 LABELS_PER_TALLY = 20_000
+# Of labels that each stand between two line feeds: an empty one, a space at either end, a tab or a line break.
+UNTIDY = ("\n\n", "\n ", " \n", "\t", "\r")
 
 
 class TextLabels:
@@ -59,9 +61,7 @@ class TextLabels:
         if not text.isascii():
             text = self._recomposed(text, note)
         seen = text.lower() if self.is_lowercase else text
-        self._untallied.append(seen)
-        if len(self._untallied) == LABELS_PER_TALLY:
-            self._tally()
+        self._count([seen])
         known = seen if self.characters.issuperset(seen) else "".join(filter(self.characters.__contains__, seen))
         if not known:
             raise Unusable(findings.NO_KNOWN_CHARACTER, repr(text))
@@ -74,12 +74,33 @@ class TextLabels:
         self.needed_steps.append(len(known) + sum(map(operator.eq, known, known[1:])))
         return text
 
+    def take_if_flawless(self, labels: Sequence[str]) -> bool:
+        """Does the work of `check` for many labels at once, if it would neither change nor note any of them."""
+        text = "\n".join(["", *labels, ""])
+        if any(part in text for part in UNTIDY) or not self.characters.issuperset(set(text) - {"\n"}):
+            return False
+        if max(map(len, labels)) > self.longest or not unicodedata.is_normalized("NFC", text):
+            return False
+        if self.is_lowercase and text.lower() != text:
+            return False
+        codes = _code_points(text)
+        repeats = np.cumsum(np.append(False, codes[1:] == codes[:-1]))
+        ends = np.flatnonzero(codes == ord("\n"))
+        self.needed_steps.extend((np.diff(ends) - 1 + np.diff(repeats[ends])).tolist())
+        self._count(labels)
+        return True
+
     def character_counts(self) -> Counter[str]:
         self._tally()
         return self._counts
 
+    def _count(self, labels: Sequence[str]) -> None:
+        self._untallied += labels
+        if len(self._untallied) >= LABELS_PER_TALLY:
+            self._tally()
+
     def _tally(self) -> None:
-        counts = np.bincount(np.frombuffer("".join(self._untallied).encode("utf-32-le"), "<i4"))
+        counts = np.bincount(_code_points("".join(self._untallied)))
         self._counts.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
         self._untallied.clear()
 
@@ -98,6 +119,10 @@ class TextLabels:
         forms = ("NFKC",) if unicodedata.category(character) == "Zs" else ("NFC", "NFD")
         spellings = (unicodedata.normalize(form, character) for form in forms)  # type: ignore[arg-type]
         return next(filter(self.characters.issuperset, spellings), character)
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), "<i4")
 
 
 def accepts(encoder: Any, label: str, filled_key: str | None = None) -> bool:
