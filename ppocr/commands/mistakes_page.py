@@ -12,6 +12,7 @@ from ppocr.training.checking.html import Content, tag
 from ppocr.training.data import images
 from ppocr.training.data.audit import listed_names
 from ppocr.training.data.batching import Source
+from ppocr.training.data.findings import counted
 from ppocr.training.data.image_paths import locate
 from ppocr.training.data.label_reader import LabelReader
 
@@ -55,7 +56,7 @@ def write_mistakes(path: Path, mistakes: Mistakes, source: Source, metrics: Mapp
     assert isinstance(source.reader, LabelReader)  # this project has no other datasets
     originals = _Originals(source.reader, (sample.source for sample in mistakes.worst))
     member = f" ({mistakes.member})" if mistakes.member else ""
-    left_out = ", ".join(f"{count:,} {what}" for what, count in (source.left_out + source.incidents).items())
+    left_out = ", ".join(counted(count, what) for what, count in (source.left_out + source.incidents).items())
     details = _boxes if mistakes.task == "det" else _texts
     html.write_page(
         path,

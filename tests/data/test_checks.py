@@ -35,6 +35,7 @@ def test_bad_lines_are_counted_by_cause_and_listed_in_a_report(tmp_path, log):
     assert sorted(sources_of(epoch_of(source))) == sorted(f"train.txt:{line}" for line in range(5, 26))
     report = (tmp_path / "out" / "train_data_report.txt").read_text(encoding="utf-8")
     assert "train.txt:4\ttrain/3.png" in report and "train.txt:5\t'1x2x' becomes '12'" in report
+    assert "1 missing image: " in log.text and "1 label longer than max_text_length allows" in report
     assert "'x' x3, 'y' x1" in log.text and "Global.max_text_length=26" in log.text
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Iterator
@@ -11,7 +12,7 @@ MAX_DETAIL_LENGTH = 200
 # Over-long labels are normal in general data, and count as a fault only if a smaller share than this is left.
 FEW_LEFT = 0.2
 
-# Causes are plural phrases, to follow a count.
+# Causes are plural phrases, to follow a count. Their first word that ends in s is what is counted.
 NO_LABEL = "lines with no label"
 UNDECODABLE = "lines in another encoding"
 MISSING_IMAGE = "missing images"
@@ -39,6 +40,12 @@ WORKER_REPLACED = "loader workers replaced"
 OVER_LONG = (OVER_MAX_LENGTH, OVER_TIME_STEPS)
 
 
+def counted(count: int, cause: str) -> str:
+    if count == 1:
+        cause = re.sub(r"s\b", "", cause, count=1).replace("that are", "that is").replace("that were", "that was")
+    return f"{count:,} {cause}"
+
+
 class Unusable(Exception):
     """One sample cannot be used."""
 
@@ -56,7 +63,7 @@ class Finding:
     def summary(self, cause: str) -> str:
         examples = [f"{source} ({detail})" for source, detail in self.places[:1]]
         examples += [source for source, _ in self.places[1:5]] + (["and more"] if self.count > 5 else [])
-        return f"{self.count:,} {cause}: {', '.join(examples)}. {self.remedy}".rstrip()
+        return f"{counted(self.count, cause)}: {', '.join(examples)}. {self.remedy}".rstrip()
 
 
 class Findings(dict):
@@ -73,7 +80,7 @@ class Findings(dict):
 
     def report(self, heading: str) -> Iterator[str]:
         for cause, finding in self.items():
-            yield f"\n{heading}: {finding.count:,} {cause}. {finding.remedy}".rstrip()
+            yield f"\n{heading}: {counted(finding.count, cause)}. {finding.remedy}".rstrip()
             yield from (f"{source}\t{detail}" for source, detail in finding.places)
             if finding.count > len(finding.places):
                 yield f"and {finding.count - len(finding.places):,} more"

@@ -85,8 +85,8 @@ def _shared_images(training: LabelReader, testing: LabelReader) -> str | None:
         return None
     return (
         f"{len(shared)} of {len(rows)} evaluation images checked are in the training data too, such as "
-        f"{testing.source(shared[0][0])} and {training.source(shared[0][1])}. The metric will be better than on "
-        "new images; keep the two sets apart."
+        f"Eval's {testing.source(shared[0][0])} and Train's {training.source(shared[0][1])}. The metric will be "
+        "better than on new images; keep the two sets apart."
     )
 
 
