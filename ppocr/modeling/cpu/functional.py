@@ -10,7 +10,7 @@ import paddle.nn.functional as F
 from paddle import nn
 
 from . import layers, pointwise
-from .bridge import is_plain, run, to_tensor
+from .bridge import is_plain, row_sums, run, to_tensor, view
 from .ctc import ctc
 
 
@@ -45,6 +45,20 @@ def log_softmax(logits: paddle.Tensor) -> paddle.Tensor:
         shifted = logits - logits.detach().max(axis=-1, keepdim=True)
         return shifted - shifted.exp().sum(axis=-1, keepdim=True).log()
     return F.log_softmax(logits)
+
+
+@paddle.jit.not_to_static
+def softmax_(logits: paddle.Tensor) -> paddle.Tensor:
+    """Along the last axis. Where no gradient is wanted, it may overwrite the logits."""
+    if not (is_plain(logits) and logits.stop_gradient and logits.is_contiguous()):
+        return F.softmax(logits)
+    rows = view(logits).reshape(-1, logits.shape[-1])
+    with np.errstate(all="ignore"):
+        for block in np.array_split(rows, max(1, rows.size // (4 * pointwise.BLOCK_VALUES))):
+            block -= block.max(axis=1, keepdims=True)
+            np.exp(block, out=block)
+            block *= 1 / row_sums(block)[:, None]
+    return logits
 
 
 @paddle.jit.not_to_static

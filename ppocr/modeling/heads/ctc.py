@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Sequence
 
-import paddle.nn.functional as F
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.linear import decayed_linear
+from ppocr.modeling.cpu import functional as cpu
 
 
 def separable_conv1d(channels: int) -> nn.Sequential:
@@ -45,5 +45,5 @@ class CTCHead(nn.Layer):
         features = x if self.mid_channels is None else self.fc1(x)
         logits = self.fc(features) if self.mid_channels is None else self.fc2(features)
         if not self.training:
-            return F.softmax(logits, axis=2)
+            return cpu.softmax_(logits)
         return (features, logits) if self.return_feats else logits
