@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -51,15 +52,26 @@ def paddleocr(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def reader(tmp_path_factory):
-    """The sample recipe in full."""
-    return train_small(tmp_path_factory.mktemp("reader"), "rec", "Global.epoch_num=8", train=999, val=100, batch=16)
+def training(tmp_path_factory):
+    """The two sample recipes in full, side by side."""
+    settings = {"rec": (8, {"val": 100, "batch": 16}), "det": (25, {"batch": 4})}
+    with ThreadPoolExecutor() as pool:
+        yield {
+            kind: pool.submit(
+                train_small, tmp_path_factory.mktemp(kind), kind, f"Global.epoch_num={epochs}", train=999, **sizes
+            )
+            for kind, (epochs, sizes) in settings.items()
+        }
 
 
-@pytest.fixture(scope="module")
-def det(tmp_path_factory):
-    """The sample recipe in full."""
-    return train_small(tmp_path_factory.mktemp("finder"), "det", "Global.epoch_num=25", train=999, batch=4)
+@pytest.fixture
+def reader(training):
+    return training["rec"].result()
+
+
+@pytest.fixture
+def det(training):
+    return training["det"].result()
 
 
 def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
