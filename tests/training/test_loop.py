@@ -63,9 +63,10 @@ def test_max_steps_stops_exactly_there_and_without_eval_only_latest_is_left(trai
 
 def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
     def edit(config):
-        config["Global"].update(freeze_bn=True, use_ema=True, ema_decay=0.9)
+        config["Global"].update(freeze_bn=True, use_ema=True, ema_decay=0.9, save_epoch_step=1)
         config["Train"]["loader"]["drop_last"] = False
-        config["Optimizer"].update(clip_norm_global=5.0)
+        # With its usual epsilon, Adam magnifies the rounding of gradients near zero, which differs by processor.
+        config["Optimizer"].update(clip_norm_global=5.0, epsilon=1e-4)
         config["Optimizer"]["lr"]["learning_rate"] = 1e-3
 
     recipe = trainer.recipe(train=38, edit=edit)
@@ -73,6 +74,7 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
     parts = trainer.run(recipe, "Train.loader.batch_size_per_card=4", "Global.grad_accum_steps=4").ok()
 
     assert largest_difference(whole.weights(), parts.weights()) < 1e-5
+    assert largest_difference(whole.weights(), whole.weights("iter_epoch_1")) > 1e-3
     for name in ("lr", "loss"):
         expected = [record[name] for record in whole.records("train")]
         assert [record[name] for record in parts.records("train")] == pytest.approx(expected, rel=1e-4)
