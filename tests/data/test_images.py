@@ -1,7 +1,10 @@
 import io
+from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from ppocr.training.data import images
@@ -54,6 +57,28 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_decodes_as_a_viewer_shows_it(form):
     np.testing.assert_allclose(images.decode(FORMS[form]), np.dstack([GREY] * 3), atol=1)
+
+
+def outcome(content):
+    try:
+        return images.decode(content).tobytes()
+    except images.ImageError as error:
+        return str(error)
+
+
+@given(
+    st.sampled_from(["L", "RGB", "CMYK"]), st.booleans(), st.booleans(), st.integers(0, 9), st.sampled_from([100, 512])
+)
+def test_a_jpeg_fares_the_same_with_and_without_the_shortcut(mode, progressive, has_thumbnail, cut, limit):
+    # Cameras put a small JPEG before the real frame, and it must not speak for that.
+    extra = {"comment": saved(Image.new("RGB", (2, 2)), "JPEG")} if has_thumbnail else {}
+    content = saved(Image.fromarray(GREY).convert(mode), "JPEG", progressive=progressive, **extra)
+    content = content[: len(content) * cut // 5]
+    with mock.patch.object(images, "MAX_PIXELS", limit):
+        assert images._is_ordinary_jpeg(content) == (mode != "CMYK" and cut >= 5 and limit >= GREY.size)
+        with mock.patch.object(images, "_is_ordinary_jpeg", return_value=False):
+            expected = outcome(content)
+        assert outcome(content) == expected
 
 
 def test_colours_come_in_bgr_order():

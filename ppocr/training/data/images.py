@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import io
 import os
+import struct
 import time
 import urllib.error
 import urllib.parse
@@ -20,7 +21,8 @@ from ..downloads import ATTEMPTS, TIMEOUT_SECONDS, is_url
 MAX_PIXELS = 150_000_000
 # What OpenCV reads correctly by itself.
 PLAIN_MODES = {"JPEG": ("RGB", "L"), "MPO": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1"), "BMP": ("RGB", "L", "P", "1")}
-JPEG_END = b"\xff\xd9"
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+JPEG_FRAMES = (0xFFC0, 0xFFC2)  # baseline and progressive
 
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS takes its place
 
@@ -56,6 +58,8 @@ def decode(image: bytes | str | os.PathLike[str], ignore_orientation: bool = Fal
 
 def plain_bytes(content: bytes, ignore_orientation: bool = False) -> bytes:
     """A file that any OpenCV decodes to the right pixels. An ordinary image is returned as it came."""
+    if _is_ordinary_jpeg(content):
+        return content
     try:
         with Image.open(io.BytesIO(content)) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -73,6 +77,17 @@ def plain_bytes(content: bytes, ignore_orientation: bool = False) -> bytes:
         raise UnknownFormat(f"not an image, it begins {content[:24]!r}") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise ImageError(f"the file is damaged: {error}") from error
+
+
+def _is_ordinary_jpeg(content: bytes) -> bool:
+    """False leaves the question to Pillow, which takes as long to open a text line as OpenCV does to decode it."""
+    place = len(JPEG_START) if content.startswith(JPEG_START) and content.endswith(JPEG_END) else len(content)
+    while place + 10 <= len(content) and content[place] == 0xFF:
+        marker, length, bits, height, width, channels = struct.unpack_from(">HHBHHB", content, place)
+        if marker in JPEG_FRAMES:
+            return bits == 8 and channels in (1, 3) and 0 < height * width <= MAX_PIXELS
+        place += 2 + length
+    return False
 
 
 def _is_plain(image: Image.Image) -> bool:
