@@ -111,10 +111,12 @@ def compare(name: str, args: argparse.Namespace, roots: dict[str, Path], scratch
         f"\n| {Path(RECIPES[name][0]).stem}, batch {BATCHES[name]} | {' | '.join(roots)} |\n|---|{'---|' * len(roots)}"
     )
     for measure, sides in results.items():
-        stock, cells = statistics.median(sides["Upstream"]), []
+        cells = []
         for side, values in sides.items():
             median = statistics.median(values)
-            gain = f", **{stock / median:.2f}×**" if side != "Upstream" and measure.endswith(("s", "sample")) else ""
+            # Of runs made one after the other, since a shared machine's pace drifts.
+            ratio = statistics.median(stock / own for stock, own in zip(sides["Upstream"], values))
+            gain = f", **{ratio:.2f}×**" if side != "Upstream" and measure.endswith(("s", "sample")) else ""
             cells.append(f"{median:.4g} ({min(values):.4g} to {max(values):.4g}){gain * ('ips' not in measure)}")
         print(f"| {measure} | {' | '.join(cells)} |", flush=True)
 
