@@ -10,7 +10,6 @@ from paddle import Tensor, nn
 
 from ppocr.losses.members import default_db_loss, member_output
 from ppocr.losses.recognition import token_mean
-from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose, require_length
 
 TINY = 1e-10
@@ -101,7 +100,7 @@ class DistillationKLDivLoss(PairLoss):
         super().__init__(model_name_pairs, key, name, multi_head, dis_head)
 
     def compare(self, student: Tensor, teacher: Tensor, batch: Sequence[Tensor]) -> Tensor:
-        losses = divergence(cpu.log_softmax(student), F.softmax(teacher))
+        losses = divergence(F.log_softmax(student), F.softmax(teacher))
         if self.multi_head:
             return token_mean(losses, guide_targets(student, batch) != 0)
         return losses.sum() / student.shape[0]
@@ -128,8 +127,8 @@ class DistillationDKDLoss(PairLoss):
         is_right = F.one_hot(guide_targets(student, batch), student.shape[2]).astype(student.dtype)
         student_split, student_wrong = self._decouple(student / self.temperature, is_right)
         teacher_split, teacher_wrong = self._decouple(teacher / self.temperature, is_right)
-        right_or_wrong = divergence(cpu.log_softmax(student_split), F.softmax(teacher_split))
-        among_wrong = divergence(cpu.log_softmax(student_wrong), F.softmax(teacher_wrong))
+        right_or_wrong = divergence(F.log_softmax(student_split), F.softmax(teacher_split))
+        among_wrong = divergence(F.log_softmax(student_wrong), F.softmax(teacher_wrong))
         return (self.alpha * right_or_wrong + self.beta * among_wrong).mean() * self.temperature**2
 
     @staticmethod

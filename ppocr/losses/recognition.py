@@ -63,7 +63,7 @@ class NRTRLoss(nn.Layer):
         if not self.smoothing:
             return {"loss": token_cross_entropy(logits, target, self.ignore_index)}
         # Written without a one-hot target, which would be as large as the logits.
-        log_probabilities = cpu.log_softmax(logits)
+        log_probabilities = F.log_softmax(logits)
         right = paddle.take_along_axis(log_probabilities, target.unsqueeze(2), axis=2).squeeze(2)
         wrong = (log_probabilities.sum(axis=2) - right) / (classes - 1)
         return {"loss": token_mean((LABEL_SMOOTHING - 1) * right - LABEL_SMOOTHING * wrong, target != 0)}

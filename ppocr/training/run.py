@@ -32,6 +32,7 @@ from .reporting.history import History
 from .reporting.profiling import Profiling
 from .reporting.trackers import CallersWriter, Trackers
 from .step.ctc import surviving_warp_ctc
+from .step.softmax import quick_log_softmax
 from .step.update import Updater
 from .tensors import leaves
 
@@ -59,6 +60,7 @@ class Run:
             progress = resuming.restore(parts, origin) if origin else resuming.after_epoch(parts, epochs_done)
             ranks.decide(lambda: self._move_in(parts, origin, is_fresh=not progress.global_step))
             closing.enter_context(surviving_warp_ctc())
+            closing.enter_context(quick_log_softmax())
             self._train(parts, progress, origin, profiling, log_writer)
 
     @contextlib.contextmanager

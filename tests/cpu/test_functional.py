@@ -52,10 +52,6 @@ def test_upsample(factor):
     assert_equals_stock(lambda x: functional.upsample(x, factor), [2, 3, 4, 5])
 
 
-def test_log_softmax_of_logits_too_large_to_exponentiate():
-    assert_equals_stock(lambda x: functional.log_softmax(x + 200), [2, 3, 50])
-
-
 @pytest.mark.parametrize("shape", [[1, 1, 1], [2, 3, 50], [3, 20, 7000], [1, 2, 300_000]])
 def test_softmax_in_place_and_with_a_gradient(shape):
     values = 200 + 5 * np.random.default_rng(0).standard_normal(shape).astype("float32")

@@ -39,15 +39,6 @@ def convolve_like(conv: nn.Conv2D, x: paddle.Tensor, weight: np.ndarray, bias: n
 
 
 @paddle.jit.not_to_static
-def log_softmax(logits: paddle.Tensor) -> paddle.Tensor:
-    """Along the last axis. The time of Paddle's CPU kernel grows with the square of the number of classes."""
-    if is_plain(logits):
-        shifted = logits - logits.detach().max(axis=-1, keepdim=True)
-        return shifted - shifted.exp().sum(axis=-1, keepdim=True).log()
-    return F.log_softmax(logits)
-
-
-@paddle.jit.not_to_static
 def softmax_(logits: paddle.Tensor) -> paddle.Tensor:
     """Along the last axis. Where no gradient is wanted, it may overwrite the logits."""
     if not (is_plain(logits) and logits.stop_gradient and logits.is_contiguous()):
