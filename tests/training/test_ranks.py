@@ -27,7 +27,9 @@ def launch(trainer, recipe, *overrides, hook="pass"):
 def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
     def edit(config):
         config["Global"]["freeze_bn"] = True
-        config["Optimizer"]["epsilon"] = 1e-3
+        config["Global"]["save_epoch_step"] = 1
+        # Adam's usual epsilon, or a high rate, magnifies rounding that differs by processor.
+        config["Optimizer"]["epsilon"] = config["Optimizer"]["lr"]["learning_rate"] = 1e-3
         config["Train"]["loader"]["drop_last"] = False
         config["Eval"]["loader"]["batch_size_per_card"] = 3
 
@@ -41,6 +43,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
     two = launch(trainer, recipe, "Global.grad_accum_steps=2", hook=hook).ok()
 
     assert largest_difference(one.weights(), two.weights()) < 1e-5
+    assert largest_difference(one.weights(), one.weights("iter_epoch_1")) > 1e-3
     assert two.output.count("all-reduce") == 2 * 6
     assert sorted(line[-1] for line in two.output.splitlines() if line.startswith("evaluated")) == ["2", "3", "3"]
     assert two.records("eval")[0]["norm_edit_dis"] == pytest.approx(one.records("eval")[0]["norm_edit_dis"])
