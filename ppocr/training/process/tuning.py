@@ -40,7 +40,7 @@ def _is_amd_with_avx2() -> bool:
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Modules last as long as the process, and searching them for garbage takes a sixth of a large import's time."""
+    """Modules last as long as the process, and searching them for garbage takes up to a sixth of importing Paddle."""
     was_enabled = gc.isenabled()
     gc.collect()  # or today's garbage would be kept with them
     gc.disable()
