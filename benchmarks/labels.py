@@ -22,7 +22,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.training.data.sources import open_source
+from ppocr.training.data.loading.sources import open_source
 
 CHARACTERS = string.ascii_letters + string.digits + "".join(map(chr, range(0x4E00, 0x4E00 + 6000)))
 IMAGES_PER_FOLDER = 10_000

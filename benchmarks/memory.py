@@ -18,7 +18,7 @@ from pathlib import Path
 from workloads import ONE_THREAD, SAMPLES, workload
 
 from ppocr.training.options import DEEPEST_RECOMPUTE
-from ppocr.training.process import tuning
+from ppocr.training.runtime import tuning
 
 BATCHES = {"v5": 32, "db": 8}
 
@@ -39,8 +39,9 @@ def measure(name: str, row: str, updates: int) -> dict[str, float]:
     tuning.before_importing_paddle()
     import paddle
 
-    from ppocr.training import assembly, validation
-    from ppocr.training.ranks import Ranks
+    from ppocr.training import build
+    from ppocr.training.config import validation
+    from ppocr.training.runtime.ranks import Ranks
     from ppocr.training.step.update import Updater
 
     tuning.keep_freed_memory()
@@ -48,7 +49,7 @@ def measure(name: str, row: str, updates: int) -> dict[str, float]:
     with contextlib.ExitStack() as closing:
         config = workload(name, SAMPLES, Path(closing.enter_context(tempfile.TemporaryDirectory())), batch)
         config["Global"].update(settings)
-        parts = assembly.build_parts(config, validation.check(config), Ranks(), None, closing)
+        parts = build.build_parts(config, validation.check(config), Ranks(), None, closing)
         group = list(parts.train.batches(1, range(parts.options.grad_accum_steps)))
         gradients = sum(
             4 * int(parameter.size) for parameter in parts.model.parameters() if not parameter.stop_gradient

@@ -13,9 +13,9 @@ import paddle
 
 config = yaml.safe_load(Path(sys.argv[1]).read_text(encoding="utf-8"))
 if Path("ppocr/training").is_dir():
-    from ppocr.training.data.sources import open_source
-    from ppocr.training.process import tuning
-    from ppocr.training.tensors import to_tensors
+    from ppocr.training.data.loading.sources import open_source
+    from ppocr.training.runtime import tuning
+    from ppocr.training.runtime.tensors import to_tensors
 
     tuning.keep_freed_memory()
     source = open_source(config, "Train")

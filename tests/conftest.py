@@ -4,7 +4,7 @@ import sys
 import pytest
 from hypothesis import Phase, settings
 
-from ppocr.training.process import tuning
+from ppocr.training.runtime import tuning
 from tests.harness import Trainer
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

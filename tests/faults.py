@@ -7,7 +7,7 @@ from pathlib import Path
 
 import paddle
 
-from ppocr.training import host
+from ppocr.training.compat import host
 
 
 def once(name):

@@ -8,11 +8,11 @@ import sys
 from typing import NoReturn
 
 from ppocr.training.commands import explained
+from ppocr.training.compat.host import Config
 from ppocr.training.config import ArgsParser
-from ppocr.training.host import Config
+from ppocr.training.config.validation import read_command_line
 from ppocr.training.options import Options
-from ppocr.training.process import tuning
-from ppocr.training.validation import read_command_line
+from ppocr.training.runtime import tuning
 
 MODEL_SECTIONS = ("Global", "Architecture", "PostProcess")
 
@@ -78,7 +78,7 @@ def _read(parser: ArgsParser, *sections: str) -> tuple[argparse.Namespace, Confi
 
 
 def _select_device(options: Options) -> None:
-    from ppocr.training import device
+    from ppocr.training.runtime import device
 
     device.select(options)
     if device.is_cpu():

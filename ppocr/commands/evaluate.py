@@ -7,12 +7,12 @@ import logging
 from pathlib import Path
 from typing import Any, Mapping
 
-from ppocr.training import host
-from ppocr.training.data.sources import open_source
+from ppocr.training.compat import host
+from ppocr.training.compat.families import family_of, model_type
+from ppocr.training.compat.host import Config
+from ppocr.training.data.loading.sources import open_source
 from ppocr.training.errors import Refusal
-from ppocr.training.evaluation import Evaluator
-from ppocr.training.families import family_of, model_type
-from ppocr.training.host import Config
+from ppocr.training.evaluator import Evaluator
 from ppocr.training.options import Options
 from ppocr.training.step.precision import Precision
 

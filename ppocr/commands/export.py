@@ -15,13 +15,14 @@ import paddle
 import yaml
 
 from ppocr.modeling.blocks.folding import reparameterize
-from ppocr.training import files, host
+from ppocr.training.checkpoint.assigning import assign_all
+from ppocr.training.compat import host
+from ppocr.training.compat.families import member_configs, members
+from ppocr.training.compat.host import Config
+from ppocr.training.compat.paddle_files import Arrays, require_finite
 from ppocr.training.errors import Refusal
-from ppocr.training.families import member_configs, members
-from ppocr.training.host import Config
 from ppocr.training.options import PATH, SWITCH, Options, is_unset
-from ppocr.training.weights.assigning import assign_all
-from ppocr.training.weights.reading import Arrays, require_finite
+from ppocr.training.runtime import files
 
 from . import description, runtimes
 from .preprocessing import Preprocessing, misfit

@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 import paddle
 
-from ppocr.training import device, files
-from ppocr.training.data import images
+from ppocr.training.compat.families import model_type
+from ppocr.training.compat.host import Config
+from ppocr.training.data.loading import images
 from ppocr.training.errors import Explained, Refusal, describe
-from ppocr.training.families import model_type
-from ppocr.training.host import Config
 from ppocr.training.options import Options
+from ppocr.training.runtime import device, files
 
 from .image_list import list_images, path_setting
 from .preprocessing import Preprocessing, misfit

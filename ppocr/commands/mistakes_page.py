@@ -7,14 +7,14 @@ from typing import Any, Iterable, Mapping
 
 from rapidfuzz.distance import Levenshtein
 
-from ppocr.training.checking import html
-from ppocr.training.checking.html import Content, tag
-from ppocr.training.data import images
-from ppocr.training.data.audit import listed_names
-from ppocr.training.data.batching import Source
-from ppocr.training.data.findings import counted
-from ppocr.training.data.image_paths import locate
-from ppocr.training.data.label_reader import LabelReader
+from ppocr.training.data.labels.audit import listed_names
+from ppocr.training.data.labels.findings import counted
+from ppocr.training.data.labels.image_paths import locate
+from ppocr.training.data.loading import images
+from ppocr.training.data.loading.batching import Source
+from ppocr.training.data.loading.label_reader import LabelReader
+from ppocr.training.reporting import html
+from ppocr.training.reporting.html import Content, tag
 
 from .mistakes import Mistakes, WrongBoxes, WrongText
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 from ppocr import data
-from ppocr.training import host
+from ppocr.training.compat import host
+from ppocr.training.compat.families import member_configs, model_type
+from ppocr.training.compat.host import Config
 from ppocr.training.errors import Refusal, describe
-from ppocr.training.families import member_configs, model_type
-from ppocr.training.host import Config
 
 LINE_RESIZERS = ("RecResizeImg", "SVTRRecResizeImg", "ClsResizeImg", "SSLRotateResize")
 _KEPT = ("DecodeImage", *LINE_RESIZERS, "DetResizeForTest", "NormalizeImage", "ToCHWImage")

@@ -10,19 +10,19 @@ from typing import Any
 
 import yaml
 
-from ppocr.training import downloads
-from ppocr.training.assembly import build_network, settle_dictionary
-from ppocr.training.checkpoints.folder import BEST, LATEST
-from ppocr.training.checkpoints.reading import Checkpoint
+from ppocr.training.build import build_network, settle_dictionary
+from ppocr.training.checkpoint.assigning import assign_all, fits
+from ppocr.training.checkpoint.folder import BEST, LATEST
+from ppocr.training.checkpoint.stored import Checkpoint
+from ppocr.training.compat.families import model_type
+from ppocr.training.compat.host import Config
+from ppocr.training.compat.paddle_files import Arrays
 from ppocr.training.config import load_config
-from ppocr.training.data.dictionary import read_dictionary
+from ppocr.training.data.labels.dictionary import read_dictionary
 from ppocr.training.errors import Refusal
-from ppocr.training.families import model_type
-from ppocr.training.host import Config
 from ppocr.training.options import Options
-from ppocr.training.weights.assigning import assign_all, fits
-from ppocr.training.weights.pretrained import match_names, read_weights
-from ppocr.training.weights.reading import Arrays
+from ppocr.training.pretrained.weights import match_names, read_weights
+from ppocr.training.runtime import downloads
 
 from .preprocessing import Preprocessing
 

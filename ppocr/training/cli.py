@@ -8,9 +8,9 @@ import sys
 from typing import NoReturn
 
 from .errors import RestartNeeded
-from .process import watchdog
-from .process.signals import StopRequest
-from .process.status import Status
+from .runtime import watchdog
+from .runtime.signals import StopRequest
+from .runtime.status import Status
 
 
 def train() -> NoReturn:
@@ -35,15 +35,17 @@ def train() -> NoReturn:
 def _train(status: Status, stop: StopRequest) -> None:
     stop.listen()
     from .config import ArgsParser
-    from .process import tuning
-    from .validation import read_command_line
+    from .config.validation import read_command_line
+    from .runtime import tuning
 
     _, config, options = read_command_line(ArgsParser(description="Train an OCR model."))
     status.note(max_restarts=options.max_restarts)
 
     with tuning.importing():
-        from . import assembly, device, host
-        from .run import Run
+        from . import build
+        from .compat import host
+        from .runtime import device
+        from .trainer import Run
 
     stop.listen()
     if sys.__stderr__:
@@ -53,7 +55,7 @@ def _train(status: Status, stop: StopRequest) -> None:
     host.adopt_logger()
     config["Global"]["distributed"] = os.environ.get("PADDLE_TRAINERS_NUM", "1") != "1"
     try:
-        Run(config, options, status, stop).conduct(lambda *needs: assembly.build_parts(config, options, *needs))
+        Run(config, options, status, stop).conduct(lambda *needs: build.build_parts(config, options, *needs))
     except Exception as error:
         if status.is_watched and (isinstance(error, RestartNeeded) or device.is_lost(error)):
             status.note(failure=str(error)[-1000:])
@@ -65,7 +67,7 @@ def check_data() -> NoReturn:
     from .commands import explained
 
     def check() -> int:
-        from .checking.command import check_data
+        from .check_data.command import check_data
 
         return check_data()
 

@@ -9,7 +9,7 @@ import warnings
 from typing import Callable
 
 from .errors import Explained, Refusal, Stopped, describe, exit_code_of
-from .process import tuning
+from .runtime import tuning
 
 logger = logging.getLogger("ppocr")
 
@@ -31,7 +31,7 @@ def require_packages() -> None:
 
 def explained(work: Callable[[], int | None]) -> int:
     """Runs a command and returns its exit code. Whatever ended it is the last thing printed."""
-    from .reporting import logs
+    from .runtime import logs
 
     logs.start()
     try:

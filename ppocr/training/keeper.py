@@ -11,19 +11,19 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from .checkpoints import best
-from .checkpoints.folder import BEST, LATEST, RunFolder
-from .checkpoints.reading import Checkpoint
-from .checkpoints.saving import Saver
+from .checkpoint import best
+from .checkpoint.folder import BEST, LATEST, RunFolder
+from .checkpoint.saving import Saver
+from .checkpoint.stored import Checkpoint
+from .compat import norms
 from .errors import Diverged, Explained, RestartNeeded, TrainingFailed, describe
-from .evaluation import Evaluator, Limits
+from .evaluator import Evaluator, Limits
 from .parts import Parts
-from .process.signals import StopRequest
-from .process.status import Status
-from .progress import Progress
 from .reporting import summary
 from .reporting.trackers import Trackers
-from .step import norms
+from .runtime.signals import StopRequest
+from .runtime.status import Status
+from .state import Progress
 from .step.update import Updater
 
 logger = logging.getLogger("ppocr")

@@ -7,21 +7,21 @@ import itertools
 import logging
 import signal
 
-from . import health
-from .data.batches import Batch
+from .data.loading.batches import Batch
 from .errors import Diverged, RestartNeeded, Stopped, TrainingFailed
 from .keeper import Keeper
 from .parts import Parts
-from .process.signals import StopRequest
-from .process.status import Status
-from .progress import Progress
 from .reporting import summary
 from .reporting.profiling import Profiling
-from .reporting.steps import StepLog
+from .reporting.step_log import StepLog
 from .reporting.trackers import Trackers
-from .step.scoring import TrainingScore
+from .runtime.signals import StopRequest
+from .runtime.status import Status
+from .state import Progress
+from .step import health
+from .step.schedule import Timetable
+from .step.training_metric import TrainingScore
 from .step.update import Updater
-from .timetable import Timetable
 
 logger = logging.getLogger("ppocr")
 

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .data.batches import BatchSource
-from .ema import WeightAverage
-from .families import Family
-from .host import Config
+from .compat.families import Family
+from .compat.host import Config
+from .data.loading.batches import BatchSource
 from .options import Options
-from .ranks import Ranks
+from .runtime.ranks import Ranks
+from .step.ema import WeightAverage
 from .step.precision import Precision
 
 

@@ -13,29 +13,28 @@ from typing import Any, Generator, Iterator, Sequence
 import numpy as np
 import paddle
 
-from . import device, host
-from .assembly import settle_dictionary
-from .checkpoints.reading import Checkpoint
+from .build import settle_dictionary
+from .checkpoint.stored import Checkpoint
 from .commands import message_for
+from .compat import host, optimizer_state
+from .compat.families import family_named, family_of
+from .compat.host import Config
 from .config import ArgsParser
-from .data.batches import Batch
-from .ema import WeightAverage
+from .config.validation import read_command_line
+from .data.loading.batches import Batch
 from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of
-from .evaluation import Evaluator
-from .families import family_named, family_of
-from .host import Config
+from .evaluator import Evaluator
 from .options import Options
 from .parts import EpochShape, Parts, Schedules
-from .process.signals import StopRequest
-from .process.status import Status
-from .ranks import Ranks
-from .reporting import logs
-from .run import Run
-from .step import optimizer_state
+from .pretrained.freezing import freeze
+from .runtime import device, logs
+from .runtime.ranks import Ranks
+from .runtime.signals import StopRequest
+from .runtime.status import Status
+from .runtime.tensors import sample_count, to_numpy, to_tensors
+from .step.ema import WeightAverage
 from .step.precision import Precision
-from .tensors import sample_count, to_numpy, to_tensors
-from .validation import read_command_line
-from .weights.freezing import freeze
+from .trainer import Run
 
 logger = logging.getLogger("ppocr")
 

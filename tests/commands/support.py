@@ -11,7 +11,7 @@ import paddle
 import yaml
 
 from ppocr.commands import cli
-from ppocr.training.assembly import build_network
+from ppocr.training.build import build_network
 from ppocr.training.config import dump_config, load_config
 from tests.harness import ROOT, SAMPLES, TIMEOUT, Result, Trainer, weights_in
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from ppocr.commands import description
+from ppocr.training.compat.families import model_type
 from ppocr.training.config import load_config
-from ppocr.training.families import model_type
 from tests.commands.support import rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
 

@@ -14,8 +14,8 @@ from ppocr.commands import mistakes as gathering
 from ppocr.commands.mistakes import Mistakes
 from ppocr.commands.mistakes_page import BLUE
 from ppocr.metrics.text import RecMetric
-from ppocr.training.checking.html import RED
-from ppocr.training.data.batches import Batch
+from ppocr.training.data.loading.batches import Batch
+from ppocr.training.reporting.html import RED
 from tests.commands.support import rows_in, script, untrained
 from tests.harness import SAMPLES, load
 

@@ -8,15 +8,15 @@ import time
 import numpy as np
 import pytest
 
-from ppocr.training.process import liveness
+from ppocr.training.runtime import liveness
 from tests.harness import Trainer, largest_difference, wait_for
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 # Makes one sample's image bad, wherever it turns up.
 ONE_BAD_SAMPLE = """
-    from ppocr.training.data import sources
-    from ppocr.training import assembly
+    from ppocr.training.data.loading import sources
+    from ppocr.training import build
     def open_source(config, mode, **options):
         source = sources.open_source(config, mode, **options)
         batches = source.batches
@@ -28,7 +28,7 @@ ONE_BAD_SAMPLE = """
                 yield batch
         source.batches = spoilt
         return source
-    assembly.open_source = open_source
+    build.open_source = open_source
 """
 
 
@@ -182,7 +182,7 @@ def test_a_second_ctrl_c_or_killing_the_parent_ends_everything_at_once(trainer, 
 
 
 def test_the_watcher_stands_aside_under_a_debugger(trainer):
-    probe = "import sys, bdb; from ppocr.training.process.watchdog import should_watch; sys.exit(7 + should_watch())"
+    probe = "import sys, bdb; from ppocr.training.runtime.watchdog import should_watch; sys.exit(7 + should_watch())"
     root = {"PYTHONPATH": os.path.dirname(os.path.dirname(os.path.dirname(__file__)))}
     assert trainer.run("", launcher=["-c", probe], env=root).code == 7
     light = probe.replace(", bdb", ", ppocr.training.cli").replace(

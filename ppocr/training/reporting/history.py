@@ -8,7 +8,7 @@ import math
 from pathlib import Path
 from typing import Any, Iterator, Mapping
 
-from .. import files
+from ..runtime import files
 from .curves import draw_curves
 from .trackers import Tracker
 

@@ -10,7 +10,7 @@ from typing import Mapping
 import paddle
 
 from ..parts import Parts
-from ..progress import Progress
+from ..state import Progress
 
 logger = logging.getLogger("ppocr")
 

@@ -6,8 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
+from ..compat.host import Config
 from ..errors import describe
-from ..host import Config
 from ..options import Options
 
 logger = logging.getLogger("ppocr")

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from ..host import Config
+from ..compat.host import Config
 from .trackers import Tracker
 
 FINISH_SECONDS = 120

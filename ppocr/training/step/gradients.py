@@ -8,7 +8,7 @@ from typing import Sequence
 import paddle
 import paddle.distributed as dist
 
-from ..ranks import Ranks
+from ..runtime.ranks import Ranks
 
 
 @dataclass

@@ -9,10 +9,11 @@ from typing import Any, Callable, ContextManager, Iterator, Sequence
 import numpy as np
 import paddle
 
-from ..families import Family
-from ..host import Config
-from ..seeding import RandomState
-from ..tensors import (
+from ..compat import norms
+from ..compat.families import Family
+from ..compat.host import Config
+from ..runtime.seeding import RandomState
+from ..runtime.tensors import (
     Fields,
     aliases,
     backward_from,
@@ -24,11 +25,11 @@ from ..tensors import (
     to_tensors,
     with_tensors,
 )
-from . import norms, recompute
-from .loss_shares import LENGTHS, Piece, SharedLoss, Terms, shared_loss
-from .plans import Plan
+from .memory import recompute
+from .memory.loss_shares import LENGTHS, Piece, SharedLoss, Terms, shared_loss
+from .memory.planner import Plan
+from .memory.split_heads import Trunk, has_tail
 from .precision import Precision
-from .trunk import Trunk, has_tail
 
 logger = logging.getLogger("ppocr")
 

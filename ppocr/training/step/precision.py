@@ -9,8 +9,8 @@ from typing import Any, ContextManager
 
 import paddle
 
-from .. import device
 from ..options import Options
+from ..runtime import device
 
 logger = logging.getLogger("ppocr")
 

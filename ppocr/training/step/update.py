@@ -8,20 +8,21 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from .. import device
-from ..data.batches import Batch
+from ..compat import norms, optimizer_state
+from ..data.loading.batches import Batch
 from ..errors import Explained, Refusal, RestartNeeded, TrainingFailed, describe
 from ..parts import Parts
-from ..process.status import STEP_PHASES
-from ..seeding import seed_for
-from ..tensors import Fields, can_split, sample_count, take
-from . import gradients, norms, optimizer_state
+from ..runtime import device
+from ..runtime.seeding import seed_for
+from ..runtime.status import STEP_PHASES
+from ..runtime.tensors import Fields, can_split, sample_count, take
+from . import gradients
 from .gradients import Verdict
-from .loss_shares import Terms
+from .memory.loss_shares import Terms
+from .memory.planner import Plan, Planner, Shape
+from .memory.wrapping import Unsupported
 from .passes import Passes
-from .plans import Plan, Planner, Shape
-from .scoring import TrainingScore
-from .wrapping import Unsupported
+from .training_metric import TrainingScore
 
 logger = logging.getLogger("ppocr")
 

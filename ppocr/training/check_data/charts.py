@@ -1,0 +1,110 @@
+"""The page's figures: label lengths, characters, classes and sizes."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections import Counter
+from typing import Mapping
+
+from ..reporting import html
+from ..reporting.html import Bar, Content, tag
+from . import inspector
+from .survey import Survey
+
+MAX_BARS = 30
+SIZE_BARS = 12
+MAX_LISTED_CHARACTERS = 200
+SIZE_TITLES = {
+    inspector.IMAGE_WIDTHS: "Image width, in pixels",
+    inspector.IMAGE_HEIGHTS: "Image height, in pixels",
+    inspector.BOX_LENGTHS: "Long side of a box, in pixels",
+    inspector.BOX_HEIGHTS: "Short side of a box, in pixels",
+    inspector.BOX_COUNTS: "Boxes in an image",
+}
+
+
+def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = None) -> list[Bar]:
+    """No bar straddles `limit`, and those above it are flagged. The rarest large values share the last bar."""
+    values = sorted(counts)
+    start, bars = values[0], []
+    bulk_end = _quantile(counts, 0.99) if values[-1] - start >= most_bars else values[-1]
+    width = math.ceil((bulk_end - start + 1) / most_bars)
+    while start <= values[-1]:
+        end = min(start + width - 1, values[-1]) if start <= bulk_end else values[-1]
+        if limit is not None and start <= limit < end:
+            end = limit
+        count = sum(counts[value] for value in values if start <= value <= end)
+        if not count:  # one empty bar for a whole gap
+            end = next(value for value in values if value > end) - 1
+        bars.append(Bar(start if start == end else [start, "–", end], count, limit is not None and start > limit))
+        start = end + 1
+    return bars
+
+
+def _quantile(counts: Mapping[int, int], share: float) -> int:
+    left = share * sum(counts.values())
+    for value in sorted(counts):
+        left -= counts[value]
+        if left <= 0:
+            break
+    return value
+
+
+def lengths(survey: Survey) -> Content:
+    audit, in_characters = survey.dataset.audit, survey.tallies[inspector.LABEL_LENGTHS]
+    charts, sentences = [], []
+    if audit.time_steps and survey.needed_steps:
+        title = f"Time steps that a label needs; the model has {audit.time_steps}"
+        charts.append(html.bar_chart(title, histogram(survey.needed_steps, MAX_BARS, audit.time_steps)))
+        sentences.append("CTC needs a step for each character, and one more between two equal characters. ")
+    elif audit.time_steps:
+        sentences.append(f"The model has {audit.time_steps} time steps. ")
+    if in_characters:
+        charts.append(html.bar_chart("Characters in a usable label", histogram(in_characters, MAX_BARS)))
+    if audit.longest_label:
+        sentences.append(f"Labels of more than {audit.longest_label} characters are left out, and are not charted.")
+    return [tag("h3", "Label lengths"), tag("p", sentences), html.gallery(charts)] if charts else None
+
+
+def characters(survey: Survey, training: Survey) -> Content:
+    counts, unknown = survey.characters, survey.unknown_characters
+    if not counts:
+        return None
+    ranked = [Bar(_character(each), count, each in unknown) for each, count in counts.most_common()]
+    charts = [html.bar_chart("Most frequent" if len(ranked) > MAX_BARS else "Frequency", ranked[:MAX_BARS])]
+    if len(ranked) > MAX_BARS:
+        charts.append(html.bar_chart("Rarest", ranked[MAX_BARS:][-MAX_BARS:]))
+    lists = {"Outside the dictionary (red in the charts)": unknown}
+    if survey is training:
+        unused = sorted((survey.dataset.dictionary or frozenset()).difference(counts))
+        lists["In the dictionary but in no label"] = Counter(dict.fromkeys(unused, 0))
+    elif training.characters:
+        lists["In no training label"] = Counter({c: n for c, n in counts.items() if c not in training.characters})
+    listed = [_character_list(title, found) for title, found in lists.items() if found]
+    return [tag("h3", "Characters"), tag("p", len(counts), " different characters."), listed, html.gallery(charts)]
+
+
+def _character(character: str) -> Content:
+    if character == " ":
+        return tag("i", "space")
+    # A Cyrillic A or a full-width digit looks like the character that the dictionary does have.
+    name = "" if character.isascii() else f"U+{ord(character):04X} {unicodedata.name(character, '')}"
+    return tag("span", html.label(character), title=name or None)
+
+
+def _character_list(title: str, counts: Counter[str]) -> Content:
+    shown = counts.most_common(MAX_LISTED_CHARACTERS)
+    items = [[_character(each), tag("small", "×", count) if count else None, " "] for each, count in shown]
+    return tag("p", tag("b", title, ", ", len(counts), ": "), items, "…" if len(counts) > len(shown) else None)
+
+
+def classes(survey: Survey) -> Content:
+    bars = [Bar(html.label(name), count) for name, count in survey.tallies[inspector.CLASSES].most_common(MAX_BARS)]
+    return [tag("h3", "Classes"), html.gallery([html.bar_chart("Samples in each class", bars)])] if bars else None
+
+
+def sizes(survey: Survey) -> Content:
+    tallies = {title: survey.tallies[name] for name, title in SIZE_TITLES.items()}
+    charts = [html.bar_chart(title, histogram(tally, SIZE_BARS)) for title, tally in tallies.items() if tally]
+    return [tag("h3", "Sizes on disk"), html.gallery(charts)] if charts else None

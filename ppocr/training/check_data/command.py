@@ -1,0 +1,107 @@
+"""check-data: says whether training would start, and writes a page about the data."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from ..commands import message_for
+from ..config import ArgsParser
+from ..config.validation import read_command_line
+from ..errors import Refusal, describe, exit_code_of
+from ..options import Options
+from .folders import require_writable
+from .log_capture import collected_warnings
+from .report import Report
+
+logger = logging.getLogger("ppocr")
+
+# In a folder of its own, because a run that starts clears the half-written files out of save_model_dir.
+DEFAULT_PAGE = Path("check_data", "report.html")
+
+
+def check_data() -> int:
+    parser = ArgsParser(description="Check a recipe and its data without training.", allow_abbrev=False)
+    parser.add_argument("--html", type=Path, help=f"the page to write (default: {DEFAULT_PAGE} in save_model_dir)")
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON, and all else on stderr")
+    json_output = _take_stdout() if "--json" in sys.argv else None
+    try:
+        report = _check(parser)
+    except Exception as error:
+        report = Report(exit_code_of(error), message_for(error), is_judged=False)
+    _conclude(report)
+    if json_output:
+        with json_output:
+            json_output.write(json.dumps(report.as_data(), indent=1) + "\n")
+    return report.exit_code
+
+
+def _take_stdout() -> TextIO:
+    """Sends whatever else is printed to stderr, be it by a host's code or by a native library."""
+    sys.stdout.flush()
+    kept = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return kept
+
+
+def _check(parser: argparse.ArgumentParser) -> Report:
+    with collected_warnings() as warnings:
+        try:
+            args, config, options = read_command_line(parser)
+        except Refusal as refusal:
+            return Report(refusal.exit_code, str(refusal), warnings=warnings)
+        # Paddle is imported only now, so that --help and a mistake in the config are answered at once.
+        from .checks import run_checks
+
+        page = _page_path(args.html, options)
+        with contextlib.ExitStack() as closing:
+            report = run_checks(config, options, closing)
+            report.warnings = warnings
+            _write_page(page, args.config, report)
+        return report
+
+
+def _page_path(asked: Path | None, options: Options) -> Path:
+    """Refuses now, rather than after decoding every image."""
+    page = asked or Path(options.save_model_dir) / DEFAULT_PAGE
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise Refusal(f"--html {page}: name a file that ends in .html.")
+    require_writable(page.parent, "--html" if asked else "Global.save_model_dir (or --html, for the page)")
+    return page
+
+
+def _write_page(page: Path, config_path: str, report: Report) -> None:
+    from .page import write_report
+
+    try:
+        write_report(page, config_path, report)
+        report.page = page
+    except Exception as error:  # the verdict stands without it
+        logger.warning("The page %s could not be written. %s", page, describe(error))
+
+
+def _conclude(report: Report) -> None:
+    for survey in report.surveys:
+        for gap in dict.fromkeys(survey.dataset.gaps):
+            if gap != report.obstacle:
+                logger.warning("%s was not fully checked: %s", survey.mode, gap)
+        for cause, finding in (*survey.failures.items(), *survey.doubts.items(), *survey.duplicates.items()):
+            logger.warning("%s: %s", survey.mode, finding.summary(cause))
+    for survey in report.surveys:
+        if survey.dataset.reader:
+            counts = f"{survey.usable:,} of {survey.dataset.audit.lines:,}"
+            logger.info("%s: %s samples are usable after decoding.", survey.mode, counts)
+    if report.device_problem:
+        logger.warning("This machine lacks the recipe's device. %s", report.device_problem)
+    if report.page:
+        logger.info("The full report is %s", report.page.absolute())
+    if report.obstacle:
+        logger.error("%s %s", report.verdict, report.obstacle)
+    else:
+        logger.info(report.verdict)

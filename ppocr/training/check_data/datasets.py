@@ -1,0 +1,152 @@
+"""Opens a section's data for inspection: as training opened it or, if training was refused, as far as it can be."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import logging
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from .. import build
+from ..commands import message_for
+from ..compat.host import Config
+from ..compat.warp_ctc import time_step_meter
+from ..data.labels.audit import Auditor
+from ..data.labels.dictionary import read_dictionary
+from ..data.labels.findings import Audit
+from ..data.loading.batches import BatchSource
+from ..data.loading.batching import Source
+from ..data.loading.ctc_lengths import TimeSteps, widening_remedy
+from ..data.loading.host_reader import HostReader
+from ..data.loading.label_reader import LabelReader, build_transforms
+from ..data.loading.readers import Reader
+from ..data.loading.sampling import MultiScale, Task
+from ..data.loading.sources import PROBED_SAMPLES, reads_label_files
+from ..data.section import Section
+from ..options import Options
+from ..step.precision import Precision
+from .dry_run import Rehearsal
+from .log_capture import logging_from
+
+
+@dataclass
+class Dataset:
+    section: Section
+    audit: Audit
+    reader: Reader | None = None
+    keys: Sequence[Any] = ()  # of the samples that the audit kept
+    can_transform: bool = False
+    input_sizes: Sequence[tuple[int, int] | None] = (None,)  # the heights and widths that our sampler asks for
+    gaps: list[str] = field(default_factory=list)  # why some checks could not be made
+
+    @classmethod
+    def of(cls, reader: Reader, audit: Audit) -> Dataset:
+        section = reader.section
+        if isinstance(reader, LabelReader):
+            return cls(section, audit, reader, range(len(reader.table)), True, _input_sizes(section))
+        keys = reader.plan(1).order if isinstance(reader, HostReader) and section.sampler else range(audit.lines)
+        return cls(section, audit, reader, keys, True)
+
+    @property
+    def has_boxes(self) -> bool:
+        return "DetLabelEncode" in self.section.transform_names
+
+    @property
+    def has_classes(self) -> bool:
+        return "ClsLabelEncode" in self.section.transform_names
+
+    @property
+    def is_audited(self) -> bool:
+        """Whether the labels were checked as they were read. Others are checked by loading each sample."""
+        is_known = self.has_boxes or self.has_classes or self.audit.longest_label is not None
+        return isinstance(self.reader, LabelReader) and is_known
+
+    @functools.cached_property
+    def dictionary(self) -> frozenset[str] | None:
+        if not (self.can_transform and self.section.text_encoder):
+            return None
+        arguments = self.section.arguments(self.section.text_encoder)
+        path = arguments.get("character_dict_path")
+        return frozenset(read_dictionary(path) + [" "] * bool(arguments.get("use_space_char"))) if path else None
+
+    def spread(self, count: int) -> list[Any]:
+        """Keys from across the data."""
+        places = np.linspace(0, len(self.keys) - 1, min(len(self.keys), count), dtype=int)
+        return [self.keys[place] for place in places.tolist()]
+
+
+def open_datasets(config: Config, options: Options, rehearsal: Rehearsal) -> list[Dataset]:
+    sections = [Section(config, mode) for mode in ("Train", "Eval") if config.get(mode)]
+    if rehearsal.sources:
+        return [_opened(section, rehearsal.sources[section.mode]) for section in sections]
+    gc.collect()  # LMDB will not open a database twice
+    gaps: list[str] = []
+    time_steps = None
+    with logging_from(logging.ERROR), _noting(gaps):
+        build.settle_dictionary(config, options, rehearsal.checkpoint)
+        time_steps = time_step_meter(build.build_network(config)[0], config, Precision(options))
+    datasets = [_salvage(section, time_steps) for section in sections]
+    datasets[0].gaps[:0] = gaps
+    return datasets
+
+
+def _opened(section: Section, source: BatchSource | None) -> Dataset:
+    if isinstance(source, Source):
+        return Dataset.of(source.reader, source.audit)
+    return Dataset(section, Audit(section.mode), gaps=["It has no samples, so training would not be evaluated."])
+
+
+@contextlib.contextmanager
+def _noting(gaps: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        gaps.append(message_for(error))
+
+
+def _input_sizes(section: Section) -> Sequence[tuple[int, int] | None]:
+    return MultiScale(section).widest_sizes if section.sampler else [None]
+
+
+def _salvage(section: Section, time_steps: TimeSteps | None) -> Dataset:
+    dataset = Dataset(section, Audit(section.mode))
+    time_steps = time_steps if section.is_training else None
+    with _noting(dataset.gaps):
+        if reads_label_files(section):
+            _read_label_files(dataset, time_steps)
+        else:
+            reader = HostReader(section)
+            reader.prepare(1)
+            dataset = Dataset.of(reader, Audit(section.mode, lines=len(reader.dataset)))
+            shape = _widest_input(dataset, time_steps) if time_steps else None
+            dataset.audit.time_steps = time_steps(shape) if time_steps and shape else None
+    return dataset
+
+
+def _read_label_files(dataset: Dataset, time_steps: TimeSteps | None) -> None:
+    section, transforms = dataset.section, []
+    with _noting(dataset.gaps):
+        transforms = build_transforms(section)
+        dataset.input_sizes, dataset.can_transform = _input_sizes(section), True
+    auditor = Auditor(section, {guard.name: guard.transform for guard in transforms})
+    table = auditor.read()
+    dataset.audit = auditor.audit
+    dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
+    shape = _widest_input(dataset, time_steps) if time_steps and dataset.can_transform else None
+    if time_steps and shape:
+        remedy = functools.partial(widening_remedy, section, time_steps, shape)
+        table = auditor.fit_time_steps(table, time_steps(shape), remedy)
+        dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
+
+
+def _widest_input(dataset: Dataset, time_steps: TimeSteps) -> tuple[int, ...] | None:
+    assert dataset.reader
+    loads = (dataset.reader(Task(1, 0, [key], dataset.input_sizes[0])) for key in dataset.spread(PROBED_SAMPLES))
+    image = next((loaded.fields[0] for loaded in loads if loaded.sources), None)
+    if not isinstance(image, np.ndarray) or image.ndim != 4:
+        return None
+    return max([(image.shape[1], *(size or image.shape[2:])) for size in dataset.input_sizes], key=time_steps)

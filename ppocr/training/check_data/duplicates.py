@@ -1,0 +1,47 @@
+"""Finds images with the same pixels, within a section and across the two."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..data.loading.label_reader import LabelReader
+from .survey import Survey
+
+REPEATED = "repeats of an earlier image and its label"
+RELABELLED = "repeats of an earlier image with another label"
+LEAKED = "images that are in the training data too"
+REMEDIES = {
+    REPEATED: "Each counts as a sample of its own.",
+    RELABELLED: "One of the two labels is likely wrong.",
+    LEAKED: "The metric will be better than on new images; keep the two sets apart.",
+}
+
+
+def find_duplicates(surveys: list[Survey]) -> None:
+    """The first survey is of the training data."""
+    for survey in surveys:
+        for place, twin in _twins(survey, survey):
+            cause = REPEATED if survey.digests[place, 1] == survey.digests[twin, 1] else RELABELLED
+            _note(cause, survey, place, survey, twin)
+    for survey in surveys[1:]:
+        for place, twin in _twins(survey, surveys[0]):
+            _note(LEAKED, survey, place, surveys[0], twin)
+
+
+def _twins(survey: Survey, other: Survey) -> np.ndarray:
+    """Pairs of a place in `survey` and the first place of the same image in `other`."""
+    images = survey.digests[:, 0]
+    known, firsts = np.unique(other.digests[:, 0], return_index=True)
+    places = np.flatnonzero((images != 0) & np.isin(images, known))
+    pairs = np.stack([places, firsts[np.searchsorted(known, images[places])]], axis=1)
+    return pairs[pairs[:, 0] != pairs[:, 1]] if survey is other else pairs
+
+
+def _note(cause: str, survey: Survey, place: int, other: Survey, twin: int) -> None:
+    reader, other_reader, twin_key = survey.dataset.reader, other.dataset.reader, other.dataset.keys[twin]
+    assert reader and other_reader
+    detail = f"same image as {other_reader.source(twin_key)}"
+    if cause != REPEATED and isinstance(other_reader, LabelReader) and not other.dataset.has_boxes:
+        detail += f", labelled {other_reader.table[twin_key][1]!r}"
+    survey.duplicates.add(cause, reader.source(survey.dataset.keys[place]), detail)
+    survey.duplicates[cause].remedy = REMEDIES[cause]

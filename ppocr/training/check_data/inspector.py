@@ -1,0 +1,162 @@
+"""Decodes and measures images. It is a reader, so the loader's workers can run it and survive a decoder's crash."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..data.labels import findings
+from ..data.labels.audit import listed_names
+from ..data.labels.findings import Unusable
+from ..data.labels.image_paths import locate
+from ..data.loading import images
+from ..data.loading.label_reader import LabelReader
+from ..data.loading.readers import Loaded, Reader
+from ..data.loading.sample_seeds import Seeder
+from ..data.loading.sampling import Task
+from .boxes import boxes_in
+from .datasets import Dataset
+from .tracing import TappedReader, Trace
+
+BLANK_IMAGE = "images of one flat colour"
+BOX_OUTSIDE = "images with a box mostly outside them"
+
+IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
+BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
+LABEL_LENGTHS, NEEDED_STEPS, CHARACTERS, CLASSES = "label_lengths", "needed_steps", "characters", "classes"
+
+
+@dataclass
+class Measures:
+    """Of one task's samples."""
+
+    digests: np.ndarray  # of each image and of its label; 0 where there is none
+    tallies: defaultdict[str, Counter[Any]]
+    doubts: list[tuple[str, str, str]] = field(default_factory=list)  # cause, source, detail
+
+
+class Inspector(Reader):
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset.section)
+        assert dataset.reader
+        self._reader = dataset.reader
+        self._has_boxes, self._has_classes = dataset.has_boxes, dataset.has_classes
+        self._has_text = bool(dataset.section.text_encoder)
+        self._counts_characters = self._has_text and not dataset.audit.characters
+        self._can_load = dataset.can_transform
+        self._loads_all = dataset.can_transform and not dataset.is_audited
+        self._ignores_orientation = bool(dataset.section.arguments("DecodeImage").get("ignore_orientation"))
+        self._tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
+        self._tapped: TappedReader | None = None  # made where it is used, since transforms cannot be pickled
+
+    def source(self, key: Any) -> str:
+        return self._reader.source(key)
+
+    def prepare(self, epoch: int) -> Seeder:
+        return self._reader.prepare(epoch)
+
+    def __call__(self, task: Task) -> Loaded:
+        self._tallies = defaultdict(Counter)
+        measures = Measures(np.zeros((len(task.keys), 2), np.uint64), self._tallies)
+        loaded = Loaded([measures])
+        for index, key in enumerate(task.keys):
+            try:
+                pixels, label = self.read(key, Task(1, task.first_place + index, [key], task.size, task.time_steps))
+            except Unusable as problem:
+                loaded.failures.append((problem.cause, self.source(key), problem.detail))
+                continue
+            if label is not None:
+                self._measure_label(label)
+            if pixels is not None:
+                measures.digests[index] = _digest(pixels.data, str(pixels.shape)), _digest(b"", label or "")
+                doubts = [*self._measure_image(pixels, label), *self._measure_boxes(pixels, label)]
+                measures.doubts += [(cause, self.source(key), detail) for cause, detail in doubts]
+        return loaded
+
+    def read(self, key: Any, task: Task, may_mix: bool = False) -> tuple[np.ndarray | None, str | None]:
+        """The image and the label before any transform, where they are in a form known here."""
+        if not isinstance(self._reader, LabelReader):
+            trace = self._load(task)
+            return decoded(trace.content, self._ignores_orientation), trace.first_label
+        name, label = self._reader.table[key]
+        paths = [locate(self.section.data_dir, each) for each in listed_names(name) or [name]]
+        pixels = [self._decode(path, task) for path in paths]
+        if self._loads_all:
+            self._load(task)
+        return pixels[0], label
+
+    def _decode(self, path: str, task: Task) -> np.ndarray | None:
+        try:
+            return images.decode(path, self._ignores_orientation)
+        except images.ImageError as error:
+            if not (isinstance(error, images.UnknownFormat) and self._can_load):
+                raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+        self._load(task)  # the recipe's own decoder may know the format
+        return None
+
+    def _load(self, task: Task) -> Trace:
+        self._tapped = self._tapped or TappedReader(self._reader)
+        trace = self._tapped.load(task)
+        for cause, _, detail in trace.loaded.failures:
+            raise Unusable(cause, detail)
+        self._fit_time_steps(trace.loaded, task.time_steps)
+        return trace
+
+    def _fit_time_steps(self, loaded: Loaded, steps: int | None) -> None:
+        """For labels that the audit has not read. Under a sampler, the steps vary from batch to batch."""
+        if not (self._loads_all and self._ctc and steps) or "collate_fn" in self.section.loader:
+            return
+        needed = int(self._ctc.needed_by_batch(loaded.fields)[0])
+        self._tallies[NEEDED_STEPS][needed] += 1
+        if needed > steps and not self.section.sampler:
+            raise Unusable(findings.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
+
+    def _measure_label(self, label: str) -> None:
+        if self._has_text:
+            self._tallies[LABEL_LENGTHS][len(label)] += 1
+        if self._counts_characters:
+            self._tallies[CHARACTERS].update(label)
+        if self._has_classes:
+            self._tallies[CLASSES][label] += 1
+
+    def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
+        height, width = pixels.shape[:2]
+        self._tallies[IMAGE_WIDTHS][width] += 1
+        self._tallies[IMAGE_HEIGHTS][height] += 1
+        is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
+        if not is_flat or (self._has_boxes and not boxes_in(label)):  # a detector learns from empty pages too
+            return []
+        return [(BLANK_IMAGE, f"{width} x {height} pixels")]
+
+    def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
+        if not self._has_boxes:
+            return []
+        height, width = pixels.shape[:2]
+        outlines = [box.points for box in boxes_in(label) if not box.is_ignored]
+        self._tallies[BOX_COUNTS][len(outlines)] += 1
+        outside = []
+        for points in outlines:
+            (x, y), sides, _ = cv2.minAreaRect(points)
+            self._tallies[BOX_LENGTHS][round(max(sides))] += 1
+            self._tallies[BOX_HEIGHTS][round(min(sides))] += 1
+            if not (0 <= x <= width and 0 <= y <= height):
+                outside.append((BOX_OUTSIDE, f"a box is centred on ({x:.0f}, {y:.0f}) in {width} x {height} pixels"))
+        return outside[:1]
+
+
+def decoded(image: bytes | str | None, ignore_orientation: bool) -> np.ndarray | None:
+    try:
+        return images.decode(image, ignore_orientation) if image else None
+    except images.ImageError:
+        return None
+
+
+def _digest(content: bytes | memoryview, text: str) -> int:
+    digest = hashlib.sha256(content)
+    digest.update(text.encode("utf-8", "backslashreplace"))
+    return int.from_bytes(digest.digest()[:8], "little") | 1

@@ -1,0 +1,118 @@
+"""Lays the report out as one page, whose size does not grow with the data."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..data.loading.label_reader import LabelReader
+from ..reporting import html
+from ..reporting.html import Content, prose, tag
+from . import charts, pictures
+from .datasets import Dataset
+from .pictures import Original
+from .report import Report
+from .survey import ALTERED, DOUBTFUL, DUPLICATE, LEFT_OUT, Problem, Survey
+
+PICTURED_PLACES = 8
+LISTED_PLACES = 200
+PREVIEWS = {"Train": 12, "Eval": 6}
+EFFECTS = {
+    LEFT_OUT: ("bad", "Left out"),
+    ALTERED: ("warning", "Altered"),
+    DOUBTFUL: ("warning", "Used, but worth a look"),
+    DUPLICATE: ("warning", "Duplicates"),
+}
+
+
+def write_report(path: Path, config_path: str, report: Report) -> None:
+    sections = [_section(survey, report) for survey in report.surveys]
+    html.write_page(path, f"Data check: {Path(config_path).name}", _summary(report), sections)
+
+
+def _lines(message: str) -> Content:
+    return [tag("div", prose(line)) for line in message.splitlines()]
+
+
+def _summary(report: Report) -> Content:
+    notices = [
+        html.notice("bad" if report.obstacle else "good", tag("b", report.verdict), _lines(report.obstacle or ""))
+    ]
+    if report.device_problem:
+        notices.append(
+            html.notice("warning", tag("b", "This machine lacks the device."), _lines(report.device_problem))
+        )
+    notices += [html.notice("warning", _lines(message)) for message in report.warnings]
+    headings = ["Section", "Samples", "Usable", "Problems"]
+    return notices, html.table(headings, map(_summary_row, report.surveys))
+
+
+def _summary_row(survey: Survey) -> list[Content]:
+    links = [
+        tag("div", tag("a", cause, href=f"#{survey.mode}-{number}"), " (", finding.count, ")")
+        for number, (_, cause, finding) in enumerate(survey.problems)
+    ]
+    name = tag("a", survey.mode, href=f"#{survey.mode}")
+    if survey.dataset.reader is None:
+        return [name, None, None, "Could not be read"]
+    return [name, survey.dataset.audit.lines, survey.usable, links or "None found"]
+
+
+def _section(survey: Survey, report: Report) -> Content:
+    dataset, problems = survey.dataset, survey.problems
+    pictured = {source for problem in problems for source, _ in problem.finding.places[:PICTURED_PLACES]}
+    originals = pictures.originals(dataset, pictured)
+    return [
+        tag("h2", survey.mode, id=survey.mode),
+        _origin(dataset),
+        [html.notice("warning", tag("b", "Not fully checked."), _lines(gap)) for gap in dict.fromkeys(dataset.gaps)],
+        [_problem(problem, f"{survey.mode}-{n}", dataset, originals) for n, problem in enumerate(problems)],
+        _previews(survey),
+        charts.lengths(survey),
+        charts.characters(survey, report.surveys[0]),
+        charts.classes(survey),
+        charts.sizes(survey),
+    ]
+
+
+def _origin(dataset: Dataset) -> Content:
+    section = dataset.section
+    lines = [f"{section.dataset.get('name')}: {', '.join(section.label_files) or section.data_dir}"]
+    lines += [f"{path}: recognised {'; '.join(found)}." for path, found in dataset.audit.formats.items()]
+    if dataset.can_transform and not dataset.is_audited:
+        subject = "These labels have a format of their own"
+        if not isinstance(dataset.reader, LabelReader):
+            subject = "The checkout's own class reads this data"
+        lines.append(f"{subject}, so each sample was checked by loading it through the recipe's transforms.")
+    return [tag("p", prose(line)) for line in lines]
+
+
+def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: dict[str, Original]) -> Content:
+    (kind, effect), finding = EFFECTS[problem.effect], problem.finding
+    cards = []
+    for source, detail in finding.places[:PICTURED_PLACES]:
+        picture, label = originals.get(source, Original(None, None))
+        text = html.label(label) if label and not dataset.has_boxes else None
+        cards.append(html.card(picture, text, tag("b", prose(source)), tag("small", prose(detail))))
+    rest = finding.places[PICTURED_PLACES:LISTED_PLACES]
+    listed = html.table(["Place", "Detail"], ([prose(source), prose(detail)] for source, detail in rest))
+    more = f"The next {len(rest)} of {finding.count - PICTURED_PLACES:,} more"
+    return [
+        tag("h3", effect, ": ", problem.cause, " (", finding.count, ")", id=anchor),
+        html.notice(kind, prose(finding.remedy)) if finding.remedy else None,
+        html.gallery(cards),
+        html.folded(more, listed) if rest else None,
+    ]
+
+
+def _previews(survey: Survey) -> Content:
+    dataset = survey.dataset
+    failed = {source for finding in survey.failures.values() for source, _ in finding.places}
+    cards = []
+    for preview in pictures.previews(dataset, PREVIEWS[survey.mode], failed):
+        text = html.label(preview.label) if preview.label and not dataset.has_boxes else None
+        caption = tag("small", prose(f"{preview.source}, {preview.remark}"))
+        cards.append(html.card([preview.before, preview.after], text, caption))
+    legend = "Each sample on disk and, below it, after the recipe's transforms."
+    if dataset.has_boxes:
+        legend += " Green boxes are text; grey boxes are ignored, as marked or as too small."
+    return [tag("h3", "As the model sees it"), tag("p", legend), html.gallery(cards)] if cards else None

@@ -1,0 +1,137 @@
+"""The page's pictures: samples as they are on disk, and as the model sees them."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from typing import Any, Collection, Iterator, NamedTuple
+
+import numpy as np
+
+from ..data.labels.audit import listed_names
+from ..data.labels.image_paths import ImageFinder, locate
+from ..data.labels.label_files import LabelFile, short_names
+from ..data.loading.guards import Sample
+from ..data.loading.label_reader import LabelReader
+from ..data.loading.sampling import Task
+from ..data.section import Section
+from ..errors import Explained
+from ..reporting import html
+from .boxes import Box, boxes_in
+from .datasets import Dataset
+from .inspector import decoded
+from .tracing import TappedReader
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PICTURE_SIZE = 260  # four to a row
+LINE_WIDTH = 320  # a line of text keeps the width that most recognisers give it
+
+
+class Original(NamedTuple):
+    picture: html.Content
+    label: str | None
+
+
+class Preview(NamedTuple):
+    source: str
+    before: html.Content
+    after: html.Content
+    label: str | None
+    remark: str
+
+
+def originals(dataset: Dataset, sources: Collection[str]) -> dict[str, Original]:
+    """The samples at these places, whether or not they are usable."""
+    if dataset.reader is None or not sources:
+        return {}
+    is_ours = isinstance(dataset.reader, LabelReader)
+    found = _in_label_files(dataset, sources) if is_ours else _in_host_dataset(dataset, sources)
+    return {source: Original(_on_disk(dataset, image, label), label) for source, image, label in found}
+
+
+def _in_label_files(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, str | None, str | None]]:
+    section = dataset.section
+    finder = ImageFinder(section.data_dir)
+    for path, file in zip(section.label_files, short_names(section.label_files)):
+        lines = {int(line) for name, _, line in (source.rpartition(":") for source in sources) if name == file}
+        with contextlib.suppress(Explained):  # the file has changed since it was checked
+            rows = LabelFile(path, section, finder, dataset.dictionary).rows() if lines else ()
+            for line, name, label in itertools.islice((row for row in rows if row[0] in lines), len(lines)):
+                found = next(filter(None, map(finder.find, listed_names(name) or [name])), None)
+                yield f"{file}:{line}", found and locate(section.data_dir, found), label
+
+
+def _in_host_dataset(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, bytes | None, str | None]]:
+    reader = dataset.reader
+    assert reader
+    tapped = TappedReader(reader)
+    for key in itertools.islice((key for key in dataset.keys if reader.source(key) in sources), len(sources)):
+        trace = tapped.load(Task(1, 0, [key]))
+        yield reader.source(key), trace.content, trace.first_label
+
+
+def _on_disk(dataset: Dataset, image: bytes | str | None, label: str | None) -> html.Content:
+    pixels = decoded(image, bool(dataset.section.arguments("DecodeImage").get("ignore_orientation")))
+    return None if pixels is None else _drawn(pixels, boxes_in(label))
+
+
+def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
+    outlines = [(box.points, html.GREY if box.is_ignored else html.GREEN) for box in boxes]
+    is_line = not boxes and pixels.shape[1] > 3 * pixels.shape[0]
+    return html.thumbnail(pixels, outlines, width=LINE_WIDTH if is_line else PICTURE_SIZE, height=PICTURE_SIZE)
+
+
+def previews(dataset: Dataset, count: int, failed: Collection[str]) -> list[Preview]:
+    reader = dataset.reader
+    if reader is None or not dataset.can_transform:
+        return []
+    keys = [key for key in dataset.spread(count) if reader.source(key) not in failed]
+    before = originals(dataset, {reader.source(key) for key in keys})
+    tapped, shown = TappedReader(reader), []
+    for place, (key, size) in enumerate(zip(keys, itertools.cycle(dataset.input_sizes))):
+        trace, source = tapped.load(Task(1, place, [key], size, dataset.audit.time_steps)), reader.source(key)
+        failures = trace.loaded.failures
+        pixels = None if failures else _viewable(trace.sample, dataset.section)
+        if pixels is None:
+            after, remark = None, failures[0][2] if failures else "The model's input is not an image."
+        else:
+            after = _drawn(pixels, _final_boxes(trace.sample, pixels))
+            remark = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
+        original = before.get(source, Original(None, None))
+        shown.append(Preview(source, original.picture, after, trace.last_label, remark))
+    return shown
+
+
+def _viewable(sample: Sample, section: Section) -> np.ndarray | None:
+    """The model's input as 8-bit BGR."""
+    candidates = (sample.get(name) for name in ("image", *section.field_names))
+    image: Any = next((each for each in candidates if isinstance(each, np.ndarray) and each.ndim == 3), None)
+    if image is None or not image.size or not {image.shape[0], image.shape[2]} & {1, 3}:
+        return None
+    if image.shape[0] in (1, 3):
+        image = image.transpose(1, 2, 0)
+    pixels = np.broadcast_to(_unnormalised(np.nan_to_num(image), section), (*image.shape[:2], 3))
+    is_rgb = section.arguments("DecodeImage").get("img_mode", "RGB") == "RGB"
+    return np.ascontiguousarray((pixels[:, :, ::-1] if is_rgb else pixels).round().clip(0, 255), np.uint8)
+
+
+def _unnormalised(image: np.ndarray, section: Section) -> np.ndarray:
+    if image.dtype == np.uint8:
+        return image
+    mean: Any = 0.5
+    std: Any = 0.5
+    if "NormalizeImage" in section.transform_names and image.shape[2] == 3:
+        arguments = section.arguments("NormalizeImage")
+        mean, std = arguments.get("mean") or IMAGENET_MEAN, arguments.get("std") or IMAGENET_STD
+    pixels = 255 * (image * np.array(std) + np.array(mean))
+    if pixels.min() < -1 or pixels.max() > 256:  # a family with a normalisation of its own
+        pixels = 255 * (pixels - pixels.min()) / max(np.ptp(pixels), 1e-6)
+    return pixels
+
+
+def _final_boxes(sample: Sample, pixels: np.ndarray) -> list[Box]:
+    outlines, scale = sample.get("polys", []), np.ones(2)
+    if "shape" in sample and len(outlines):  # evaluation resizes the image, and leaves the boxes as they were
+        scale = np.array(sample["shape"][3:1:-1], float)
+    ignored = itertools.chain(sample.get("ignore_tags", []), itertools.repeat(False))
+    return [Box(np.reshape(points, (-1, 2)) * scale, bool(flag)) for points, flag in zip(outlines, ignored)]

@@ -1,0 +1,164 @@
+"""Measures a CTC model's time steps, and keeps the CTC loss working where warp-ctc does not."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import re
+from typing import Any, Callable, Iterator
+
+import paddle
+from paddle.nn import functional
+
+from ..errors import Refusal, describe
+from ..runtime import device
+from ..step.memory.wrapping import wrapped
+from ..step.passes import dynamic_graph
+from ..step.precision import Precision
+from . import norms
+from .families import members
+from .host import Config
+
+logger = logging.getLogger("ppocr")
+
+_LOG_ZERO = -1e30  # finite, so that no gradient is NaN
+# Not a bad argument, which Paddle's own checks report from a file of the same name.
+_WARP_CTC_FAULT = re.compile(r"warp-ctc|libwarpctc|warpctc\.dll|get_workspace_size|compute_ctc_loss", re.IGNORECASE)
+
+
+class _Measured(Exception):
+    """Leaves the forward pass at the CTC head."""
+
+
+def time_step_meter(model: Any, config: Config, precision: Precision) -> Callable[[tuple[int, ...]], int] | None:
+    """The steps that the model gives an image of a shape in training mode. None if it has no CTC loss."""
+    heads = [layer for layer in model.sublayers() if type(layer).__name__ == "CTCHead"]
+    if not heads or "CTCLoss" not in str(config["Loss"]):
+        return None
+
+    @functools.lru_cache(maxsize=None)
+    def measure(shape: tuple[int, ...]) -> int:
+        steps = []
+
+        def note(head: Any, forward: Any, features: paddle.Tensor, *_: Any, **__: Any) -> None:
+            steps.append(features.shape[1])
+            raise _Measured
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(dynamic_graph(bool(config["Global"].get("to_static"))))
+            for context in (paddle.no_grad(), precision.autocast(), wrapped(heads, note), _in_training_mode(model)):
+                stack.enter_context(context)
+            for member in members(model).values():
+                with contextlib.suppress(_Measured), _explaining(shape):
+                    member(paddle.zeros([2, *shape]))
+        return min(steps)
+
+    return measure
+
+
+@contextlib.contextmanager
+def _in_training_mode(model: Any) -> Iterator[None]:
+    snapshot, was_training = norms.Snapshot(norms.statistics_of(norms.norms_in(model))), model.training
+    model.train()
+    try:
+        yield
+    finally:
+        snapshot.restore()
+        if not was_training:
+            model.eval()
+
+
+@contextlib.contextmanager
+def _explaining(shape: tuple[int, ...]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, _Measured) or device.is_out_of_memory(error):
+            raise
+        logger.debug("The model failed on a blank image", exc_info=True)
+        raise Refusal(
+            f"The model cannot read images of {' x '.join(map(str, shape))} ({describe(error)}). "
+            "Check that image_shape under Train.dataset.transforms has the height that the architecture was made for."
+        ) from error
+
+
+def ctc_on_cpu(kernel: Callable[..., paddle.Tensor], logits: paddle.Tensor, *rest: Any) -> paddle.Tensor:
+    """Each sample's loss from Paddle's CPU kernel, joined to the graph on the logits' own device."""
+    home = paddle.get_device()
+    arrays = [tensor.numpy() for tensor in (logits, *rest[:-1])]
+    paddle.set_device("cpu")
+    try:
+        with paddle.set_grad_enabled(True):
+            leaf = paddle.to_tensor(arrays[0], stop_gradient=False)
+            losses = kernel(leaf, *map(paddle.to_tensor, arrays[1:]), rest[-1], "none")
+            gradient = paddle.grad(losses.sum(), leaf)[0].numpy()
+    finally:
+        paddle.set_device(home)
+    slope = ((logits - logits.detach()) * paddle.to_tensor(gradient)).sum(axis=[0, 2])
+    return paddle.to_tensor(losses.numpy()) + slope
+
+
+def ctc_from_basic_ops(
+    logits: paddle.Tensor, labels: paddle.Tensor, steps: paddle.Tensor, lengths: paddle.Tensor, blank: int
+) -> paddle.Tensor:
+    """Each sample's loss by the forward algorithm. As in warp-ctc, it is 0 for a label that does not fit."""
+    total_steps, size, _ = logits.shape
+    labels, steps, lengths = (paddle.to_tensor(each.numpy(), "int64") for each in (labels, steps, lengths))
+    blanks = paddle.full_like(labels, blank)
+    path = paddle.concat([paddle.stack([blanks, labels], -1).reshape([size, -1]), blanks[:, :1]], 1)
+    width = path.shape[1]
+    scores = paddle.take_along_axis(functional.log_softmax(logits, -1), path.expand([total_steps, size, width]), 2)
+    # A path may leap over a blank, but not between two equal characters.
+    cannot_leap = paddle.concat([paddle.ones([size, 2], "bool"), path[:, 2:] == path[:, :-2]], 1)
+    nothing = paddle.full([size, width], _LOG_ZERO)
+    alpha = paddle.concat([scores[0, :, :2], nothing[:, 2:]], 1)
+    for step in range(1, total_steps):
+        padded = paddle.concat([nothing[:, :2], alpha], 1)
+        ways = paddle.stack([alpha, padded[:, 1:-1], paddle.where(cannot_leap, nothing, padded[:, :-2])])
+        is_running = (steps > step).unsqueeze(1).expand([size, width])
+        alpha = paddle.where(is_running, paddle.logsumexp(ways, 0) + scores[step], alpha)
+    places = paddle.arange(width).unsqueeze(0) - 2 * lengths.unsqueeze(1)
+    losses = -paddle.logsumexp(paddle.where((places == 0) | (places == -1), alpha, nothing), 1)
+    return paddle.where(losses > -_LOG_ZERO / 2, paddle.zeros_like(losses), losses)
+
+
+@contextlib.contextmanager
+def surviving_warp_ctc() -> Iterator[None]:
+    """While open, Paddle's `ctc_loss` moves on to the next implementation when one fails."""
+    kernel = functional.ctc_loss
+    fallbacks: list[tuple[str, Callable[..., paddle.Tensor]]] = [("a slower CTC made of basic ops", ctc_from_basic_ops)]
+    if not device.is_cpu():
+        fallbacks.insert(0, ("Paddle's CPU kernel", functools.partial(ctc_on_cpu, kernel)))
+    working: Callable[..., paddle.Tensor] | None = None
+
+    def ctc_loss(*arguments: Any, **options: Any) -> paddle.Tensor:
+        nonlocal working
+        # nn.CTCLoss passes logits, labels, steps, lengths, blank and reduction by position.
+        if arguments[5:6] != ("none",) or any(options.values()):
+            return kernel(*arguments, **options)
+        if working:
+            return working(*arguments[:5])
+        try:
+            return kernel(*arguments, **options)
+        except Exception as error:
+            if device.is_out_of_memory(error) or not _WARP_CTC_FAULT.search(str(error)):
+                raise
+            reason = describe(error)
+        for name, fallback in fallbacks:
+            try:
+                losses = fallback(*arguments[:5])
+            except Exception as error:
+                if device.is_out_of_memory(error) or fallback is fallbacks[-1][1]:
+                    raise
+                continue
+            logger.warning("warp-ctc failed (%s). Training goes on with %s, which gives the same loss.", reason, name)
+            working = fallback
+            break
+        return losses
+
+    functional.ctc_loss = ctc_loss
+    try:
+        yield
+    finally:
+        functional.ctc_loss = kernel

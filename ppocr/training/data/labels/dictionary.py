@@ -1,0 +1,249 @@
+"""Settles which character dictionary is in force. Encoders open the file themselves, so it must be a clean one."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import logging
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Callable, Iterator
+
+from ...compat import host, upstream_dictionaries
+from ...compat.host import Config
+from ...errors import Refusal
+from ...runtime import downloads, files
+from ..section import LABEL_FILE_DATASETS, Section, global_option
+from .image_paths import ImageFinder, looks_like_image
+from .label_files import LabelFile, unquote
+from .text_files import NON_ASCII, SAMPLE_LINES, TextFile, open_text
+
+logger = logging.getLogger("ppocr")
+
+KEY = "character_dict_path"
+AUTO_NAME = "dict.txt"
+# An entry that stands for a class of its own, and so is no title: <unk>, [PAD], blank.
+TOKEN = re.compile(r"[<\[].*[>\]]|blank|unk|pad|sos|eos|space", re.IGNORECASE)
+
+
+def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path | None:
+    """Rewrites each `character_dict_path` in the config to a clean file, and returns the one in force."""
+    holders = [holder for holder in _holders(config) if holder.get(KEY)]
+    resolved: dict[str, Path] = {}
+    # YAML anchors can put one mapping in two places, so all names are read before any is rewritten.
+    for holder, name in [(holder, str(holder[KEY])) for holder in holders]:
+        if name not in resolved:
+            resolved[name] = _automatic(config, saved_with) if name == "auto" else _cleaned(_found(name), config)
+        if resolved[name] != Path(name):
+            holder[KEY] = str(resolved[name])
+    return Path(holders[0][KEY]) if holders else None
+
+
+def read_dictionary(path: str | Path) -> list[str]:
+    """One entry for each class, as label encoders see them. A file that they cannot read is normalised first."""
+    entries = _as_encoders_read(Path(path))
+    if entries and not entries[0].startswith("\ufeff") and not any("\r" in entry or "\0" in entry for entry in entries):
+        return entries
+    return _normalised(_open(Path(path), {"Global": {}}), is_characters=True)[0]
+
+
+def compose(text: str) -> str:
+    """Joins letters with their accents. NFC also swaps and reorders characters, which would change good labels."""
+    composed = unicodedata.normalize("NFC", text)
+    return composed if len(composed) < len(text) else text
+
+
+def _holders(config: Config) -> Iterator[Config]:
+    yield config["Global"]
+    yield config.get("PostProcess") or {}
+    for section in _sections(config):
+        for transform in section.dataset.get("transforms") or []:
+            yield from (arguments for arguments in transform.values() if isinstance(arguments, dict))
+
+
+def _sections(config: Config) -> list[Section]:
+    return [Section(config, mode) for mode in ("Train", "Eval") if (config.get(mode) or {}).get("dataset")]
+
+
+def _found(name: str) -> Path:
+    portable = name.replace("\\", "/")
+    for path in (Path(name), Path(portable), host.ROOT / portable):
+        if path.is_file():
+            return path
+    # Upstream has moved some dictionaries between its two folders, so only the file's name is compared.
+    known = [entry for entry in upstream_dictionaries.SHA256 if Path(entry).name == Path(portable).name]
+    if not known or upstream_dictionaries.FOLDER not in portable:
+        raise Refusal(
+            f"The dictionary {name} does not exist (looked from {os.getcwd()}). Point Global.{KEY} at a file with "
+            "one character on each line, or set it to auto to build one from the training labels."
+        )
+    base_url = os.environ.get("PPOCR_DICTIONARY_URL") or upstream_dictionaries.BASE_URL
+    sha256 = upstream_dictionaries.SHA256[known[0]]
+    return downloads.fetch(
+        f"{base_url.rstrip('/')}/{upstream_dictionaries.FOLDER}/{known[0]}",
+        downloads.cache_dir() / "dictionaries" / Path(portable).name,
+        sha256,
+    )
+
+
+def _cleaned(path: Path, config: Config) -> Path:
+    # Upstream's own have oddities, and published weights depend on each of their lines.
+    if not global_option(config, "normalize_dictionary") or _is_upstreams(path):
+        return path
+    text = _open(path, config)
+    is_characters = any(section.text_encoder for section in _sections(config))
+    entries, changes = _normalised(text, is_characters)
+    if not entries or (len(entries) == 1 and len(entries[0]) > 1):
+        raise Refusal(f"The dictionary {path} has {len(entries)} lines. It needs one character on each line.")
+    words = [entry for entry in entries if len(entry) > 1 and not TOKEN.fullmatch(entry)]
+    if words and is_characters:
+        logger.warning(
+            "The dictionary %s has %d lines of more than one character, such as %r. Labels are looked up one "
+            "character at a time, so those will never be read.",
+            path,
+            len(words),
+            words[0][:40],
+        )
+    as_read = _as_encoders_read(path)
+    if entries == as_read:
+        return path
+    copy = _cached(entries, path.name)
+    logger.info("The dictionary %s has %s. Using a clean copy, %s", path, ", ".join(changes or ["CR endings"]), copy)
+    if as_read and len(as_read) > len(entries):
+        logger.warning(
+            "The clean dictionary has %d entries, not %d. Weights that another trainer made with %s as it is need "
+            "-o Global.normalize_dictionary=false.",
+            len(entries),
+            len(as_read),
+            path,
+        )
+    return copy
+
+
+def _is_upstreams(path: Path) -> bool:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"The dictionary {path} cannot be read: {error.strerror}.") from error
+    forms = (content, content.replace(b"\r\n", b"\n"))  # git on Windows changes the endings
+    return any(hashlib.sha256(form).hexdigest() in upstream_dictionaries.SHA256.values() for form in forms)
+
+
+def _as_encoders_read(path: Path) -> list[str] | None:
+    try:
+        with open(path, encoding="utf-8", newline="\n") as file:
+            return [line.strip("\r\n") for line in file]
+    except UnicodeDecodeError:
+        return None
+    except OSError as error:
+        raise Refusal(f"The dictionary {path} cannot be read: {error.strerror}.") from error
+
+
+def _open(path: Path, config: Config) -> TextFile:
+    wanted: list[set[str]] = []
+
+    def agreement(lines: list[str]) -> float:
+        wanted[:] = wanted or [_label_characters(config)]
+        shares = [sum(len(line.strip()) == 1 for line in lines) / len(lines)]
+        if wanted[0]:
+            shares.append(len(wanted[0].intersection("".join(lines))) / len(wanted[0]))
+        return sum(shares) / len(shares)
+
+    encoding = global_option(config, "character_dict_encoding")
+    return open_text(str(path), encoding, "Global.character_dict_encoding", agreement)
+
+
+def _label_characters(config: Config) -> set[str]:
+    """Non-ASCII characters from the first labels, if those can be read without the dictionary."""
+    try:
+        labels = itertools.islice(_training_labels(config), SAMPLE_LINES) if "Train" in config else []
+        return set(NON_ASCII.findall("".join(labels)))
+    except Refusal:
+        return set()
+
+
+def _normalised(text: TextFile, is_characters: bool) -> tuple[list[str], list[str]]:
+    """The entries, and what had to change. Table and formula dictionaries hold words, and keep every line."""
+    entries = []
+    for number, line in text.lines():
+        if re.search("[\ud800-\udfff]", line):
+            raise Refusal(f"{text.path}:{number} is not valid {text.encoding}. Save the dictionary as UTF-8.")
+        entries.append(line)
+    encodings = {"utf-8": [], "utf-8-sig": ["a byte-order mark"]}
+    changes = encodings.get(text.encoding, [f"the encoding {text.encoding}"])
+    repairs = {
+        "an empty column": _without_empty_column,
+        "blank lines": lambda lines: [line for line in lines if len(line) == 1 or line.strip(" \t") not in ("", '""')],
+        "spaces around entries": lambda lines: _respelt(lines, lambda line: line.strip(" \t\ufeff") or line[0]),
+        "spreadsheet quoting": lambda lines: _respelt(lines, unquote),
+        "decomposed accents": lambda lines: _respelt(lines, compose),
+        "a header": _without_header,
+    }
+    for change, repair in repairs.items() if is_characters else ():
+        repaired = repair(entries)
+        if repaired != entries:
+            entries = repaired
+            changes.append(change)
+    return entries, changes
+
+
+def _respelt(entries: list[str], respell: Callable[[str], str]) -> list[str]:
+    """An entry that is already there in its plain spelling stays, or it would take the other's class."""
+    present = set(entries)
+    return [entry if respell(entry) in present or not respell(entry) else respell(entry) for entry in entries]
+
+
+def _without_empty_column(entries: list[str]) -> list[str]:
+    has_one = len(entries) > 1 and any(all(entry.endswith(end) for entry in entries) for end in ",;\t")
+    return [entry[:-1] for entry in entries] if has_one else entries
+
+
+def _without_header(entries: list[str]) -> list[str]:
+    header = list(itertools.takewhile(lambda entry: len(entry) > 1 and not TOKEN.fullmatch(entry), entries))
+    rest = entries[len(header) :]
+    is_wordy = all(len(entry) > 3 or re.search("[\u4e00-\u9fff]{2}", entry) for entry in header)
+    return rest if is_wordy and len(header) <= 5 and rest and all(len(entry) == 1 for entry in rest) else entries
+
+
+def _automatic(config: Config, saved_with: Path | None) -> Path:
+    for folder in (saved_with, saved_with.parent) if saved_with else ():
+        saved = folder / "dictionary" / AUTO_NAME
+        if saved.is_file():
+            logger.info("Using the dictionary that was saved with the checkpoint, %s", saved)
+            return _cached(read_dictionary(saved), AUTO_NAME)
+    found: set[str] = set()
+    for label in _training_labels(config):
+        found.update(label)
+    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
+    entries = sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
+    if not entries:
+        raise Refusal(f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from.")
+    path = _cached(entries, AUTO_NAME)
+    logger.info("Built a dictionary of %d characters from the training labels, %s", len(entries), path)
+    return path
+
+
+def _training_labels(config: Config) -> Iterator[str]:
+    section = Section(config, "Train")
+    if "Train" not in config or section.dataset.get("name") not in LABEL_FILE_DATASETS or not section.text_encoder:
+        raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
+    finder = ImageFinder(section.data_dir)
+    for path in section.label_files:
+        for _, name, label in LabelFile(path, section, finder, None).rows():
+            if label and (looks_like_image(name) or finder.find(name)):
+                yield compose(label)
+
+
+def _cached(entries: list[str], name: str) -> Path:
+    text = "".join(f"{entry}\n" for entry in entries)
+    path = downloads.cache_dir() / "dictionaries" / hashlib.sha256(text.encode()).hexdigest()[:16] / name
+    try:
+        if not path.is_file() or _as_encoders_read(path) != entries:
+            files.write_text(path, text)
+    except OSError as error:
+        raise Refusal(
+            f"{path} cannot be written: {error.strerror}. Set PADDLE_OCR_BASE_DIR to a folder that can."
+        ) from error
+    return path

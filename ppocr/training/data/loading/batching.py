@@ -1,0 +1,146 @@
+"""The `BatchSource` that the training loop reads: a plan for each epoch, loaded by a pool."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+from collections import Counter
+from typing import Any, Callable, Generator, Sequence
+
+import numpy as np
+
+from ...compat import host
+from ...errors import TrainingFailed, describe
+from ..labels import findings
+from ..labels.findings import Audit
+from .batches import Batch
+from .ctc_lengths import CtcFields, TimeSteps, widening_remedy
+from .data_report import Reporter
+from .host_reader import HostReader
+from .pool import Pool
+from .readers import Loaded, Reader
+from .sampling import Plan, Task
+
+
+class Source:
+    def __init__(
+        self,
+        reader: Reader,
+        make_plan: Callable[[int], Plan],
+        *,
+        audit: Audit,
+        reporter: Reporter,
+        fingerprint: str,
+        image_shape: tuple[int, ...] | None,
+        time_steps: TimeSteps | None,
+    ) -> None:
+        self.reader, self.audit, self.fingerprint = reader, audit, fingerprint
+        self.left_out: Counter[str] = audit.unusable.counts() + audit.altered.counts()
+        self.incidents = reporter.incidents
+        self._section = section = reader.section
+        self._make_plan, self._reporter = make_plan, reporter
+        self._image_shape, self._time_steps = image_shape, time_steps
+        self._ctc = CtcFields.of(section) if time_steps else None
+        self._collate = host.build_collate(section.loader["collate_fn"]) if "collate_fn" in section.loader else None
+        self._plan = make_plan(1)
+        self._pool = Pool(reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
+        self._cache: dict[int, Batch] = {}
+        self._cache_room = 0 if section.is_training else section.option("eval_cache_mb") * 2**20
+
+    def batch_sizes(self, epoch: int) -> Sequence[int]:
+        return self._plan_for(epoch).batch_sizes
+
+    def batches(self, epoch: int, indices: Sequence[int]) -> Generator[Batch, None, None]:
+        plan, cached = self._plan_for(epoch), set(self._cache)
+        samples = sum(plan.batch_sizes)
+        self._reporter.start_epoch()
+        if isinstance(self.reader, HostReader) and self.reader.changes_each_epoch:
+            self._pool.close()  # new workers inherit this epoch's dataset; building one may call Paddle
+        tasks = (self._task(plan, index) for index in indices if index not in cached)
+        try:
+            with contextlib.closing(self._pool.map(tasks)) as arriving:
+                for index in indices:
+                    if index in cached:
+                        yield copy.deepcopy(self._cache[index])
+                    else:
+                        yield self._finish(index, next(arriving), samples)
+        finally:
+            self._reporter.write_if_changed()
+            if self._cache and all(index in self._cache for index in indices):
+                self._pool.close()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _plan_for(self, epoch: int) -> Plan:
+        """Evaluation always has the samples of its first draw."""
+        if self._section.is_training and epoch != self._plan.epoch:
+            self._plan = self._make_plan(epoch)
+        return self._plan
+
+    def _task(self, plan: Plan, index: int) -> Task:
+        task = plan.task(index)
+        if self._time_steps and self._image_shape:
+            task.time_steps = self._time_steps((self._image_shape[0], *(task.size or self._image_shape[1:])))
+        return task
+
+    def _finish(self, index: int, loaded: Loaded, epoch_samples: int) -> Batch:
+        if loaded.sources and self._collate:
+            loaded.fields = self._collated(loaded)
+        elif loaded.sources:
+            self._drop_unalignable(loaded)
+        self._reporter.record(loaded, epoch_samples)
+        batch = Batch(index, loaded.fields, loaded.sources)
+        # A batch with failures is loaded again, in case they were passing ones.
+        if self._cache_room > 0 and not loaded.failures and _bytes_in(batch.fields) <= self._cache_room:
+            self._cache_room -= _bytes_in(batch.fields)
+            self._cache[index] = copy.deepcopy(batch)
+        return batch
+
+    def _collated(self, loaded: Loaded) -> list[Any]:
+        """Runs here, not in the workers, because some of upstream's collate functions make tensors."""
+        assert self._collate
+        try:
+            return _as_numpy(self._collate(loaded.fields))
+        except Exception as error:
+            raise TrainingFailed(
+                f"{self._section.mode}.loader.collate_fn failed on {', '.join(loaded.sources[:4])}. {describe(error)}"
+            ) from error
+
+    def _drop_unalignable(self, loaded: Loaded) -> None:
+        """The last guard: it sees the batch's real width, and the labels of datasets that were not read ahead."""
+        if not self._ctc or not self._time_steps:
+            return
+        shape = tuple(loaded.fields[0].shape[1:])
+        steps = self._time_steps(shape)
+        needed = self._ctc.needed_by_batch(loaded.fields)
+        kept = np.flatnonzero(needed <= steps)
+        if len(kept) == len(needed):
+            return
+        for row in np.flatnonzero(needed > steps):
+            remedy = widening_remedy(self._section, self._time_steps, shape, int(needed[row]))
+            detail = f"it needs {needed[row]} steps, the model has {steps}. {remedy.rstrip('.')}"
+            loaded.failures.append((findings.OVER_TIME_STEPS, loaded.sources[row], detail))
+        loaded.sources = [loaded.sources[row] for row in kept]
+        loaded.fields = [_rows(values, kept) for values in loaded.fields] if len(kept) else []
+
+
+def _rows(values: Any, kept: np.ndarray) -> Any:
+    if isinstance(values, np.ndarray):
+        return values[kept]
+    return [values[row] for row in kept] if isinstance(values[0], (str, bytes)) else [_rows(v, kept) for v in values]
+
+
+def _as_numpy(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [_as_numpy(member) for member in value]
+    if isinstance(value, dict):
+        return {key: _as_numpy(member) for key, member in value.items()}
+    return value.numpy() if hasattr(value, "numpy") else value
+
+
+def _bytes_in(value: Any) -> int:
+    if isinstance(value, (list, dict)):
+        return sum(map(_bytes_in, value.values() if isinstance(value, dict) else value))
+    return getattr(value, "nbytes", 0) + 100

@@ -1,0 +1,57 @@
+"""Whether encoded labels fit a CTC model's time steps. One that does not gives no loss and no gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable, Sequence, Tuple
+
+import numpy as np
+
+from ..section import Section
+
+TimeSteps = Callable[[Tuple[int, ...]], int]
+
+
+class CtcFields:
+    """Where the CTC label and its length are among a sample's fields."""
+
+    def __init__(self, label: int, length: int) -> None:
+        self._label, self._length = label, length
+
+    @classmethod
+    def of(cls, section: Section) -> CtcFields | None:
+        names = section.field_names
+        label = "label_ctc" if "label_ctc" in names else "label"
+        return cls(names.index(label), names.index("length")) if {label, "length"} <= set(names) else None
+
+    def needed_by_sample(self, fields: Sequence[Any]) -> int:
+        codes = np.asarray(fields[self._label])[: np.asarray(fields[self._length]).item()]
+        return len(codes) + int(np.count_nonzero(codes[1:] == codes[:-1]))
+
+    def needed_by_batch(self, fields: Sequence[Any]) -> np.ndarray:
+        codes, lengths = fields[self._label], fields[self._length].reshape(-1)
+        repeats = (codes[:, 1:] == codes[:, :-1]) & (np.arange(1, codes.shape[1]) < lengths[:, None])
+        return lengths + repeats.sum(axis=1)
+
+
+def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, ...], needed: int) -> str:
+    """Measures whether a wider input would help: some backbones pool to a fixed number of steps."""
+    channels, height, width = shape
+    wider = 16 * math.ceil(width * needed / max(time_steps(shape), 1) / 16)
+    for candidate in (wider, wider + 32):
+        try:
+            helps = time_steps((channels, height, candidate)) >= needed
+        except Exception:  # a model with position embeddings takes one size only
+            break
+        if helps:
+            return f"{_width_setting(section, channels, height, candidate)} would give the {needed} steps needed."
+    return (
+        f"A wider image_shape does not give this model the {needed} steps needed. "
+        "Cut those images into shorter pieces, or choose another Architecture.Backbone."
+    )
+
+
+def _width_setting(section: Section, channels: int, height: int, width: int) -> str:
+    if section.sampler:
+        return f"A width of {width} in Train.sampler.{'max_w' if section.dataset.get('ds_width') else 'scales'}"
+    return f"image_shape: [{channels}, {height}, {width}] in the Train and Eval transforms"

@@ -1,0 +1,128 @@
+"""Tells the user what the checks found, before training and during it, and stops when too little is usable."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+from ...errors import Refusal, TrainingFailed
+from ...runtime import files
+from ..labels import findings
+from ..labels.findings import Audit, Findings
+from ..section import Section
+from .readers import Loaded
+
+logger = logging.getLogger("ppocr")
+
+NAMED_IN_LOG = 10
+# So many failures in a row mean that the data has gone away; the rest of the epoch need not be tried.
+MAX_FAILURES_IN_A_ROW = 1000
+ROUTINE_CAUSES = (findings.REJECTED, findings.OVER_TIME_STEPS)
+
+
+class Reporter:
+    def __init__(self, section: Section, audit: Audit, report_dir: Path | None) -> None:
+        self.failures = Findings()
+        self.incidents: Counter[str] = Counter()
+        self._section, self._audit = section, audit
+        self._path = report_dir / f"{section.mode.lower()}_data_report.txt" if report_dir else None
+        self._max_share = float(section.option("max_bad_sample_ratio"))
+        self._known: set[tuple[str, str]] = set()
+        self._written = 0
+        self._epoch_failures: Counter[str] = Counter()
+        self._in_a_row = 0
+
+    def refuse_if_unusable(self) -> None:
+        audit, faults = self._audit, self._audit.faults
+        share = sum(faults.values()) / max(audit.lines, 1)
+        if not faults or (audit.usable and share <= self._max_share):
+            return
+        self.write()
+        cause = faults.most_common(1)[0][0]
+        override = f" To go on without them, raise Global.max_bad_sample_ratio above {share:.2f}." * bool(audit.usable)
+        raise Refusal(
+            f"Only {audit.usable:,} of the {audit.lines:,} lines in {self._section.key('label_file_list')} are usable. "
+            f"Mainly {audit.unusable[cause].summary(cause)}{override}{self._see_report}"
+        )
+
+    def announce(self) -> None:
+        audit, mode = self._audit, self._section.mode
+        self.write()
+        for path, found in audit.formats.items():
+            logger.info("%s: recognised %s.", path, "; ".join(found))
+        verb = "Left out" if self._section.is_training else "Cannot score"
+        for cause, finding in audit.unusable.items():
+            logger.warning("%s: %s %s", mode, verb, finding.summary(cause))
+        for cause, finding in audit.altered.items():
+            logger.warning("%s: %s", mode, finding.summary(cause))
+        if audit.unknown_characters:
+            space = " Spaces need Global.use_space_char=true." if " " in audit.unknown_characters else ""
+            logger.warning("%s: characters outside the dictionary: %s.%s", mode, audit.unknown_summary(20), space)
+        logger.info(
+            "%s: %s of %s samples are usable.%s", mode, f"{audit.usable:,}", f"{audit.lines:,}", self._see_report
+        )
+
+    def start_epoch(self) -> None:
+        self._epoch_failures.clear()
+
+    def record(self, loaded: Loaded, epoch_samples: int) -> None:
+        """A sample that fails in every epoch is named and counted once."""
+        self.incidents.update(loaded.notes)
+        self._in_a_row = 0 if loaded.sources else self._in_a_row + len(loaded.failures)
+        for cause, source, detail in loaded.failures:
+            self._epoch_failures[cause] += 1
+            if (cause, source) in self._known:
+                continue
+            if len(self._known) < findings.MAX_PLACES:
+                self._known.add((cause, source))
+            self.failures.add(cause, source, detail)
+            self.incidents[cause] += 1
+            if self.failures[cause].count <= NAMED_IN_LOG:
+                rest = f" More {cause} are only counted.{self._see_report}" * (
+                    self.failures[cause].count == NAMED_IN_LOG
+                )
+                logger.warning("%s: skipping %s (%s): %s.%s", self._section.mode, source, cause, detail, rest)
+        if loaded.failures:
+            self._stop_if_too_many(epoch_samples)
+
+    def _stop_if_too_many(self, epoch_samples: int) -> None:
+        failed = sum(self._epoch_failures.values())
+        routine = sum(self._epoch_failures[cause] for cause in ROUTINE_CAUSES)
+        faults = failed if failed > (1 - findings.FEW_LEFT) * epoch_samples else failed - routine
+        is_gone = failed >= epoch_samples or self._in_a_row >= MAX_FAILURES_IN_A_ROW
+        # A run is not given up for its evaluation data while some of that can be scored.
+        if not is_gone and (faults <= self._max_share * epoch_samples or not self._section.is_training):
+            return
+        cause = self._epoch_failures.most_common(1)[0][0]
+        raise TrainingFailed(
+            f"{failed:,} of the {epoch_samples:,} {self._section.mode} samples have failed to load in one pass. "
+            f"Mainly {self.failures[cause].summary(cause)}"
+            f"{'' if is_gone else ' Mend them, or raise Global.max_bad_sample_ratio.'}{self._see_report}"
+        )
+
+    def write_if_changed(self) -> None:
+        if sum(self.failures.counts().values()) != self._written:
+            self.write()
+
+    def write(self) -> None:
+        self._written = sum(self.failures.counts().values())
+        if not self._path:
+            return
+        try:
+            if self._has_findings:
+                lines = [*self._audit.report(), *self.failures.report("Skipped while loading"), ""]
+                files.write_text(self._path, "\n".join(lines))
+            else:
+                self._path.unlink(missing_ok=True)  # from before the data was mended
+        except OSError as error:
+            logger.warning("%s cannot be written: %s.", self._path, error.strerror)
+            self._path = None
+
+    @property
+    def _has_findings(self) -> bool:
+        return bool(self._audit.unusable or self._audit.altered or self.failures)
+
+    @property
+    def _see_report(self) -> str:
+        return f" See {self._path} for the full list." if self._path and self._has_findings else ""

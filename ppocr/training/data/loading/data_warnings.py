@@ -1,0 +1,190 @@
+"""Warns where the data's numbers show a likely mistake. Looks at samples of the data, so it is quick on any size."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import math
+import os
+import statistics
+import unicodedata
+from collections import Counter
+from typing import Iterator
+
+from PIL import Image
+
+from ...compat.host import Config
+from ...runtime.downloads import is_url
+from ..labels.audit import listed_names
+from ..labels.image_paths import locate
+from ..section import Section
+from . import images
+from .batches import BatchSource
+from .label_reader import LabelReader
+
+logger = logging.getLogger("ppocr")
+
+SAMPLED_IMAGES = 40
+SAMPLED_LABELS = 500
+COMPARED_SAMPLES = 200
+SIZE_FACTOR = 3
+# Arabic's ta marbuta and alef maqsura, and Hebrew's final forms, end words and never begin them.
+FINAL_LETTERS = frozenset("\u0629\u0649\u05da\u05dd\u05df\u05e3\u05e5")
+
+
+def warn_about_data(config: Config, train: BatchSource, evaluation: BatchSource | None) -> list[str]:
+    """Logs the warnings, and returns them."""
+    training, testing = _label_reader(train), _label_reader(evaluation)
+    found = [_overridden_batch_size(Section(config, "Train"))]
+    if training and training.section.text_encoder:
+        found.append(_reading_order(training))
+    if training and testing:
+        found += [_shared_images(training, testing), _text_sizes(training, testing)]
+    messages = [message for message in found if message]
+    for message in messages:
+        logger.warning(message)
+    return messages
+
+
+def _label_reader(source: BatchSource | None) -> LabelReader | None:
+    reader = getattr(source, "reader", None)
+    return reader if isinstance(reader, LabelReader) and len(reader.table) else None
+
+
+def _spread(reader: LabelReader, count: int) -> range:
+    return range(0, len(reader.table), math.ceil(len(reader.table) / count))
+
+
+def _path(reader: LabelReader, row: int) -> str:
+    name = reader.table[row][0]
+    return locate(reader.section.data_dir, (listed_names(name) or [name])[0])
+
+
+def _overridden_batch_size(section: Section) -> str | None:
+    first, asked = (section.sampler or {}).get("first_bs"), section.loader.get("batch_size_per_card")
+    if first is None or asked in (None, first):
+        return None
+    return (
+        f"Train.loader.batch_size_per_card ({asked}) has no effect, because Train.sampler sets the batch size "
+        f"({first}). Use -o Train.sampler.first_bs={asked}."
+    )
+
+
+def _shared_images(training: LabelReader, testing: LabelReader) -> str | None:
+    """Compares files that have the same name or the same label, which finds copies too."""
+    rows = _spread(testing, COMPARED_SAMPLES)
+    candidates = training.table.rows_like([testing.table[row] for row in rows])
+    shared = [
+        (row, twin)
+        for row, others in zip(rows, candidates)
+        for twin in [next((o for o in others if _same_image(_path(testing, row), _path(training, o))), None)]
+        if twin is not None
+    ]
+    if not shared:
+        return None
+    return (
+        f"{len(shared)} of {len(rows)} evaluation images checked are in the training data too, such as "
+        f"Eval's {testing.source(shared[0][0])} and Train's {training.source(shared[0][1])}. The metric will be "
+        "better than on new images; keep the two sets apart."
+    )
+
+
+def _same_image(first: str, second: str) -> bool:
+    if is_url(first) or is_url(second):
+        return first == second
+    try:
+        return os.path.getsize(first) == os.path.getsize(second) and (
+            os.path.samefile(first, second) or _digest(first) == _digest(second)
+        )
+    except (OSError, images.ImageError):
+        return False
+
+
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(images.read_bytes(path)).digest()
+
+
+def _text_sizes(training: LabelReader, testing: LabelReader) -> str | None:
+    heights = [list(_text_heights(reader)) for reader in (training, testing)]
+    if not all(heights):
+        return None
+    in_training, in_testing = map(statistics.median, heights)
+    if max(in_training, in_testing) < SIZE_FACTOR * min(in_training, in_testing):
+        return None
+    is_detection = "DetLabelEncode" in testing.section.transform_names
+    remedy = "Set DetResizeForTest in Eval.dataset.transforms" if is_detection else "Choose images"
+    return (
+        f"Text is typically {in_training:.0f} pixels high in training and {in_testing:.0f} in evaluation, so the "
+        f"metric may stay low. {remedy} so that the two are alike."
+    )
+
+
+def _text_heights(reader: LabelReader) -> Iterator[float]:
+    """For a detector, as the model sees the text; for a recogniser, in the image file."""
+    section = reader.section
+    has_boxes = "DetLabelEncode" in section.transform_names
+    for row in _spread(reader, SAMPLED_IMAGES) if has_boxes or section.text_encoder else ():
+        size = _image_size(_path(reader, row))
+        if size and not has_boxes:
+            yield min(size)
+        elif size:
+            scale = _detector_scale(section, *size)
+            yield from (scale * height for height in _box_heights(reader.table[row][1]))
+
+
+def _box_heights(label: str) -> list[float]:
+    try:
+        outlines = [box["points"] for box in json.loads(label) if box["transcription"] != "###"]
+        return [min(max(axis) - min(axis) for axis in zip(*points)) for points in outlines]
+    except (ValueError, TypeError, KeyError):  # a format that an edited encoder reads
+        return []
+
+
+def _image_size(path: str) -> tuple[int, int] | None:
+    if is_url(path):
+        return None
+    try:
+        with Image.open(path) as image:
+            return image.size
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+
+
+def _detector_scale(section: Section, width: int, height: int) -> float:
+    """Roughly what the transforms do to an image's scale. Training's random scales average out near 1."""
+    if "DetResizeForTest" not in section.transform_names:
+        if "EastRandomCropData" not in section.transform_names:
+            return 1
+        # A crop is about half the image, and is scaled to fill the input.
+        return 2 * max(section.arguments("EastRandomCropData").get("size") or [640]) / max(width, height)
+    arguments = section.arguments("DetResizeForTest")
+    if "image_shape" in arguments:
+        return arguments["image_shape"][0] / height
+    if "resize_long" in arguments:
+        return arguments["resize_long"] / max(width, height)
+    limit, kind = arguments.get("limit_side_len", 736), arguments.get("limit_type", "min")
+    if kind == "min":
+        return max(1, limit / min(width, height))
+    return limit / max(width, height) if kind == "resize_long" else min(1, limit / max(width, height))
+
+
+def _reading_order(reader: LabelReader) -> str | None:
+    """CTC reads left to right, so its labels must be in the order on the page: reversed, for Arabic and Hebrew."""
+    votes: Counter[str] = Counter()
+    example = ""
+    for row in _spread(reader, SAMPLED_LABELS):
+        for word in reader.table[row][1].split():
+            if len(word) > 1 and unicodedata.bidirectional(word[len(word) // 2]) in ("R", "AL"):
+                is_typed = word[-1] in FINAL_LETTERS or word.startswith("\u0627\u0644")
+                votes["typed"] += is_typed
+                votes["reversed"] += word[0] in FINAL_LETTERS or word.endswith("\u0644\u0627")
+                example = example or (reader.source(row) if is_typed else "")
+    if reader.section.text_encoder not in ("CTCLabelEncode", "MultiLabelEncode"):
+        return None
+    if votes["typed"] < 3 or votes["typed"] < 3 * votes["reversed"]:
+        return None
+    return (
+        f"Right-to-left labels such as {example} are in typing order, but a CTC model reads from left to right and "
+        "learns them poorly. Store them in display order (python-bidi's get_display does that)."
+    )

@@ -1,0 +1,158 @@
+"""Loads from a host's own dataset class (LMDB, tables, an edited SimpleDataSet), with our seeds and guards."""
+
+from __future__ import annotations
+
+import copy
+import gc
+import itertools
+import logging
+from typing import Any
+
+import numpy as np
+
+from ...compat import host
+from ..labels import findings
+from ..labels.findings import Unusable
+from ..section import Section
+from .guards import Guard, Sample, guarded
+from .images import ImageError
+from .readers import Reader, follows_shrink_schedule, transforms_for
+from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
+from .sampling import Plan, Task, draw_order, even_plan
+
+# A host looks for partners to mix in until it finds some, which may be never.
+MAX_IMAGES_PER_SAMPLE = 200
+
+
+class Swapped(Exception):
+    """The dataset asked itself for another sample in place of one that failed."""
+
+
+class HostReader(Reader):
+    def __init__(self, section: Section) -> None:
+        super().__init__(section)
+        self.dataset: Any = None
+        self.may_mix = True
+        self.images_read = 0
+        self.problem: Unusable | None = None
+        self._built_for = 0
+        self._seeder = Seeder([])
+        self._log = _LastError("dataset")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HostReader, (self.section,)
+
+    @property
+    def changes_each_epoch(self) -> bool:
+        needs_reset = getattr(self.dataset, "need_reset", False)
+        return self.section.is_training and (needs_reset or follows_shrink_schedule(self.section))
+
+    def source(self, key: Any) -> str:
+        index = key[2] if isinstance(key, tuple) and len(key) == 4 else key  # MultiScaleSampler's form
+        order = getattr(self.dataset, "data_idx_order_list", None)
+        if isinstance(order, np.ndarray) and order.ndim == 2 and hasattr(self.dataset, "lmdb_sets"):
+            database, record = map(int, order[index])
+            return f"{self.dataset.lmdb_sets[database]['dirpath']}:{record}"
+        return f"{self.section.mode} sample {index}"
+
+    def prepare(self, epoch: int) -> Seeder:
+        if self.dataset is None or (epoch != self._built_for and self.changes_each_epoch):
+            with host.building(f"{self.section.mode}.dataset"), globals_kept():
+                self._build(epoch)
+        return self._seeder
+
+    def _build(self, epoch: int) -> None:
+        section = self.section
+        if self.dataset is not None:
+            self.dataset = None
+            gc.collect()  # LMDB will not open a database twice
+        config = copy.deepcopy(section.config)
+        config[section.mode]["dataset"]["transforms"] = transforms_for(section, epoch)
+        redraws = section.is_training and host.redraws_each_epoch(section.dataset)
+        draw = epoch if redraws else 0  # upstream's datasets take their seed for the epoch
+        seed_globals(derive_seed(section.seed, draw, "dataset"))
+        self.dataset = host.build_dataset(config, section.mode, self._log, draw)
+        self._built_for = epoch
+        if isinstance(getattr(self.dataset, "ops", None), list):
+            self._seeder = Seeder(self.dataset.ops)
+            self.dataset.ops = [_Watched(guard, self) for guard in guarded(self.dataset.ops)]
+        # Python looks `dataset[i]` up on the class, but upstream's retry `self.__getitem__(other)` finds this.
+        self.dataset.__getitem__ = _refuse_swap
+
+    def read(self, key: Any, task: Task, may_mix: bool) -> Any:
+        self.may_mix, self.images_read, self.problem, self._log.last = may_mix, 0, None, ""
+        try:
+            return self.dataset[key]
+        except Swapped as error:
+            if self.problem:
+                raise self.problem from error
+            if self._log.last:
+                raise Unusable(findings.FAILED, self._log.last) from error
+            raise Unusable(findings.REJECTED, f"{self.section.dataset['name']} rejected it") from error
+
+    def joined(self) -> None:
+        self._mixes = True
+
+    def plan(self, epoch: int) -> Plan:
+        self.prepare(epoch)
+        if not self.section.sampler:
+            return even_plan(self.section, epoch, draw_order(self.section, epoch, [range(len(self.dataset))], [1.0]))
+        with host.building("Train.sampler"), globals_kept():
+            seed = derive_seed(self.section.seed, epoch, "sampler")
+            seed_globals(seed)
+            reseeded = copy.copy(self.dataset)
+            reseeded.seed = seed >> 33  # MultiScaleSampler takes its order from this alone
+            sampler = host.build_sampler(self.section.sampler, reseeded)
+            if hasattr(sampler, "set_epoch"):
+                sampler.set_epoch(epoch)
+            batches = [list(batch) for batch in sampler]
+        # A host's sampler gives this rank's share alone. Ranks take turns, so each batch fills a whole round.
+        ranks = getattr(sampler, "num_replicas", None) or getattr(sampler, "nranks", 1)
+        batches = [batch for batch in batches for _ in range(ranks)]
+        sizes = [len(batch) for batch in batches]
+        return Plan(epoch, list(itertools.chain.from_iterable(batches)), [0, *itertools.accumulate(sizes)], sizes)
+
+
+class _Watched(Guard):
+    """Tells the reader what happens inside the dataset's own loop over its transforms."""
+
+    def __init__(self, guard: Guard, reader: HostReader) -> None:
+        super().__init__(guard)
+        self.name, self._reader = guard.name, reader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.transform.transform, name)  # an edited dataset may look at its transforms
+
+    def __call__(self, sample: Sample) -> Any:
+        reader, mixes = self._reader, hasattr(self, "ext_data_num")
+        if mixes and not (reader.may_mix and "ext_data" in sample):
+            return sample
+        reader.images_read += self is reader.dataset.ops[0]
+        if reader.images_read > MAX_IMAGES_PER_SAMPLE and "ext_data" not in sample and "label" in sample:
+            raise ValueError(f"none of {MAX_IMAGES_PER_SAMPLE} other samples could be mixed in")
+        label = sample.get("label") if mixes else None
+        try:
+            result = self.transform(sample)
+        except ImageError as error:
+            reader.problem = Unusable(findings.UNREADABLE_IMAGE, f"{sample.get('img_path', 'image')}: {error}")
+            return None
+        if result is None:
+            reader.problem = Unusable(findings.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
+        elif isinstance(label, str) and result.get("label") != label:
+            reader.joined()
+        return result
+
+
+class _LastError(logging.Logger):
+    """Takes the traceback that a host's dataset logs for a failed sample, and keeps its first and last line."""
+
+    last = ""
+
+    def handle(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:
+            lines = record.getMessage().strip().splitlines() or [""]
+            self.last = f"{lines[-1][:120]} ({lines[0][:120]})"
+
+
+def _refuse_swap(key: Any) -> None:
+    raise Swapped

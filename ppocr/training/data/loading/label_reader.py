@@ -1,0 +1,149 @@
+"""Loads the samples of label files: `SimpleDataSet` and `MultiScaleDataSet`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from typing import Any, Callable, Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from ...compat import host
+from ...errors import describe
+from ..labels import findings
+from ..labels.audit import listed_names
+from ..labels.findings import Unusable
+from ..labels.image_paths import locate
+from ..labels.table import SampleTable
+from ..section import Section
+from . import images
+from .guards import Guard, Sample, guarded
+from .readers import Reader, follows_shrink_schedule, transforms_for
+from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
+from .sampling import Task, drawn_counts
+
+PARTNER_ATTEMPTS = 10
+
+
+def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
+    with host.building(section.key("transforms")), globals_kept():
+        seed_globals(derive_seed(section.seed, "transforms"))
+        transforms = host.create_operators(transforms_for(section, epoch), section.config["Global"])
+    return guarded(host.join_geometry(transforms))
+
+
+class LabelReader(Reader):
+    def __init__(self, section: Section, table: SampleTable, transforms: list[Guard] | None = None) -> None:
+        super().__init__(section)
+        self.table = table
+        self._data_dir = section.data_dir
+        self._file_ranges = table.file_ranges
+        self._file_weights = list(itertools.accumulate(drawn_counts(self._file_ranges, section.ratios)))
+        self._transforms = transforms or []
+        self._seeder = Seeder(transforms) if transforms else None
+        self._built_for = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A spawned worker builds its own transforms, since not all can be pickled.
+        return LabelReader, (self.section, self.table)
+
+    def source(self, key: int) -> str:
+        return self.table.source(key)
+
+    def prepare(self, epoch: int) -> Seeder:
+        if self._seeder is None or (epoch != self._built_for and follows_shrink_schedule(self.section)):
+            self._transforms, self._built_for = build_transforms(self.section, epoch), epoch
+            self._seeder = Seeder(self._transforms)
+        return self._seeder
+
+    def read(self, key: int, task: Task, may_mix: bool) -> Any:
+        sample = self._open(key)
+        path, last = sample["img_path"], len(self._transforms) - 1
+        for index, transform in enumerate(self._transforms):
+            try:
+                if task.size and index == last:
+                    fit_to_size(sample, *task.size)
+                if not hasattr(transform, "ext_data_num"):
+                    sample = transform(sample)
+                elif may_mix:
+                    sample = self._mixed(sample, index)
+            except images.ImageError as error:
+                raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+            except Exception as error:
+                raise Unusable(findings.FAILED, f"{transform.name} failed on {path}. {describe(error)}") from error
+            if sample is None:
+                raise Unusable(findings.REJECTED, f"{transform.name} rejected {path}")
+        return sample
+
+    def _open(self, row: int) -> Sample:
+        name, label = self.table[row]
+        listed = listed_names(name)
+        path = locate(self._data_dir, random.choice(listed) if listed else name)
+        try:
+            content = images.read_bytes(path)
+        except images.ImageError as error:
+            raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+        return {"img_path": path, "filename": path, "label": label, "image": content, "ext_data": [], "epoch": 0}
+
+    def _mixed(self, sample: Sample, index: int) -> Any:
+        """Runs a transform that takes in other samples, as RecConAug and CopyPaste do."""
+        transform, label = self._transforms[index], sample.get("label")
+        first_steps = self._transforms[: min(index, self.section.dataset.get("ext_op_transform_idx", 2))]
+        partners: Sequence[Sample] = Partners(transform.ext_data_num, lambda: self._partner(first_steps))
+        if transform.name != "RecConAug":  # which often needs none of them
+            partners = list(partners)
+            if len(partners) < transform.ext_data_num:
+                return sample
+        sample["ext_data"] = partners
+        mixed = transform(sample)
+        if isinstance(mixed, dict):
+            mixed["ext_data"] = []  # MultiLabelEncode would copy them twice
+            self._mixes = self._mixes or (isinstance(label, str) and mixed.get("label") != label)
+        return mixed
+
+    def _partner(self, first_steps: list[Guard]) -> Sample | None:
+        for _ in range(PARTNER_ATTEMPTS):
+            rows = random.choices(self._file_ranges, cum_weights=self._file_weights)[0]
+            try:
+                partner = self._open(random.choice(rows))
+                for step in first_steps:
+                    partner = partner and step(partner)
+            except Exception:  # it is named when its own turn comes
+                continue
+            if partner and ("polys" not in partner or partner["polys"].shape[1] == 4):
+                return partner
+        self.notes[findings.UNMIXED] += 1
+        return None
+
+
+class Partners(Sequence[Sample]):
+    """A list of other samples, each loaded when it is first looked at."""
+
+    def __init__(self, count: int, draw: Callable[[], Sample | None]) -> None:
+        self._drawn: list[Sample] = []
+        self._undrawn = filter(None, (draw() for _ in range(count)))
+
+    def __iter__(self) -> Iterator[Sample]:
+        yield from list(self._drawn)
+        for partner in self._undrawn:
+            self._drawn.append(partner)
+            yield partner
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+
+def fit_to_size(sample: Sample, height: int, width: int) -> None:
+    """Scales to the height, pads or squeezes to the width, and maps pixels to [-1, 1], channels first."""
+    image = sample["image"]
+    used = min(width, math.ceil(height * (image.shape[1] / image.shape[0])))
+    pixels = np.ascontiguousarray(cv2.resize(image, (used, height)).transpose(2, 0, 1), np.float32)
+    pixels *= np.float32(2 / 255)
+    canvas = np.zeros((3, height, width), np.float32)
+    np.subtract(pixels, 1, out=canvas[:, :, :used])
+    sample.update(image=canvas, valid_ratio=used / width)

@@ -1,0 +1,115 @@
+"""One section of a config, `Train` or `Eval`, as the data side reads it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..compat.host import Config
+from ..errors import Refusal
+
+DEFAULTS: Config = {
+    "seed": 1024,
+    "max_bad_sample_ratio": 0.2,
+    "loader_timeout_seconds": 300,
+    "eval_cache_mb": 256,
+    "use_shrink_schedule": False,
+    "normalize_dictionary": True,
+    "character_dict_encoding": None,
+}
+
+LABEL_FILE_DATASETS = frozenset(
+    ["SimpleDataSet", "MultiScaleDataSet", "TextDetDataset", "TextRecDataset", "MSTextRecDataset", "KieDataset"]
+)
+
+# The encoders that look a label up in the dictionary character by character.
+TEXT_ENCODERS = frozenset(
+    f"{family}LabelEncode"
+    for family in ("CTC", "Multi", "SAR", "NRTR", "Attn", "RFL", "SEED", "SRN", "SATRN", "PREN")
+    + ("ParseQ", "ViTSTR", "ABINet", "SPIN", "VL", "CPPD")
+)
+
+
+def global_option(config: Config, name: str) -> Any:
+    value = config["Global"].get(name)
+    default = DEFAULTS[name]
+    if value is None:
+        return default
+    if isinstance(default, bool) and value not in (True, False):
+        raise Refusal(f"Global.{name} must be true or false, but it is {value!r}.")
+    if isinstance(default, (int, float)) and not (isinstance(value, (int, float)) and 0 <= value < math.inf):
+        raise Refusal(f"Global.{name} must be a number from 0 up, but it is {value!r}.")
+    return value
+
+
+@dataclass(frozen=True)
+class Section:
+    config: Config
+    mode: str
+
+    @property
+    def is_training(self) -> bool:
+        return self.mode == "Train"
+
+    @property
+    def dataset(self) -> Config:
+        return self.config[self.mode]["dataset"]
+
+    @property
+    def loader(self) -> Config:
+        return self.config[self.mode].get("loader") or {}
+
+    @property
+    def sampler(self) -> Config | None:
+        return self.config[self.mode].get("sampler") if self.is_training else None
+
+    @property
+    def seed(self) -> int:
+        return int(self.option("seed"))
+
+    @property
+    def data_dir(self) -> str:
+        return str(self.dataset.get("data_dir") or "")
+
+    @property
+    def label_files(self) -> list[str]:
+        paths = self.dataset.get("label_file_list") or []
+        return [paths] if isinstance(paths, str) else [str(path) for path in paths]
+
+    @property
+    def ratios(self) -> list[float]:
+        ratios, count = self.dataset.get("ratio_list"), len(self.label_files)
+        if not isinstance(ratios, list):
+            ratios = [1.0 if ratios is None else ratios] * count
+        if len(ratios) != count or not all(isinstance(ratio, (int, float)) and ratio >= 0 for ratio in ratios):
+            raise Refusal(
+                f"{self.key('ratio_list')} is {ratios}, but it needs one number, 0 or more, for each of the {count} "
+                f"files in label_file_list, such as {[1.0] * count}."
+            )
+        return [float(ratio) for ratio in ratios]
+
+    @property
+    def transform_names(self) -> list[str]:
+        return [next(iter(transform)) for transform in self.dataset.get("transforms") or []]
+
+    @property
+    def text_encoder(self) -> str | None:
+        return next((name for name in self.transform_names if name in TEXT_ENCODERS), None)
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(self.arguments("KeepKeys").get("keep_keys") or [])
+
+    def arguments(self, transform_name: str) -> Config:
+        """What a transform is built with. As upstream has it, `Global` wins over the transform's own keys."""
+        for transform in self.dataset.get("transforms") or []:
+            if transform_name in transform:
+                return {**(transform[transform_name] or {}), **self.config["Global"]}
+        return {}
+
+    def option(self, name: str) -> Any:
+        return global_option(self.config, name)
+
+    def key(self, name: str) -> str:
+        return f"{self.mode}.dataset.{name}"

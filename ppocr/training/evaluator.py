@@ -1,0 +1,243 @@
+"""Scores a model on every sample once, in pieces and scaled down where memory demands it."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Callable, ContextManager, Tuple
+
+import numpy as np
+import paddle
+from tqdm import tqdm
+
+from .compat.families import Family
+from .data.loading.batches import Batch, BatchSource
+from .errors import RestartNeeded, Stopped, TrainingFailed, describe
+from .runtime import device
+from .runtime.ranks import Ranks
+from .runtime.seeding import seed_for
+from .runtime.tensors import (
+    Fields,
+    can_split,
+    map_leaves,
+    map_tensors,
+    sample_count,
+    spans,
+    take,
+    to_float32,
+    to_tensors,
+)
+
+logger = logging.getLogger("ppocr")
+
+SIZE_STEP = 32  # detection backbones halve the image five times
+SHRINK = 0.7  # of the pixels, at each try
+
+Feed = Tuple[Any, ...]  # the metric's arguments
+
+
+class EvaluationFailed(TrainingFailed):
+    pass
+
+
+@dataclass
+class Limits:
+    """What running out of memory has taught. It holds for the rest of the run, so that scores stay comparable."""
+
+    piece: int | None = None
+    pixels: int | None = None
+
+
+@dataclass
+class _Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0.0
+    error: str = ""
+    stop_signal: int = 0
+
+
+@dataclass
+class _Shipped:
+    """A tensor on its way to another rank."""
+
+    array: np.ndarray
+
+
+@dataclass
+class Evaluator:
+    model: Any
+    source: BatchSource
+    family: Family
+    post_process: Any
+    metric: Any
+    autocast: Callable[[], ContextManager[Any]]
+    ranks: Ranks = field(default_factory=Ranks)
+    limits: Limits = field(default_factory=Limits)
+    # Sees each batch with the metric's arguments for each of its pieces.
+    observe: Callable[[Batch, list[Feed]], None] | None = None
+
+    def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
+        """The metric's results with `fps`, and with `unscored` and `scaled_down` where there were such samples."""
+        was_training = self.model.training
+        _reset(self.metric)  # an earlier use may have failed halfway
+        self.model.eval()
+        try:
+            with paddle.no_grad():
+                tally = self._score_all(stop_signal)
+        finally:
+            if was_training:
+                self.model.train()
+        metrics = {name: _plain(value) for name, value in self.metric.get_metric().items()}
+        metrics["fps"] = tally.counts["scored"] / tally.seconds if tally.seconds else 0
+        metrics.update({name: tally.counts[name] for name in ("unscored", "scaled_down") if tally.counts[name]})
+        return metrics
+
+    def _score_all(self, stop_signal: Callable[[], int]) -> _Tally:
+        sizes, tally, held = self.source.batch_sizes(1), _Tally(), []
+        indices = self.ranks.share(range(len(sizes)))
+        batches = self.source.batches(1, indices)
+        try:
+            for batch in tqdm(batches, "eval model", len(indices), leave=False, disable=None):
+                tally.stop_signal = stop_signal()
+                if tally.stop_signal:
+                    break
+                feeds = self._feeds_that_fit(batch, tally)
+                if self.ranks.count == 1:
+                    self._score(feeds, sample_count(batch.fields) if feeds else 0, tally)
+                elif feeds:
+                    held.append((batch.index, sample_count(batch.fields), [_to_ship(feed, batch) for feed in feeds]))
+                tally.counts["unscored"] += max(sizes[batch.index], len(batch)) - (len(batch) if feeds else 0)
+        finally:
+            batches.close()
+        if self.ranks.count > 1:
+            tally = self._score_together(held, tally)
+        if tally.stop_signal:
+            raise Stopped(tally.stop_signal)
+        if not tally.counts["scored"]:
+            raise EvaluationFailed(f"No sample could be evaluated. {tally.error}".strip())
+        return tally
+
+    def _score_together(self, held: list[Any], own: _Tally) -> _Tally:
+        """Metrics cannot be merged in general, so each rank's is fed with every rank's predictions."""
+        shares = self.ranks.gather((held, own))
+        tally = _Tally(
+            sum((each.counts for _, each in shares), Counter()),
+            max(each.seconds for _, each in shares),
+            max(each.error for _, each in shares),
+            max(each.stop_signal for _, each in shares),
+        )
+        for _, size, feeds in sorted((item for items, _ in shares for item in items), key=lambda item: item[0]):
+            arrived = map_leaves(lambda leaf: to_tensors(leaf.array) if isinstance(leaf, _Shipped) else leaf, feeds)
+            self._score(arrived, size, tally)
+        return tally
+
+    def _score(self, feeds: list[Feed], size: int, tally: _Tally) -> None:
+        try:
+            for index, feed in enumerate(feeds):
+                self.family.score(self.metric, feed, is_first=not (tally.counts["scored"] or index))
+        except Exception as error:
+            logger.debug("The metric failed", exc_info=True)
+            tally.error = describe(error)
+            tally.counts["unscored"] += size
+        else:
+            tally.counts["scored"] += size
+
+    def _feeds_that_fit(self, batch: Batch, tally: _Tally) -> list[Feed]:
+        while len(batch):  # each retry lowers a limit, down to one sample of one SIZE_STEP
+            try:
+                feeds = self._feeds(batch, tally)
+            except Exception as error:
+                logger.debug("A batch failed in evaluation", exc_info=True)
+                if device.is_lost(error):
+                    raise RestartNeeded(f"The device failed in evaluation. {describe(error)}") from error
+                is_out_of_memory, text = device.is_out_of_memory(error), describe(error)
+            else:
+                if self.observe:
+                    self.observe(batch, feeds)
+                return feeds
+            if is_out_of_memory:
+                device.release_memory()
+            if not (is_out_of_memory and self._lower_limits(batch.fields)):
+                if not tally.error:
+                    logger.warning("Could not evaluate %s: %s", ", ".join(batch.sources[:8]), text)
+                tally.error = text
+                break
+        return []
+
+    def _feeds(self, batch: Batch, tally: _Tally) -> list[Feed]:
+        seed_for(0, "evaluation", batch.index)
+        fields, size = self._within_pixel_limit(batch.fields), sample_count(batch.fields)
+        feeds = []
+        for span in spans(size, self.limits.piece if can_split(fields) else None):
+            piece, started = take(fields, span), time.perf_counter()
+            with self.autocast():
+                preds = self.family.call(self.model, to_tensors(piece))
+            if device.is_gpu():
+                paddle.device.cuda.synchronize()
+            tally.seconds += time.perf_counter() - started
+            # As upstream feeds a metric: arrays, but tensors inside nested fields.
+            labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in piece]
+            feeds.append(self.family.feed(self.post_process, to_float32(preds), labels))
+        tally.counts["scaled_down"] += size * (fields is not batch.fields)
+        return feeds
+
+    def _lower_limits(self, fields: Fields) -> bool:
+        piece = min(self.limits.piece or math.inf, sample_count(fields))
+        if piece > 1 and can_split(fields):
+            self.limits.piece = math.ceil(piece / 2)
+            logger.info("Evaluation ran out of memory, and now goes in pieces of %d.", self.limits.piece)
+            return True
+        if not (self.family.can_scale_images and np.shape(fields[1])[1:] == (4,)):
+            return False
+        height, width = self._within_pixel_limit(fields)[0].shape[-2:]
+        if min(height, width) <= SIZE_STEP:
+            return False
+        self.limits.pixels = int(height * width * SHRINK)
+        logger.warning(
+            "An evaluation image of %d x %d does not fit in memory. Images above %s pixels are now scaled down, "
+            "which can lower their score.",
+            width,
+            height,
+            f"{self.limits.pixels:,}",
+        )
+        return True
+
+    def _within_pixel_limit(self, fields: Fields) -> Fields:
+        if self.limits.pixels is None or math.prod(fields[0].shape[-2:]) <= self.limits.pixels:
+            return fields
+        import cv2
+
+        images, shapes = fields[0], fields[1].copy()
+        old = np.array(images.shape[-2:])
+        new = np.maximum(old * math.sqrt(self.limits.pixels / old.prod()) // SIZE_STEP, 1).astype(int) * SIZE_STEP
+        planes = [
+            cv2.resize(plane, new[::-1].tolist(), interpolation=cv2.INTER_AREA) for plane in images.reshape(-1, *old)
+        ]
+        shapes[:, 2:4] *= new / old  # the post-process maps boxes back by these ratios
+        return [np.stack(planes).reshape(*images.shape[:-2], *new), shapes, *fields[2:]]
+
+
+def _to_ship(feed: Feed, batch: Batch) -> Feed:
+    """No metric reads the images, which are most of a batch."""
+    images = batch.fields[0]
+
+    def lighten(leaf: Any) -> Any:
+        is_images = isinstance(leaf, np.ndarray) and leaf.ndim == 4 and np.may_share_memory(leaf, images)
+        return np.empty((len(leaf), 0)) if is_images else leaf
+
+    return map_tensors(lambda tensor: _Shipped(tensor.numpy()), map_leaves(lighten, feed))
+
+
+def _reset(metric: Any) -> None:
+    # Not every metric has one, and upstream's for distillation fails until it has been fed.
+    with contextlib.suppress(AttributeError, TypeError):
+        metric.reset()
+
+
+def _plain(value: Any) -> Any:
+    """Results go into pickles and JSON."""
+    return np.asarray(value).item() if isinstance(value, (np.generic, np.ndarray, paddle.Tensor)) else value

@@ -1,0 +1,222 @@
+"""Runs a block in pieces that share BatchNorm's sums, forward and backward, so the result is the whole batch's.
+
+Each BatchNorm costs one more pass over the pieces in each direction: a layer's statistics need those of the layers
+before it, and its gradient's sums need those of the layers after it. That pays only for a block with few of them and
+large maps, such as a detector's neck and head.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from typing import Any, Callable, ContextManager, Iterator, Sequence
+
+import paddle
+
+from ...compat.norms import live_norms_in
+from ...runtime.seeding import RandomState, seed_for
+from ...runtime.tensors import backward_from, map_tensors, spans, tensors_in, to_float32, view_of, with_tensors
+from .wrapping import Unsupported, wrapped
+
+MOST_NORMS = 4
+PIECES = 8
+
+_OVER_PIXELS = [0, 2, 3]
+
+
+def suits(layer: Any, arguments: Any) -> bool:
+    inputs, norms = tensors_in(arguments), live_norms_in(layer)
+    are_maps = all(tensor.ndim == 4 for tensor in inputs) and len({tensor.shape[0] for tensor in inputs}) == 1
+    is_local = not any("Sync" in type(norm).__name__ for norm in norms)
+    return are_maps and inputs[0].shape[0] > 1 and len(norms) <= MOST_NORMS and is_local
+
+
+class _Reached(Exception):
+    """Leaves a pass at the first BatchNorm whose statistics are not known yet."""
+
+
+class _Sums:
+    """One BatchNorm's sums over the whole batch."""
+
+    def __init__(self, norm: Any) -> None:
+        self.norm = norm
+        self._pieces: list[tuple[int, paddle.Tensor, paddle.Tensor]] = []
+        self.gradient_mean: Any = 0.0
+        self.gradient_slope: Any = 0.0
+
+    def add_input(self, x: paddle.Tensor) -> None:
+        if x.ndim != 4 or x.shape[1] != self.norm._mean.shape[0]:
+            raise Unsupported("one of its BatchNorm layers does not work on maps")
+        x = to_float32(x)
+        mean = x.mean(_OVER_PIXELS, keepdim=True)
+        self._pieces.append((int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True)))
+
+    def settle(self) -> None:
+        self._count = sum(count for count, _, _ in self._pieces)
+        self.mean: Any = sum(mean * (count / self._count) for count, mean, _ in self._pieces)
+        spreads = ((variance + (mean - self.mean).square()) * count for count, mean, variance in self._pieces)
+        self.variance: Any = sum(spreads) / self._count
+        momentum = self.norm._momentum
+        for running, value in ((self.norm._mean, self.mean), (self.norm._variance, self.variance)):
+            paddle.assign(running * momentum + paddle.flatten(value) * (1 - momentum), running)
+
+    @paddle.no_grad()
+    def add_gradient(self, x: paddle.Tensor, gradient: paddle.Tensor) -> None:
+        """`gradient` is the one that `x` would get if the statistics were constants."""
+        gradient = to_float32(gradient)
+        self.gradient_mean += gradient.sum(_OVER_PIXELS, keepdim=True) / self._count
+        moment = (gradient * (to_float32(x) - self.mean)).sum(_OVER_PIXELS, keepdim=True)
+        self.gradient_slope += moment / (self._count * (self.variance + self.norm._epsilon))
+
+    @contextlib.contextmanager
+    def in_force(self) -> Iterator[None]:
+        """The layer normalises by the whole batch's statistics, taking them for constants."""
+        norm = self.norm
+        own = (norm._parameters["_mean"], norm._parameters["_variance"], norm._use_global_stats)
+        norm._parameters.update(_mean=self.mean.flatten(), _variance=self.variance.flatten())
+        norm._use_global_stats = True
+        try:
+            yield
+        finally:
+            norm._parameters["_mean"], norm._parameters["_variance"], norm._use_global_stats = own
+
+
+class _ThroughStatistics(paddle.autograd.PyLayer):
+    """Adds the gradient that reaches a BatchNorm's input by way of the mean and the variance."""
+
+    @staticmethod
+    def forward(ctx: Any, x: paddle.Tensor, sums: _Sums) -> paddle.Tensor:
+        ctx.x, ctx.sums = x.detach(), sums
+        return view_of(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: paddle.Tensor) -> paddle.Tensor:
+        x, sums, ctx.x = ctx.x, ctx.sums, None
+        correction = (to_float32(x) - sums.mean) * sums.gradient_slope + sums.gradient_mean
+        return gradient - correction.astype(gradient.dtype)
+
+
+class PiecewiseBlock:
+    def __init__(
+        self, layer: Any, forward: Callable[..., Any], arguments: Any, autocast: Callable[[], ContextManager[Any]]
+    ) -> None:
+        self._layer, self._forward, self._arguments, self._autocast = layer, forward, arguments, autocast
+        self._size = tensors_in(arguments)[0].shape[0]
+        self._pieces = spans(self._size, -(-self._size // PIECES))
+        self._norms = live_norms_in(layer)
+        self._sums: dict[int, _Sums] = {}  # in the order of the forward pass
+        self._seed = random.getrandbits(32)
+
+    @paddle.no_grad()
+    def forward(self) -> Any:
+        for _ in range(len(self._norms) + 1):
+            found: dict[int, _Sums] = {}
+
+            def normalise(norm: Any, forward: Any, x: paddle.Tensor, found: dict[int, _Sums] = found) -> Any:
+                if id(norm) not in self._sums:
+                    found.setdefault(id(norm), _Sums(norm)).add_input(x)
+                    raise _Reached
+                return forward(x)
+
+            joined, output = _Rows(self._size), None
+            for span in self._pieces:
+                with contextlib.suppress(_Reached):
+                    output = self._run(self._rows_of(span, False), span, normalise)
+                    joined.put(span, tensors_in(output))
+            if not found:
+                return with_tensors(output, joined.tensors)
+            for sums in found.values():
+                sums.settle()
+            self._sums.update(found)
+        raise Unsupported(f"its {type(self._layer).__name__} takes another path for each piece")
+
+    def backward(self, gradients: Sequence[paddle.Tensor | None]) -> list[paddle.Tensor | None]:
+        """The gradients of the inputs that need one."""
+        with _without_gradients(self._layer):
+            for sums in reversed(list(self._sums.values())):
+                for span in self._pieces:
+                    self._add_gradient(sums, span, gradients)
+        joined = _Rows(self._size)
+        for span in self._pieces:
+            rows = self._rows_of(span, True)
+            self._pass_back(self._run(rows, span, self._normalise), span, gradients)
+            joined.put(span, [tensor.grad for tensor in tensors_in(rows) if not tensor.stop_gradient])
+        return joined.tensors
+
+    def _add_gradient(self, sums: _Sums, span: slice, gradients: Sequence[paddle.Tensor | None]) -> None:
+        cut: list[paddle.Tensor] = []
+
+        def normalise(norm: Any, forward: Any, x: paddle.Tensor) -> paddle.Tensor:
+            if norm is not sums.norm:
+                return self._normalise(norm, forward, x)
+            cut.append(x.detach())
+            cut[0].stop_gradient = False
+            return forward(cut[0])
+
+        self._pass_back(self._run(self._rows_of(span, False), span, normalise), span, gradients)
+        if cut[0].grad is not None:
+            sums.add_gradient(cut[0].detach(), cut[0].grad)
+
+    def _normalise(self, norm: Any, forward: Any, x: paddle.Tensor) -> paddle.Tensor:
+        return forward(x if x.stop_gradient else _ThroughStatistics.apply(x, self._sums[id(norm)]))
+
+    def _rows_of(self, span: slice, with_gradients: bool) -> Any:
+        def rows(tensor: paddle.Tensor) -> paddle.Tensor:
+            piece = tensor.detach()[span].clone()
+            piece.stop_gradient = tensor.stop_gradient or not with_gradients
+            return piece
+
+        return map_tensors(rows, self._arguments)
+
+    def _run(self, rows: Any, span: slice, normalise: Callable[..., paddle.Tensor]) -> Any:
+        called: set[int] = set()
+
+        def once(norm: Any, forward: Any, x: paddle.Tensor) -> paddle.Tensor:
+            if id(norm) in called:
+                raise Unsupported(f"its {type(self._layer).__name__} uses one BatchNorm twice")
+            called.add(id(norm))
+            with self._sums[id(norm)].in_force() if id(norm) in self._sums else contextlib.nullcontext():
+                return normalise(norm, forward, x)
+
+        with RandomState().again(), self._autocast(), wrapped(self._norms, once):
+            seed_for(self._seed, span.start)  # every pass over a piece draws alike
+            return self._forward(*rows[0], **rows[1])
+
+    @staticmethod
+    def _pass_back(output: Any, span: slice, gradients: Sequence[paddle.Tensor | None]) -> None:
+        outputs = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
+        backward_from(
+            outputs, [None if gradient is None else gradient.detach()[span].clone() for gradient in gradients]
+        )
+
+
+class _Rows:
+    """Joins pieces in place, since a concatenation would hold every row twice."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.tensors: list[Any] = []
+
+    @paddle.no_grad()
+    def put(self, span: slice, pieces: Sequence[paddle.Tensor | None]) -> None:
+        if not self.tensors:
+            self.tensors = [
+                None if each is None else paddle.empty([self._size, *each.shape[1:]], each.dtype) for each in pieces
+            ]
+        for whole, piece in zip(self.tensors, pieces):
+            if piece is not None:
+                if piece.shape != [span.stop - span.start, *whole.shape[1:]]:
+                    raise Unsupported("one of its blocks does not return one row for each sample")
+                whole[span] = piece
+
+
+@contextlib.contextmanager
+def _without_gradients(layer: Any) -> Iterator[None]:
+    trained = [parameter for parameter in layer.parameters() if not parameter.stop_gradient]
+    for parameter in trained:
+        parameter.stop_gradient = True
+    try:
+        yield
+    finally:
+        for parameter in trained:
+            parameter.stop_gradient = False

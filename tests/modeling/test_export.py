@@ -1,0 +1,67 @@
+"""Merged, exported models give the training model's output, at sizes that they were not traced with."""
+
+import numpy as np
+import paddle
+import pytest
+from paddle.static import InputSpec
+
+from ppocr.modeling.blocks.conv import Swish
+from ppocr.modeling.blocks.folding import reparameterize
+from tests.modeling import cases, probes
+
+
+def calibrated(name):
+    """A model in evaluation mode whose BatchNorm statistics suit its weights."""
+    recipe, size = cases.model_case(name)
+    model = probes.build(recipe)
+    probes.seed_weights(model)
+    for norm in probes.batch_norms(model).values():
+        norm._momentum = 0.0
+    batch = probes.make_batch(recipe, *size)
+    with paddle.no_grad():
+        model(batch[0], data=batch[1:])
+    model.eval()
+    return model, recipe, size
+
+
+def predict(model, images):
+    with paddle.no_grad():
+        return next(iter(probes.leaves(model(images), "").values()))
+
+
+def export_error(name, folder):
+    model, recipe, (height, width) = calibrated(name)
+    detects = recipe["Architecture"]["model_type"] == "det"
+    fixed = "img_size" in recipe["Architecture"]["Backbone"]
+    shape = (2, 3, height + 32 * detects, width + 32 * (not fixed))
+    images = paddle.to_tensor(probes.noise("other images", shape))
+    expected = predict(model, images)
+    reparameterize(model)
+    reparameterize(model)  # exporters call rep() on every layer, so some are reached twice
+    spec = InputSpec([None, 3, None if detects else height, width if fixed else None], "float32")
+    paddle.jit.save(paddle.jit.to_static(model, input_spec=[spec]), str(folder / "model"))
+    found = predict(paddle.jit.load(str(folder / "model")), images)
+    assert found.shape == expected.shape
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("name", ["lite_rec", "v5_mobile_rec", "v6_tiny_rec", "cls", "v6_tiny_det"])
+def test_exported_model_agrees(name, tmp_path):
+    assert export_error(name, tmp_path) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["v6_medium_det", "v5_mobile_det"])
+def test_merging_keeps_the_output_and_drops_the_branches(name):
+    model, recipe, size = calibrated(name)
+    images = probes.make_batch(recipe, *size)[0]
+    expected, tensors = predict(model, images), len(model.parameters())
+    reparameterize(model)
+    np.testing.assert_allclose(predict(model, images), expected, atol=2e-3)
+    assert len(model.parameters()) < tensors / 2
+
+
+def test_swish_exports_without_the_operator_that_paddle_lite_refuses():
+    layer = paddle.jit.to_static(Swish(), input_spec=[InputSpec([None, 4], "float32")], full_graph=True)
+    program = str(layer.forward.concrete_program.main_program)
+    assert "sigmoid" in program
+    assert "swish" not in program

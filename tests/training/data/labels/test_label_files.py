@@ -1,0 +1,188 @@
+"""Any label set, saved in any ordinary way, reads back the same."""
+
+import csv
+import io
+import json
+import unicodedata
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from ppocr.training.data.labels import text_files
+from ppocr.training.data.loading.sources import open_source
+from ppocr.training.errors import Refusal
+from tests.training.data.sets import BOX, det_config, labels_of, load, png, rec_config, write_lines, write_set
+
+ALPHABET = "abcXYZ019,;'\"\\/.-éñ中文字"
+NAMES = ["a.png", "sub/b.png", "with space.png", "图片/一.png", "café.png", "one, two.png", "[1].png"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("forms")
+    for name in NAMES:
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).write_bytes(png())
+    return path
+
+
+def spreadsheet(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue().splitlines()
+
+
+def joined(delimiter):
+    return lambda rows: [delimiter.join(row) for row in rows]
+
+
+LAYOUTS = {
+    "tab": joined("\t"),
+    "space": joined(" "),
+    "spaces": joined("    "),
+    "comma": joined(","),
+    "excel tab": lambda rows: spreadsheet(rows, delimiter="\t"),
+    "excel csv": spreadsheet,
+    "excel semicolon": lambda rows: spreadsheet(rows, delimiter=";"),
+    "all quoted": lambda rows: spreadsheet(rows, quoting=csv.QUOTE_ALL),
+    "pandas index": lambda rows: spreadsheet([(str(index), *row) for index, row in enumerate(rows)]),
+    "extra column": lambda rows: [f"{name}\t{label}\t0.98" for name, label in rows],
+}
+# A label that is itself wrapped in quotes cannot be told from a quoted cell; test_doubtful_quotes covers that.
+labels = st.text(ALPHABET + " ", min_size=1, max_size=12).map(str.strip).filter(lambda text: text[:1] not in '"')
+
+
+@settings(max_examples=400, deadline=None, derandomize=True, database=None)
+@given(
+    rows=st.lists(st.tuples(st.sampled_from(NAMES), labels), max_size=8),
+    layout=st.sampled_from(sorted(LAYOUTS)),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    title=st.sampled_from([[], ["Labels of 2024"], ["Batch 3", "", "file\tword"]]),
+    habits=st.sets(st.sampled_from(["backslashes", "decomposed", "no last newline"])),
+)
+@example(  # most of its lines are valid UTF-8 by chance
+    rows=[("图片/一.png", '\\."')] * 2, layout="all quoted", encoding="gb18030", ending="\n", title=[], habits=set()
+)
+def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, title, habits):
+    rows = [("a.png", "中文字"), ("sub/b.png", 'a"b'), *rows]
+    written = [(name.replace("/", "\\") if "backslashes" in habits else name, label) for name, label in rows]
+    text = ending.join([*title, *LAYOUTS[layout](written)]) + ("" if "no last newline" in habits else ending)
+    config = rec_config(folder, characters=ALPHABET)
+    (folder / "train.txt").write_bytes(
+        unicodedata.normalize("NFD" if "decomposed" in habits else "NFC", text).encode(encoding)
+    )
+    assert list(open_source(config, "Train").reader.table) == rows
+
+
+LEGACY = {
+    "gbk": ["发票号码", "中华人民共和国", "合计金额"],
+    "big5": ["發票號碼", "台北市政府", "合計金額"],
+    "shift_jis": ["請求書", "ありがとう", "カタカナ"],
+    "euc_kr": ["영수증", "대한민국", "합계 금액"],
+    "cp1251": ["Москва", "счёт", "итого"],
+    "cp1252": ["café", "crème", "año"],
+    "cp1250": ["Łódź", "čaj", "přes"],
+    "cp1253": ["Αθήνα", "σύνολο", "ευρώ"],
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_the_dictionary_decides_a_legacy_encoding(tmp_path, encoding):
+    every_script = sorted(set("".join(sum(LEGACY.values(), []) if encoding != "cp1252" else LEGACY[encoding])))
+    config = rec_config(tmp_path, LEGACY[encoding], every_script)
+    path = tmp_path / "train.txt"
+    path.write_bytes(path.read_bytes().decode().encode(encoding))
+    assert labels_of(config) == LEGACY[encoding]
+
+
+def test_an_ambiguous_encoding_is_refused_until_it_is_named(tmp_path):
+    config = rec_config(tmp_path, ["ab", "crème"], "abcrmeèč")
+    path = tmp_path / "train.txt"
+    path.write_bytes(path.read_bytes().decode().encode("cp1252"))
+    with pytest.raises(Refusal, match=r"line 2 may read.*crème.*crčme.*Train\.dataset\.encoding"):
+        labels_of(config)
+    config["Train"]["dataset"]["encoding"] = "cp1250"
+    assert labels_of(config) == ["ab", "crčme"]
+
+
+def test_a_line_in_another_encoding_is_left_out(tmp_path):
+    config = rec_config(tmp_path, ["中"] * 9, "中")
+    with open(tmp_path / "train.txt", "ab") as file:
+        file.write("train/0.png\t中\n".encode("gbk"))
+    assert open_source(config, "Train").left_out == {"lines in another encoding": 1}
+
+
+def test_doubtful_quotes(tmp_path):
+    config = rec_config(tmp_path, ["1", '"1,2"'], '12,"')
+    with pytest.raises(Refusal, match=r"train\.txt:2.*Train\.dataset\.quoting"):
+        labels_of(config)
+    for quoting, label in ((True, "1,2"), (False, '"1,2"')):
+        config["Train"]["dataset"]["quoting"] = quoting
+        assert labels_of(config) == ["1", label]
+
+
+@pytest.mark.parametrize("literal", [['"1"', "2"], ['"1,2"', '5"'], ['"1,2"', "1,2"], ['"1', '2"']])
+def test_quotes_that_no_spreadsheet_would_write_are_text(tmp_path, literal):
+    assert labels_of(rec_config(tmp_path, literal, '125,"')) == literal
+
+
+def test_tabs_and_line_breaks_inside_a_label_lose_nothing(tmp_path):
+    assert labels_of(rec_config(tmp_path, ["1\t2", '"3\n4"', "5\xa06", " 7 "])) == ["1 2", "3 4", "5 6", "7"]
+
+
+def test_commas_in_every_label_are_ambiguous(tmp_path):
+    config = rec_config(tmp_path, ["1", "2"], "120,")
+    write_lines(tmp_path / "train.txt", ["train/0.png,1,000", "train/1.png,2,000"])
+    with pytest.raises(Refusal, match=r"train\.txt:1.*extra_columns"):
+        labels_of(config)
+    config["Train"]["dataset"]["extra_columns"] = False
+    assert labels_of(config) == ["1,000", "2,000"]
+
+
+def test_the_header_says_which_column_is_the_label(tmp_path, log):
+    config = rec_config(tmp_path, ["1", "2"])
+    write_lines(tmp_path / "train.txt", ["path,score,text", "train/0.png,9,1", "train/1.png,8,2"])
+    assert labels_of(config) == ["1", "2"]
+    assert log.text.count("recognised commas between columns; a header up to line 1; labels in column 3") == 1
+
+
+def test_a_list_of_images_draws_among_those_that_exist(tmp_path):
+    config = rec_config(tmp_path, ["1", "2"])
+    write_lines(tmp_path / "train.txt", [json.dumps(["train/0.png", "gone.png", "train\\1.png"]) + "\t7"] * 12)
+    assert len({image.tobytes() for batch in load(config) for image in batch.fields[0]}) == 2
+
+
+def test_boxes_as_scripts_write_them(tmp_path):
+    corners = BOX["points"]
+    forms = [
+        [BOX],
+        str([{**BOX, "difficult": False}]),
+        [{**BOX, "points": [[float(x), float(y)] for x, y in corners]}],
+        [{**BOX, "points": [[str(x), str(y)] for x, y in corners]}],
+        [{"points": sum(corners, [])}],
+        '"' + json.dumps([BOX]).replace('"', '""') + '"',
+    ]
+    for form in forms:
+        (batch,) = load(det_config(tmp_path, [form]), "Eval")
+        assert batch.fields[2].tolist() == [[corners]], form
+
+
+def test_labels_of_an_unknown_kind_pass_unaltered(tmp_path):
+    config = rec_config(tmp_path, [" \\frac { a } { b } ", "e\u0301", '[{"x": 1}]'])
+    config["Train"]["dataset"]["transforms"] = [{"KeepKeys": {"keep_keys": ["label"]}}]
+    assert labels_of(config) == [" \\frac { a } { b } ", "e\u0301", '[{"x": 1}]']
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"PK\x03\x04" + bytes(50), "workbook"), (png(), "not a text file"), (b"a" * 2000, r"train\.txt:1 is longer")],
+    ids=["workbook", "image", "endless line"],
+)
+def test_what_is_no_label_file_is_refused(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(text_files, "MAX_LINE_LENGTH", 1000)
+    config = rec_config(tmp_path)
+    write_set(tmp_path, []).write_bytes(content)
+    with pytest.raises(Refusal, match=message):
+        open_source(config, "Train")

@@ -1,0 +1,207 @@
+"""Splitting and recomputing give the whole batch's gradient. Real recipes, narrowed so that they run quickly."""
+
+import copy
+import functools
+
+import numpy as np
+import paddle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from paddle import nn
+
+from ppocr.training.build import build_network
+from ppocr.training.compat import host, norms
+from ppocr.training.compat.families import family_named, family_of
+from ppocr.training.config import load_config
+from ppocr.training.options import Options
+from ppocr.training.runtime.seeding import seed_everything
+from ppocr.training.step.memory.planner import Plan
+from ppocr.training.step.memory.wrapping import Unsupported
+from ppocr.training.step.passes import Passes
+from ppocr.training.step.precision import Precision
+from tests.harness import ROOT, SAMPLES
+from tests.modeling.probes import cast_weights, switch_off_dropout
+
+LENGTH, CLASSES = 25, 8
+RECIPES = {
+    "ctc": "rec/ch_ppocr_v2.0/rec_chinese_lite_train_v2.0.yml",
+    "cls": "cls/cls_mv3.yml",
+    "ctc+sar": "rec/PP-OCRv3/PP-OCRv3_mobile_rec.yml",
+    "ctc+nrtr": "rec/PP-OCRv5/PP-OCRv5_mobile_rec.yml",
+    "distilled ctc+sar": "rec/PP-OCRv3/ch_PP-OCRv3_rec_distillation.yml",
+    "distilled dkd": "rec/PP-OCRv4/PP-OCRv4_mobile_rec_distillation.yml",
+    "db": "det/det_mv3_db.yml",
+    "db dice-focal": "det/PP-OCRv6/PP-OCRv6_tiny_det.yml",
+    "distilled db": "det/ch_PP-OCRv2/ch_PP-OCRv2_det_cml.yml",
+}
+SMALL_BACKBONES = {
+    "rec": {"name": "MobileNetV3", "scale": 0.35, "model_name": "small", "small_stride": [1, 2, 2, 2]},
+    "det": {"name": "MobileNetV3", "scale": 0.35, "model_name": "small"},
+}
+
+
+@functools.lru_cache(maxsize=None)
+def built(name):
+    config = copy.deepcopy(load_config(ROOT / "configs" / RECIPES[name]))
+    config["Global"]["character_dict_path"] = str(SAMPLES / "rec" / "dict.txt")
+    architecture = config["Architecture"]
+    for member in architecture.get("Models", {"": architecture}).values():
+        if member["model_type"] in SMALL_BACKBONES:
+            member["Backbone"] = dict(SMALL_BACKBONES[member["model_type"]])
+        for head in member["Head"].get("head_list", ()):
+            head.get("NRTRHead", {}).update(nrtr_dim=32, num_decoder_layers=1)
+            head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
+    seed_everything(1)
+    model, _ = build_network(config)
+    switch_off_dropout(model)  # pieces draw other masks than the whole
+    cast_weights(model, "float64")  # in float32, a ReLU input rounded across zero outweighs what is tested
+    return config, model, host.build_loss(config)
+
+
+def random_batch(name, size, seed):
+    rng = np.random.default_rng(seed)
+    if "db" in name:
+        maps = rng.random((4, size, 64, 64))
+        density = rng.uniform(0, 0.5, (size, 1, 1))  # uneven, so that a wrong weighting shows
+        masks = [(each < density) * 1.0 for each in maps[1:3]]
+        return [rng.standard_normal((size, 3, 64, 64)), maps[0], *masks, (maps[3] < 0.9) * 1.0]
+    images = rng.standard_normal((size, 3, 32, 64))
+    if name == "cls":
+        return [images, rng.integers(0, 2, size)]
+    lengths = rng.integers(1, 8, size)
+    texts = [rng.integers(1, CLASSES, length).tolist() for length in lengths]
+
+    def padded(rows, padding):
+        return np.array([row + [padding] * (LENGTH - len(row)) for row in rows], "int64")
+
+    if name == "ctc":
+        return [images, padded(texts, 0), lengths]
+    if "sar" in name:
+        end = len((SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()) + 2
+        decoder = padded([[end, *text, end] for text in texts], end + 1)
+    else:
+        decoder = padded([[2, *(index + 3 for index in text), 3] for text in texts], 0)
+    return [images, padded(texts, 0), decoder, lengths, np.ones(size)]
+
+
+def outcome(config, model, loss, fields, plan, family=None):
+    """The gradient, the loss terms and the running statistics after one batch. The model is left as it was."""
+    statistics = norms.statistics_of(norms.norms_in(model))
+    before = norms.Snapshot(statistics)
+    model.train()
+    seed_everything(2)
+    passes = Passes(model, loss, config, family or family_of(config), Precision(Options()))
+    terms = {name: float(value) for name, value in passes.run(fields, plan, 1.0).items()}
+    trained = [parameter for parameter in model.parameters() if parameter.grad is not None]
+    gradient = np.concatenate([parameter.grad.numpy().ravel() for parameter in trained])
+    moved = np.concatenate([[0], *(tensor.numpy() for tensor in statistics)])
+    for parameter in trained:
+        parameter.clear_gradient(False)
+    before.restore()
+    return gradient, terms, moved
+
+
+def set_frozen(model, is_frozen):
+    for norm in norms.norms_in(model):
+        norm._use_global_stats = is_frozen
+
+
+def calibrate(config, model, loss, fields):
+    """Gives BatchNorm the statistics of a trained model's kind; with the initial ones the signal dies out."""
+    set_frozen(model, False)
+    with paddle.no_grad(), norms.moving(norms.norms_in(model), 1000):
+        family_of(config).call(model, [paddle.to_tensor(field) for field in fields])
+
+
+def relative_error(value, reference):
+    return np.linalg.norm(value - reference) / np.linalg.norm(reference)
+
+
+def assert_same(found, expected):
+    assert relative_error(found[0], expected[0]) < 1e-5
+    assert found[1] == pytest.approx(expected[1], rel=1e-5, abs=1e-6)
+    np.testing.assert_allclose(found[2], expected[2], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+@settings(max_examples=2)
+@given(split=st.sampled_from([(5, 2), (7, 3), (5, 3), (4, 3), (3, 2)]), seed=st.integers(0, 99))
+def test_uneven_pieces_give_the_whole_gradient_with_frozen_batchnorm(name, split, seed):
+    parts, fields = built(name), random_batch(name, split[0], seed)
+    calibrate(*parts, fields)
+    set_frozen(parts[1], True)
+    assert_same(outcome(*parts, fields, Plan(piece=split[1])), outcome(*parts, fields, Plan()))
+
+
+@pytest.mark.parametrize("name", ["ctc", "ctc+nrtr", "distilled ctc+sar", "distilled dkd", "db", "distilled db"])
+def test_recomputing_gives_the_whole_gradient_and_statistics_with_live_batchnorm(name):
+    parts, fields = built(name), random_batch(name, 5, 0)
+    set_frozen(parts[1], False)
+    whole = outcome(*parts, fields, Plan())
+    for level in (1, 2, 3):
+        assert_same(outcome(*parts, fields, Plan(recompute=level)), whole)
+
+
+def test_splitting_live_batchnorm_changes_the_gradient():
+    parts, fields = built("ctc"), random_batch("ctc", 4, 0)
+    set_frozen(parts[1], False)
+    assert relative_error(outcome(*parts, fields, Plan(piece=2))[0], outcome(*parts, fields, Plan())[0]) > 0.01
+
+
+class Model(nn.Layer):
+    """A model of another project's making."""
+
+    def __init__(self, block):
+        super().__init__()
+        self.backbone = nn.Sequential(block, nn.Linear(4, 4))
+
+    def forward(self, x):
+        return self.backbone(x)
+
+
+class Block(nn.Layer):
+    def __init__(self, after=lambda x, y: y):
+        super().__init__()
+        self.linear, self.dropout, self.after = nn.Linear(4, 4), nn.Dropout(0.5), after
+
+    def forward(self, x):
+        return self.after(x, self.dropout(self.linear(x)))
+
+
+def unknown_loss(preds, batch):
+    return {"loss": paddle.topk((preds - batch[1]).square().flatten(), 5)[0].mean()}
+
+
+def run_unknown(model, plan, loss=unknown_loss):
+    fields = list(np.random.default_rng(0).standard_normal((2, 6, 4), "float32"))
+    return outcome({"Global": {}, "Loss": {"name": "TheirLoss"}}, model, loss, fields, plan, family_named(None))
+
+
+def test_recomputing_repeats_the_dropout_draws():
+    model = Model(Block())
+    assert_same(run_unknown(model, Plan(recompute=3)), run_unknown(model, Plan()))
+
+
+def test_an_unknown_loss_is_replayed_exactly():
+    model = Model(nn.Linear(4, 4))
+    assert_same(run_unknown(model, Plan(piece=4)), run_unknown(model, Plan()))
+
+
+def test_outputs_that_cannot_be_joined_are_weighted_by_samples_and_say_so(caplog):
+    model = Model(nn.Linear(4, 4))
+    model.register_forward_post_hook(lambda layer, inputs, output: output.square().mean(axis=0))
+
+    def loss(preds, batch):
+        return {"loss": preds.sum()}
+
+    assert_same(run_unknown(model, Plan(piece=2), loss), run_unknown(model, Plan(), loss))
+    assert "approximate" in caplog.text
+
+
+def test_a_block_whose_output_hides_its_tensors_is_not_recomputed():
+    class Opaque:
+        pass
+
+    with pytest.raises(Unsupported):
+        run_unknown(Model(Block(lambda x, y: Opaque())), Plan(recompute=1))

@@ -1,0 +1,149 @@
+"""Running out of memory is not an error."""
+
+import sys
+
+import pytest
+
+from ppocr.training.options import Options
+from ppocr.training.runtime import device
+from ppocr.training.step.memory.planner import Plan, Planner
+from tests.harness import Trainer, largest_difference
+
+# Lets the process grow by so many MB once it has trained a first small step's worth of start-up.
+CAP = """
+    import re, resource
+    def cap(model, images):
+        if ({when}) and resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
+            used = int(re.search(r"VmData:\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) << 10
+            resource.setrlimit(resource.RLIMIT_DATA, (used + ({megabytes} << 20), resource.RLIM_INFINITY))
+    on_model(cap)
+"""
+UNTUNED = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DATA")
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
+        recipe = trainer.recipe(train=16)
+        return recipe, trainer.run(recipe, "Global.grad_accum_steps=2").ok()
+
+
+@linux_only
+def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(trainer):
+    def wide(config):
+        config["Train"]["dataset"]["transforms"][2]["RecResizeImg"]["image_shape"] = [3, 32, 400]
+
+    recipe = trainer.recipe(train=64, batch=32, edit=wide)
+    whole = trainer.run(recipe, "Global.max_steps=2", out="whole").ok()
+    hook = CAP.format(when="paddle.is_grad_enabled()", megabytes=150)
+    capped = trainer.run(recipe, "Global.max_steps=1", hook=hook, env=UNTUNED).ok()
+    assert capped.output.count("Saving memory on batches of 32 x 3 x 32 x 400: recomputation at level") == 1
+    assert "the batch kept whole" in capped.output and "Nothing was skipped" in capped.output
+    resumed = trainer.run(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
+    assert "recomputation at level" in resumed.output
+    assert resumed.records("train")[0]["loss"] == pytest.approx(whole.records("train")[0]["loss"], rel=1e-5)
+
+
+@linux_only
+def test_a_huge_evaluation_image_is_scaled_down_and_counted(trainer):
+    def huge(config):
+        config["Eval"]["dataset"]["transforms"][2]["DetResizeForTest"] = {"image_shape": [960, 960]}
+        config["PostProcess"]["max_candidates"] = 5
+
+    hook = CAP.format(when="not model.training", megabytes=50)
+    recipe = trainer.recipe("det", train=2, val=2, batch=2, edit=huge)
+    result = trainer.run(recipe, "Global.eval_batch_step=1", hook=hook, env=UNTUNED).ok()
+    assert result.records("eval")[-1]["scaled_down"] == 2 and "unscored" not in result.output
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "at_pass(2, lambda: throw(MemoryError()))",
+        """
+        def late(call, batch):
+            factor = paddle.ones([])
+            factor.stop_gradient = False
+            if call == 2:
+                factor.register_hook(lambda grad: throw(MemoryError("ResourceExhaustedError")))
+            return factor
+        on_loss(late)
+        """,
+        *(
+            f"""
+            update, calls = paddle.optimizer.Adam._append_optimize_op, []
+            def failing(*args):
+                calls.append(1)
+                return throw(MemoryError()) if len(calls) == {number} else update(*args)
+            paddle.optimizer.Adam._append_optimize_op = failing
+            """
+            for number in (1, 9)
+        ),
+    ],
+    ids=["forward", "backward", "optimizer", "partway through the optimizer"],
+)
+def test_a_retry_starts_from_a_clean_state(trainer, reference, hook):
+    result = trainer.run(reference[0], "Global.grad_accum_steps=2", hook=hook).ok()
+    assert "Nothing was skipped" in result.output
+    assert largest_difference(result.weights(), reference[1].weights()) == 0
+
+
+def test_batchnorm_is_split_last_with_a_warning_and_evaluation_splits_too(trainer):
+    hook = "on_model(lambda model, images: len(images) > 3 and throw(MemoryError()))"
+    result = trainer.run(trainer.recipe(), "Global.max_steps=2", hook=hook).ok()
+    (line,) = [line for line in result.output.splitlines() if "Saving memory" in line]
+    assert "WARNING" in line and "pieces of 3" in line and "freeze_bn" in line and "Global.micro_batch_size=3" in line
+    assert "now goes in pieces of 2" in result.output and "unscored" not in result.output
+
+
+def test_one_sample_that_does_not_fit_ends_the_run_with_sizes_and_remedies(trainer):
+    result = trainer.run(trainer.recipe(), hook="on_loss(lambda call, batch: throw(MemoryError()))")
+    result.refused("one sample of 3 x 32 x 80", "smaller images", code=1)
+
+
+def test_a_card_about_to_spill_into_system_memory_saves_memory_too(trainer):
+    hook = """
+        import platform, types
+        from ppocr.training.runtime import device
+        reserved = iter([4000, 2000, 2000])
+        card = types.SimpleNamespace(total_memory=4096)
+        paddle.device.cuda.memory_reserved = lambda: next(reserved)
+        paddle.device.cuda.get_device_properties = lambda: card
+        check = device.is_about_to_spill
+        def on_windows():
+            from unittest import mock
+            with mock.patch("platform.system", lambda: "Windows"), mock.patch.object(device, "is_gpu", lambda: True):
+                return check()
+        device.is_about_to_spill = on_windows
+    """
+    assert "recomputation at level 1" in trainer.run(trainer.recipe(), "Global.max_steps=3", hook=hook).ok().output
+
+
+@pytest.mark.parametrize(
+    "text, is_memory",
+    [
+        ("ResourceExhaustedError: Out of memory error on GPU 0. Cannot allocate 1.2GB memory on GPU 0", True),
+        ("(External) CUDA error(2), out of memory.", True),
+        ("(External) CUBLAS error(3). [Hint: 'CUBLAS_STATUS_ALLOC_FAILED'.", True),
+        ("(External) CUDNN error(2), CUDNN_STATUS_ALLOC_FAILED.", True),
+        ("(External) CUDNN error(4004), CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED.", True),
+        ("(External) CUDA error(700), an illegal memory access was encountered.", False),
+        ("(External) CUBLAS error(13).", False),
+    ],
+)
+def test_paddles_gpu_errors_are_told_apart(text, is_memory):
+    assert (device.is_out_of_memory(OSError(text)), device.is_lost(OSError(text))) == (is_memory, not is_memory)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 128, 1000])
+@pytest.mark.parametrize("has_live_norms", [True, False])
+def test_the_list_of_plans_ends_at_one_sample_and_keeps_batchnorm_whole_as_long_as_it_can(size, has_live_norms):
+    planner, plans = Planner(Options(), has_live_norms), []
+    while planner.shrink((3,), size, True):
+        plans.append(planner.plan_for((3,), size, True))
+        assert len(plans) < 30
+    assert plans[-1].piece_size(size) == 1
+    first_split = next((plan for plan in plans if plan.piece), plans[-1])
+    assert first_split.recompute == (plans[-1].recompute if has_live_norms or size == 1 else 0)
+    assert planner.plan_for((4,), size, True) == Plan()
