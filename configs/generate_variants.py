@@ -109,10 +109,26 @@ def lite_variants() -> Iterator[Variant]:
         yield Variant(path, source, f"The first PP-OCR mobile recogniser, for {language}.", values)
 
 
+def gtc_variants() -> Iterator[Variant]:
+    """PaddleOCR also has the SVTRv2 family under these names, with their own output folders."""
+    for model in ("SVTRv2", "RepSVTR"):
+        name = f"ch_{model}_rec"
+        values = {"Global.save_model_dir": f"./output/{name}_gtc"}
+        yield Variant(f"rec/SVTRv2/{name}_gtc.yml", f"rec/SVTRv2/{name}.yml", None, values)
+    values = {
+        "Global.save_model_dir": "./output/ch_SVTRv2_rec_gtc_distill_lr00002/",
+        "Global.save_res_path": "./output/rec/predicts_svtrv2_gtc_distill.txt",
+        "Architecture.Models.Teacher.pretrained": "./output/ch_SVTRv2_rec_gtc/best_accuracy",
+        "Architecture.Models.Student.pretrained": "./output/ch_RepSVTR_rec_gtc/best_accuracy",
+    }
+    yield Variant("rec/SVTRv2/ch_SVTRv2_rec_gtc_distill.yml", "rec/SVTRv2/ch_SVTRv2_rec_distillation.yml", None, values)
+
+
 def variants() -> Iterator[Variant]:
     yield from v3_variants()
     yield from v5_variants()
     yield from lite_variants()
+    yield from gtc_variants()
     for old, (new, output) in OLD_NAMES.items():
         yield Variant(f"{old}.yml", f"{new}.yml", None, {"Global.save_model_dir": output} if output else {})
 

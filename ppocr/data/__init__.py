@@ -19,6 +19,7 @@ from ppocr.data import (
     rand_augment,
     rec_augment,
     resize,
+    svtr_augment,
 )
 from ppocr.data.arguments import construct
 from ppocr.data.sample import Sample, Transform
@@ -53,6 +54,7 @@ _CLASSES: tuple[Callable[..., Transform], ...] = (
     resize.RecResizeImg,
     resize.SSLRotateResize,
     resize.SVTRRecResizeImg,
+    svtr_augment.SVTRRecAug,
 )
 TRANSFORMS = {cls.__name__: cls for cls in _CLASSES}
 

@@ -13,10 +13,12 @@ T = TypeVar("T")
 # Keys in PaddleOCR's own recipes that have no effect there either. Copies of those recipes build without a warning.
 INERT_KEYS = {
     "ClsLoss": {"main_indicator"},
+    "DecayLearningRate": {"end_lr"},
     "DistillCTCLogits": {"reduction"},
     "PPLCNetNew": {"pretrained"},
     "PPLCNetV3": {"pretrained"},
     "ResNet_vd": {"disable_se"},
+    "SVTRv2": {"local_k"},
 }
 
 

@@ -143,6 +143,20 @@ def detection_statistics(package, count):
     return np.array(rows, np.float64)
 
 
+def svtr_statistics(package, count):
+    """For each line out of SVTRRecAug: its height, width, brightness, contrast and roughness.
+
+    PaddleOCR draws the strength of noise and blur as it builds the transform, so each line gets a new one.
+    """
+    seed_all(0)
+    rows = []
+    for index in range(count):
+        ops = package.create_operators([{"SVTRRecAug": {"aug_type": index % 2, "deterioration_p": 0.5}}])
+        image = package.transform({"image": picture(32, 100)}, ops)["image"].astype(float)
+        rows.append([*np.log(image.shape[:2]), image.mean(), image.std(), np.abs(np.diff(image, axis=1)).mean()])
+    return np.array(rows)
+
+
 def probability_map():
     y, x = np.mgrid[:96, :160]
     blobs = [(40, 25, 30, 8, 0.2, 0.95), (110, 60, 35, 12, -0.3, 0.9), (30, 75, 14, 9, 0, 0.45), (150, 8, 14, 7, 0, 1)]

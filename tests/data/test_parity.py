@@ -25,9 +25,10 @@ def test_transforms(name):
             assert ours["image"][:3] == theirs["image"][:3]
 
 
-def test_random_detection_chain_has_the_same_distribution():
+@pytest.mark.parametrize("name", ["detection_statistics", "svtr_statistics"])
+def test_a_random_chain_has_the_same_distribution(name):
     count = 500
-    rows, theirs = cases.detection_statistics(data, count), UPSTREAM["detection_statistics"]
+    rows, theirs = getattr(cases, name)(data, count), UPSTREAM[name]
     standard_errors = np.abs(rows.mean(axis=0) - theirs["mean"]) / theirs["std"] * np.sqrt(count)
     assert standard_errors.max() < 3.5
     assert rows.std(axis=0) == pytest.approx(theirs["std"], rel=0.15)

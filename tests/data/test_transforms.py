@@ -56,6 +56,18 @@ def test_an_image_without_boxes_is_all_background(crop):
 
 
 @quick
+@given(size=st.tuples(st.integers(1, 40), st.integers(1, 90)), seed=st.integers(0, 2**31))
+def test_svtr_augmentation_takes_any_line_and_keeps_no_state(size, seed):
+    ops = create_operators([{"SVTRRecAug": {"aug_type": 1, "geometry_p": 1, "deterioration_p": 1, "colorjitter_p": 1}}])
+    images = []
+    for _ in range(2):
+        seed_all(seed)
+        images.append(transform({"image": cases.picture(*size)}, ops)["image"])
+    assert images[0].size and images[0].shape[2] == 3 and images[0].dtype == np.uint8
+    assert np.array_equal(*images)
+
+
+@quick
 @given(
     crop=st.sampled_from(["EastRandomCropData", "RandomCrop"]),
     size=st.tuples(st.integers(1, 120), st.integers(1, 120)),

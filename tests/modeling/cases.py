@@ -24,6 +24,10 @@ MODELS = {
     "v6_tiny_rec": ("rec/PP-OCRv6/PP-OCRv6_tiny_rec.yml", LINE, {}),
     "v6_small_rec": ("rec/PP-OCRv6/PP-OCRv6_small_rec.yml", LINE, {}),
     "v6_medium_rec": ("rec/PP-OCRv6/PP-OCRv6_medium_rec.yml", (48, 32), {}),
+    "svtr": ("rec/rec_svtrnet_ch.yml", (32, 96), {"img_size": [32, 96], "out_char_num": 12}),
+    "svtr_rectified": ("rec/rec_svtrnet.yml", (32, 64), {}),
+    "svtr_v2": ("rec/SVTRv2/ch_SVTRv2_rec.yml", LINE, {}),
+    "repsvtr": ("rec/SVTRv2/ch_RepSVTR_rec.yml", LINE, {}),
     "cls": ("cls/cls_mv3.yml", LINE, {}),
     "rotnet": ("cls/ch_PP-OCRv3/ch_PP-OCRv3_rotnet.yml", LINE, {}),
     "mv3_det": ("det/det_mv3_db.yml", PAGE, {}),
@@ -42,6 +46,10 @@ MODELS = {
     "v6_tiny_det": ("det/PP-OCRv6/PP-OCRv6_tiny_det.yml", PAGE, {}),
     "v6_small_det": ("det/PP-OCRv6/PP-OCRv6_small_det.yml", PAGE, {}),
     "v6_medium_det": ("det/PP-OCRv6/PP-OCRv6_medium_det.yml", PAGE, {}),
+    "repsvtr_det": ("det/det_repsvtr_db.yml", PAGE, {}),
+    "db_plus_plus": ("det/det_r50_db++_icdar15.yml", PAGE, {}),
+    "db_plus_plus_18": ("det/det_r50_db++_icdar15.yml", PAGE, {"layers": 18}),
+    "deformable_resnet_d": ("det/det_r50_vd_db.yml", PAGE, {"dcn_stage": [False, False, False, True]}),
 }
 
 

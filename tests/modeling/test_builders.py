@@ -46,6 +46,9 @@ def test_a_component_that_is_not_shipped_points_to_vendoring(changes, name):
 @pytest.mark.parametrize(
     "changes, message",
     [
+        ({"Backbone": {"name": "SVTRv2", "depths": [2, 1, 1], "mixer": [["Global", "Conv"]] * 3}}, "List its Conv"),
+        ({"Backbone": {"name": "SVTRv2", "depths": [4, 1, 1]}}, "Stage 1 of Backbone.mixer"),
+        ({"Transform": {"name": "STN_ON"}}, "STN_ON needs tps_inputsize"),
         ({"Head": {"name": "CTCHead"}}, "CTCHead needs out_channels"),
         ({"Backbone": {"scale": 1}}, "backbone section needs a name"),
         ({"Backbone": {"name": "MobileNetV3", "model_name": "huge"}}, "model_name is 'huge'.*large, small"),

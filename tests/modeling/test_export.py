@@ -9,12 +9,17 @@ from ppocr.modeling.blocks.conv import Swish
 from ppocr.modeling.blocks.folding import reparameterize
 from tests.modeling import cases, probes
 
+TUTORIAL_MODELS = ["svtr_rectified", "svtr_v2", "repsvtr", "db_plus_plus"]
+
 
 def calibrated(name):
     """A model in evaluation mode whose BatchNorm statistics suit its weights."""
     recipe, size = cases.model_case(name)
     model = probes.build(recipe)
     probes.seed_weights(model)
+    for key, tensor in model.named_parameters():
+        if key.endswith("conv_offset.weight"):  # large random offsets would amplify rounding from block to block
+            tensor.set_value(tensor * 0.02)
     for norm in probes.batch_norms(model).values():
         norm._momentum = 0.0
     batch = probes.make_batch(recipe, *size)
@@ -45,12 +50,12 @@ def export_error(name, folder):
     return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("name", ["lite_rec", "v5_mobile_rec", "v6_tiny_rec", "cls", "v6_tiny_det"])
+@pytest.mark.parametrize("name", ["lite_rec", "v5_mobile_rec", "v6_tiny_rec", "cls", "v6_tiny_det", *TUTORIAL_MODELS])
 def test_exported_model_agrees(name, tmp_path):
     assert export_error(name, tmp_path) < 1e-3
 
 
-@pytest.mark.parametrize("name", ["v6_medium_det", "v5_mobile_det"])
+@pytest.mark.parametrize("name", ["v6_medium_det", "v5_mobile_det", "repsvtr_det"])
 def test_merging_keeps_the_output_and_drops_the_branches(name):
     model, recipe, size = calibrated(name)
     images = probes.make_batch(recipe, *size)[0]

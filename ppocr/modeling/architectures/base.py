@@ -1,4 +1,4 @@
-"""One network: a backbone, an optional neck and a head."""
+"""One network: an optional transform, a backbone, an optional neck and a head."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ppocr.modeling.backbones import build_backbone
 from ppocr.modeling.heads import build_head
 from ppocr.modeling.necks import build_neck
 from ppocr.modeling.options import construct
-from ppocr.registry import UnknownComponent
+from ppocr.modeling.transforms import build_transform
 
 # Read by the trainer or by DistillationModel.
 OUTER_KEYS = ["name", "algorithm", "pretrained", "freeze_params"]
@@ -38,13 +38,10 @@ class BaseModel(nn.Layer):
         in_channels: int = 3,
         return_all_feats: bool = False,
     ) -> None:
-        if Transform:
-            raise UnknownComponent(
-                f"The Architecture.Transform {Transform.get('name')} is not part of this project. To train with it, "
-                "put this trainer into a PaddleOCR checkout: python tools/vendor.py PATH"
-            )
-        self.use_transform, self.use_backbone, self.use_neck, self.use_head = False, True, bool(Neck), True
+        self.use_transform, self.use_backbone, self.use_neck, self.use_head = bool(Transform), True, bool(Neck), True
         self.return_all_feats = return_all_feats
+        if Transform:
+            self.transform = build_transform(Transform, in_channels)
         self.backbone = build_backbone(Backbone, model_type, in_channels)
         channels = self.backbone.out_channels
         if Neck:
@@ -53,7 +50,7 @@ class BaseModel(nn.Layer):
         self.head = build_head(Head, channels)
 
     def forward(self, x: Tensor, data: Sequence[Tensor] | None = None) -> Any:
-        features = self.backbone(x)
+        features = self.backbone(self.transform(x) if self.use_transform else x)
         encoded = self.neck(features) if self.use_neck else features
         output = self.head(encoded, targets=data)
         if not self.return_all_feats:

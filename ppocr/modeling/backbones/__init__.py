@@ -12,8 +12,10 @@ from ppocr.modeling.backbones.lcnet_v3 import PPLCNetV3
 from ppocr.modeling.backbones.lcnet_v4 import PPLCNetV4
 from ppocr.modeling.backbones.mobilenet_v1 import MobileNetV1Enhance
 from ppocr.modeling.backbones.mobilenet_v3 import DetMobileNetV3, RecMobileNetV3
-from ppocr.modeling.backbones.resnet import DetResNet, RecResNet
+from ppocr.modeling.backbones.repvit import DetRepViT, RecRepViT
+from ppocr.modeling.backbones.resnet import DetResNet, PlainResNet, RecResNet
 from ppocr.modeling.backbones.svtr import SVTRNet
+from ppocr.modeling.backbones.svtr_v2 import SVTRv2
 from ppocr.modeling.options import build_named
 from ppocr.registry import look_up
 
@@ -29,14 +31,18 @@ DETECTION: Table = {
     **SHARED,
     "MobileNetV3": DetMobileNetV3,
     "PPLCNetNew": partial(PPLCNetV3, det=True),  # its name in PaddleOCR 2.7's ch_PP-OCRv4_det_cml.yml
+    "RepSVTR_det": DetRepViT,
+    "ResNet": PlainResNet,
     "ResNet_vd": DetResNet,
 }
 TEXT_LINE: Table = {
     **SHARED,
     "MobileNetV1Enhance": MobileNetV1Enhance,
     "MobileNetV3": RecMobileNetV3,
+    "RepSVTR": RecRepViT,
     "ResNet": RecResNet,
     "SVTRNet": SVTRNet,
+    "SVTRv2": SVTRv2,
 }
 
 

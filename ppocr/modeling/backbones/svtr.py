@@ -15,12 +15,12 @@ from ppocr.modeling.options import choose, require_length
 from ppocr.registry import look_up
 
 
-def patch_embedding(in_channels: int, dim: int) -> nn.Sequential:
+def patch_layers(in_channels: int, dim: int) -> nn.Sequential:
     layers = []
     for sizes in ((in_channels, dim // 2), (dim // 2, dim)):
         conv = conv2d(*sizes, 3, 2, bias=True, init=nn.initializer.KaimingUniform())
         layers.append(ConvNorm(conv, batch_norm(sizes[1]), nn.GELU(), names=("conv", "norm")))
-    return nn.Sequential(("proj", nn.Sequential(*layers)))
+    return nn.Sequential(*layers)
 
 
 def window_mask(grid: tuple[int, int], window: Sequence[int]) -> Tensor:
@@ -79,7 +79,7 @@ class SVTRNet(nn.Layer):
         require_length("Backbone.mixer", mixer[: sum(depth)], sum(depth))
         self.img_size, self.out_channels = list(img_size), out_channels
         grid = (img_size[0] // 4, img_size[1] // 4)
-        self.patch_embed = patch_embedding(in_channels, embed_dim[0])
+        self.patch_embed = nn.Sequential(("proj", patch_layers(in_channels, embed_dim[0])))
         init = nn.initializer.TruncatedNormal(std=0.02)
         self.pos_embed = self.create_parameter([1, grid[0] * grid[1], embed_dim[0]], default_initializer=init)
         self.pos_drop = nn.Dropout(drop_rate)

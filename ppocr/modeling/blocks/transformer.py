@@ -79,7 +79,7 @@ class DropPath(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.keep == 1.0:
             return x
-        kept = paddle.floor(paddle.rand([x.shape[0], 1, 1]) + self.keep)
+        kept = paddle.floor(paddle.rand([x.shape[0]] + [1] * (x.ndim - 1)) + self.keep)
         return x * (kept / self.keep).astype(x.dtype)
 
 

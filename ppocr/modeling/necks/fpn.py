@@ -1,26 +1,42 @@
-"""The top-down necks of the mobile detectors."""
+"""The top-down necks of DB, DB++ and the mobile detectors."""
 
 from __future__ import annotations
 
 from typing import Sequence
 
-from paddle import Tensor, nn
+from paddle import Tensor, concat, nn
 
 from ppocr.modeling.backbones.mobilenet_v3 import GATE_SLOPE
-from ppocr.modeling.blocks.conv import SqueezeExcite
+from ppocr.modeling.blocks.conv import SqueezeExcite, conv2d
 from ppocr.modeling.necks.pyramid import DilatedBlock, Pyramid, neck_conv
-from ppocr.registry import look_up
+
+
+class ScaleFusion(nn.Layer):
+    """DB++'s adaptive scale fusion (Liao et al., 2022): weighs the four joined levels against each other per pixel."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = conv2d(channels, channels // 4, 3, bias=True)
+        self.spatial_scale = nn.Sequential(neck_conv(1, 1, 3), nn.ReLU(), neck_conv(1, 1), nn.Sigmoid())
+        self.channel_scale = nn.Sequential(neck_conv(channels // 4, 4), nn.Sigmoid())
+
+    def forward(self, joined: Tensor) -> Tensor:
+        summary = self.conv(joined)
+        weights = self.channel_scale(summary + self.spatial_scale(summary.mean(axis=1, keepdim=True)))
+        return concat([level * weight for level, weight in zip(joined.split(4, axis=1), weights.split(4, axis=1))], 1)
 
 
 class DBFPN(Pyramid):
     def __init__(self, in_channels: Sequence[int], out_channels: int, use_asf: bool = False) -> None:
         super().__init__(out_channels)
-        if use_asf:
-            look_up("neck", "DBFPN with use_asf", {"DBFPN": DBFPN})
         for level, channels in enumerate(in_channels):
             self.add_sublayer(f"in{level + 2}_conv", neck_conv(channels, out_channels))
         for level in (3, 2, 1, 0):
             self.add_sublayer(f"p{level + 2}_conv", neck_conv(out_channels, out_channels // 4, 3))
+        self.asf = ScaleFusion(out_channels) if use_asf else nn.Identity()
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        return self.asf(super().forward(features))
 
     def project(self, level: int, x: Tensor) -> Tensor:
         return getattr(self, f"in{level + 2}_conv")(x)
