@@ -15,15 +15,17 @@ setup(
     # The recipes stay at upstream's paths in the clone, and go inside the package once installed.
     packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs"],
     package_dir={"ppocr.configs": "configs"},
-    package_data={"": ["*.css"], "ppocr.configs": ["**/*.yml"]},
+    package_data={"": ["*.css"], "ppocr.configs": ["**/*.yml", "**/*.yaml"]},
     # Paddle and OpenCV each come in several builds that overwrite one another, so they are extras.
     install_requires=[
         'numpy>=1.26,<2.5; python_version >= "3.9"',
         'numpy>=1.24; python_version < "3.9"',
         "Pillow",
         "PyYAML",
+        "charset-normalizer",
         "pyclipper",
         "rapidfuzz",
+        "requests",
         "shapely",
         "tqdm",
     ],

@@ -8,6 +8,10 @@ import sys
 from tests.harness import ROOT, SAMPLES
 
 
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+
 def test_the_installed_command_trains_a_shipped_recipe_outside_the_clone(trainer):
     source, site = trainer.scratch / "source", trainer.scratch / "site"
     for name in ("ppocr", "configs", "tools"):
@@ -17,7 +21,8 @@ def test_the_installed_command_trains_a_shipped_recipe_outside_the_clone(trainer
     install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"bin", "ppocr", "ppocr_trainer"}
-    assert len(list((site / "ppocr" / "configs").rglob("*.yml"))) == len(list((ROOT / "configs").rglob("*.yml")))
+    assert files_in(site / "ppocr" / "configs") == files_in(source / "configs")
+    assert files_in(site / "ppocr") >= files_in(source / "ppocr")
 
     data = SAMPLES / "rec"
     overrides = ["Global.use_gpu=false", "Global.character_dict_path=auto", "Global.max_steps=1"]
