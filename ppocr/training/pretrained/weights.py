@@ -24,8 +24,7 @@ _PARTS = ("transform.", "backbone.", "neck.", "head.")
 def read_weights(location: str, setting: str) -> Arrays:
     """From a path, with or without .pdparams, or from a URL."""
     if downloads.is_url(location):
-        target = downloads.cache_dir() / "models" / downloads.file_name(location)
-        path = downloads.fetch(location, target, check=lambda arrived: read_file(arrived, location))
+        path = downloads.fetch_model(location, check=lambda arrived: read_file(arrived, location))
         arrays = arrays_in(read_file(path))
     else:
         arrays = Checkpoint.at(location, setting).weights()

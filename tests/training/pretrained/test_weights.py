@@ -59,7 +59,7 @@ def test_weights_from_a_url_are_scored_first_and_harm_is_reported(trainer, train
     assert "(100.0% of its weights)" in result.output and "Training made the model worse" in result.output
     first = result.records("eval")[0]
     assert (first["step"], first["acc"]) == (0, trained.records("eval")[0]["acc"])
-    assert os.listdir(trainer.scratch / "cache" / "models") == ["w.pdparams"]
+    assert [path.name for path in (trainer.scratch / "cache" / "models").glob("*/*")] == ["w.pdparams"]
 
 
 def test_an_extended_and_reordered_dictionary_reads_what_it_read_and_frozen_layers_stay(trainer, trained):
@@ -146,7 +146,7 @@ def test_a_bad_file_is_refused_by_name_and_a_bad_download_is_not_cached(tmp_path
     for location in ("bad", f"{server}/bad.pdparams"):
         with pytest.raises(Refusal, match=f"bad.pdparams .*{phrase}"):
             read_weights(location, "Global.pretrained_model")
-    assert not (tmp_path / "ran").exists() and not os.listdir(tmp_path / "cache" / "models")
+    assert not (tmp_path / "ran").exists() and not list((tmp_path / "cache" / "models").glob("*/*"))
 
 
 def test_non_finite_and_missing_weights_are_refused(tmp_path, server):

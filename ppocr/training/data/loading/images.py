@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import http.client
 import io
 import os
 import struct
-import time
-import urllib.error
-import urllib.parse
-import urllib.request
 import warnings
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...runtime.downloads import ATTEMPTS, TIMEOUT_SECONDS, is_url
+from ...runtime import downloads
 
 MAX_PIXELS = 150_000_000
 # What OpenCV reads correctly by itself.
@@ -38,12 +33,12 @@ class UnknownFormat(ImageError):
 def read_bytes(location: str | os.PathLike[str]) -> bytes:
     """The content of a file or of an http(s) address."""
     try:
-        if isinstance(location, str) and is_url(location):
-            return _download(location)
+        if isinstance(location, str) and downloads.is_url(location):
+            return downloads.get(location, lambda response: response.content)
         with open(location, "rb", buffering=0) as file:
             return file.read()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise ImageError(str(getattr(error, "strerror", None) or error)) from error
+    except (OSError, ValueError) as error:
+        raise ImageError(downloads.cause_of(error)) from error
 
 
 def decode(image: bytes | str | os.PathLike[str], ignore_orientation: bool = False) -> np.ndarray:
@@ -114,20 +109,3 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     elif pixels.max() <= 1:
         pixels = np.rint(pixels * 255)
     return Image.fromarray(np.clip(pixels, 0, 255).astype(np.uint8))
-
-
-def _download(url: str) -> bytes:
-    address = urllib.parse.quote(url, safe="%/:?#[]@!$&'()*+,;=")
-    for attempt in range(1, ATTEMPTS):
-        try:
-            return _get(address)
-        except (OSError, http.client.HTTPException) as error:
-            if isinstance(error, urllib.error.HTTPError) and error.code < 500:
-                raise
-            time.sleep(0.1 * attempt)
-    return _get(address)
-
-
-def _get(address: str) -> bytes:
-    with urllib.request.urlopen(address, timeout=TIMEOUT_SECONDS) as response:
-        return response.read()
