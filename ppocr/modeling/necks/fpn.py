@@ -36,7 +36,7 @@ class DBFPN(Pyramid):
         self.asf = ScaleFusion(out_channels) if use_asf else nn.Identity()
 
     def forward(self, features: list[Tensor]) -> Tensor:
-        return self.asf(super().forward(features))
+        return self.asf(Pyramid.forward(self, features))  # Paddle 2 cannot export super()
 
     def project(self, level: int, x: Tensor) -> Tensor:
         return getattr(self, f"in{level + 2}_conv")(x)
