@@ -38,11 +38,5 @@ def _listed(path: str, folder: str) -> list[str]:
     """The first column of each line, so that a label file serves as a list too."""
     if not os.path.isfile(path):
         raise Refusal(f"Global.infer_list: there is no file {path} (looking from {Path.cwd()}).")
-
-    def paths_in(lines: list[str]) -> list[str]:
-        return [os.path.join(folder, line.partition("\t")[0].strip()) for line in lines if line.strip()]
-
-    def share_found(lines: list[str]) -> float:
-        return sum(map(os.path.isfile, paths_in(lines))) / len(lines)
-
-    return paths_in([line for _, line in open_text(path, None, "", share_found, must_be_sure=False).lines()])
+    lines = (line for _, line in open_text(path).lines() if line.strip())
+    return [os.path.join(folder, line.partition("\t")[0].strip()) for line in lines]

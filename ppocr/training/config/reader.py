@@ -1,6 +1,6 @@
 """Reads a recipe and the command line that overrides it.
 
-`tools/program.py` loads this file by path, so it imports only PyYAML and the standard library.
+`tools/program.py` loads this file by path, so at import it needs only PyYAML and the standard library.
 """
 
 from __future__ import annotations
@@ -8,8 +8,8 @@ from __future__ import annotations
 import argparse
 import codecs
 import difflib
-import locale
 import logging
+import math
 import re
 from pathlib import Path
 from typing import Any, Iterator, Sequence
@@ -25,6 +25,10 @@ MAX_DEPTH = 40
 _PACKAGE = Path(__file__).resolve().parents[2]
 # Values that are text even when they look like YAML: a folder named 2024 or "run #2".
 _TEXT_KEY = re.compile(r"(_dir|_path|\.checkpoints|\.pretrained_model|\.pretrained|\.infer_img)$")
+# A config has a word or two to go by, so it gets two candidates, and the lines that tell nothing are held back.
+# GB2312 stands for GBK, whose rarer characters also match an accent and the letter after it.
+_ENCODINGS = ("gb2312", "cp1252")
+_ASCII_LINE = re.compile(rb"^[\t -~]*\r?\n", re.MULTILINE)
 _QUOTING = 'If a value has a space in it, put quotes around the whole item: -o "Global.eval_batch_step=[0, 200]".'
 
 
@@ -119,19 +123,32 @@ def did_you_mean(close: Sequence[str]) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
+def guess_encoding(content: bytes, candidates: Sequence[str]) -> str | None:
+    """Python's name for the encoding: UTF-8, one that a byte-order mark declares, or one of `candidates`."""
+    from charset_normalizer import from_bytes
+
+    # Labels and dictionaries are not prose, so no reading is dropped for looking odd. Nor does UTF-8 lose to one that
+    # looks better, as it would for Arabic or Cyrillic labels; only NULs speak against it, being the sign of UTF-16.
+    isolation = ["utf_8", "utf_16", "utf_32", *candidates]
+    readings = from_bytes(content, cp_isolation=isolation, threshold=math.inf, preemptive_behaviour=False)
+    best = min(readings, key=lambda each: each.encoding != "utf_8" or b"\0" in content[:64], default=None)
+    if best is None:
+        return None
+    return "utf-8-sig" if best.bom and best.encoding == "utf_8" else codecs.lookup(best.encoding).name
+
+
 def _decode(path: Path) -> str:
     content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    for encoding in ("utf-8-sig", locale.getpreferredencoding(False), "gb18030", "cp1252"):
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if encoding != "utf-8-sig":
-            logger.warning("%s is not UTF-8 and was read as %s. If that is wrong, save it as UTF-8.", path, encoding)
-        return text
-    raise ConfigError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    encoding = guess_encoding(_ASCII_LINE.sub(b"", content), _ENCODINGS)
+    if encoding is None:
+        raise ConfigError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    encoding = encoding.replace("gb2312", "gbk")
+    text = content.decode(encoding, "replace")
+    if not encoding.startswith("utf"):
+        line = next((line.strip() for line in text.splitlines() if not line.isascii()), "")
+        message = "%s is not Unicode and was read as %s, in which a line is %r. If that is wrong, save it as UTF-8."
+        logger.warning(message, path, encoding, line)
+    return text
 
 
 def _parse(text: str, name: str) -> tuple[Any, dict[int, list[tuple[Any, ...]]]]:

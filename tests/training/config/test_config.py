@@ -106,6 +106,19 @@ def test_a_config_from_notepad_reads_the_same(tmp_path, encoding, mark):
 
 
 @pytest.mark.parametrize(
+    "encoding, folder",
+    [("gbk", name) for name in ("输出", "D:/训练数据/发票·2", "C:/Users/张三/模型")]
+    + [("cp1252", name) for name in ("./año", "./données/modèle", "C:/Users/João", "./Müller/Größe")]
+    + [(encoding, "./上海/модель") for encoding in ("utf-8", "utf-16", "utf-32")],
+)
+def test_one_word_in_a_whole_recipe_is_read_in_its_encoding(tmp_path, caplog, encoding, folder):
+    text = (ROOT / "configs/sample/rec.yml").read_text(encoding="utf-8").replace("./output/sample_rec\n", f"{folder}\n")
+    (tmp_path / "a.yml").write_bytes(text.encode(encoding))
+    assert load_config(tmp_path / "a.yml")["Global"]["save_model_dir"] == folder
+    assert (f"read as {encoding}" in caplog.text and folder in caplog.text) != encoding.startswith("utf")
+
+
+@pytest.mark.parametrize(
     "text, phrase",
     [
         ('Global:\n  save_model_dir: "C:\\Users\\me"\n', "bad.yml:2: .*forward slashes"),

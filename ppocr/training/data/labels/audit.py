@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections import Counter
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -185,7 +185,9 @@ class Auditor:
         folder = suggest_data_dir(bare_names, section.data_dir, section.label_files) if bare_names != names else ""
         if folder:
             return f"Files of these names are in {folder}: correct the folders in the label file."
-        return f"Paths in a label file start from {section.key('data_dir')}, which is {section.data_dir or 'unset'}."
+        start = f"Paths in a label file start from {section.key('data_dir')}, which is {section.data_dir or 'unset'}."
+        garbled = f" If the names look garbled, name the label file's encoding in {section.key('encoding')}."
+        return start if "".join(names).isascii() else start + garbled
 
     def _length_remedy(self) -> str:
         assert self._text
@@ -200,7 +202,18 @@ class Auditor:
         return (
             f"The dictionary is {self._section.config['Global'].get('character_dict_path') or 'digits and a to z'}; "
             "-o Global.character_dict_path=auto builds one from the training labels."
+            + encoding_remedy(self._section, self.audit.unknown_characters)
         )
+
+
+def encoding_remedy(section: Section, unknown_characters: Iterable[str]) -> str:
+    """A sentence to append. A wrong encoding, of the labels or of the dictionary, spares ASCII."""
+    if "".join(unknown_characters).isascii():
+        return ""
+    return (
+        f" If a file was read in the wrong encoding, name the right one in {section.key('encoding')} for the labels, "
+        "or in Global.character_dict_encoding for the dictionary."
+    )
 
 
 def listed_names(name: str) -> list[str] | None:

@@ -18,7 +18,7 @@ from ...runtime import downloads, files
 from ..section import LABEL_FILE_DATASETS, Section, global_option
 from .image_paths import ImageFinder, looks_like_image
 from .label_files import LabelFile, unquote
-from .text_files import NON_ASCII, SAMPLE_LINES, TextFile, open_text
+from .text_files import TextFile, open_text
 
 logger = logging.getLogger("ppocr")
 
@@ -142,26 +142,7 @@ def _as_encoders_read(path: Path) -> list[str] | None:
 
 
 def _open(path: Path, config: Config) -> TextFile:
-    wanted: list[set[str]] = []
-
-    def agreement(lines: list[str]) -> float:
-        wanted[:] = wanted or [_label_characters(config)]
-        shares = [sum(len(line.strip()) == 1 for line in lines) / len(lines)]
-        if wanted[0]:
-            shares.append(len(wanted[0].intersection("".join(lines))) / len(wanted[0]))
-        return sum(shares) / len(shares)
-
-    encoding = global_option(config, "character_dict_encoding")
-    return open_text(str(path), encoding, "Global.character_dict_encoding", agreement)
-
-
-def _label_characters(config: Config) -> set[str]:
-    """Non-ASCII characters from the first labels, if those can be read without the dictionary."""
-    try:
-        labels = itertools.islice(_training_labels(config), SAMPLE_LINES) if "Train" in config else []
-        return set(NON_ASCII.findall("".join(labels)))
-    except Refusal:
-        return set()
+    return open_text(str(path), global_option(config, "character_dict_encoding"), "Global.character_dict_encoding")
 
 
 def _normalised(text: TextFile, is_characters: bool) -> tuple[list[str], list[str]]:

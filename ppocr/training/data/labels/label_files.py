@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import itertools
 import os
 import re
 from collections import Counter
-from typing import AbstractSet, Callable, Iterator
+from typing import AbstractSet, Iterator
 
 from ...errors import Refusal
 from ..section import Section
 from .image_paths import IMAGE_SUFFIX, ImageFinder, looks_like_image
-from .text_files import NON_ASCII, open_text
+from .text_files import MAX_LINE_LENGTH, open_text
 
 SNIFFED_LINES = 200
 MAX_HEADER_LINES = 10
@@ -27,9 +28,11 @@ OPEN_CELL = re.compile(rf'{IMAGE_SUFFIX}"?[\t,;]"')
 # For a line that lacks its file's delimiter: the name ends at an image's suffix.
 LOOSE_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})(?:[ \u3000\xa0]+|[\t,;，])(.*)")
 
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # one cell holds all of an image's boxes
+
 
 def unquote(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if is_quoted(cell) else cell
+    return _cells(cell, ",", quoted=True)[0] if is_quoted(cell) else cell
 
 
 def short_names(paths: list[str]) -> list[str]:
@@ -39,7 +42,7 @@ def short_names(paths: list[str]) -> list[str]:
 
 
 class LabelFile:
-    """`characters` is the dictionary, if labels are text; it helps to tell encodings and quotes apart."""
+    """`characters` is the dictionary, if labels are text; it helps to tell whose the quotes are."""
 
     def __init__(self, path: str, section: Section, finder: ImageFinder, characters: AbstractSet[str] | None) -> None:
         if not os.path.isfile(path):
@@ -49,14 +52,7 @@ class LabelFile:
             )
         self.path = path
         self._section, self._finder, self._characters = section, finder, characters
-        self._text = open_text(
-            path,
-            section.dataset.get("encoding"),
-            section.key("encoding"),
-            self._agreement,
-            must_be_sure="DetLabelEncode" not in section.transform_names,  # detectors never read the transcriptions
-        )
-        self._has_quotes = self._text.contains('"')
+        self._text = open_text(path, section.dataset.get("encoding"), section.key("encoding"))
         filled = ((number, line) for number, line in self._records() if line.strip(BLANK))
         head = dict(itertools.islice(filled, SNIFFED_LINES))
         self._usual_delimiter = str(section.dataset.get("delimiter") or "\t")
@@ -105,7 +101,7 @@ class LabelFile:
                 yield number, width / height
 
     def _records(self) -> Iterator[tuple[int, str]]:
-        return _with_cells_joined(self._text.lines()) if self._has_quotes else self._text.lines()
+        return _with_cells_joined(self._text.lines()) if self._text.has_quotes else self._text.lines()
 
     def _split(self, line: str) -> tuple[str, str | None]:
         if self._label_column is not None:
@@ -134,16 +130,6 @@ class LabelFile:
     def _is_image(self, cell: str) -> bool:
         name = unquote(cell.strip(BLANK))
         return looks_like_image(name) or self._finder.find(name) is not None
-
-    def _agreement(self, lines: list[str]) -> float:
-        """For one way to decode: the share of its non-ASCII names that exist, and characters in the dictionary."""
-        pairs = [match.groups() if match else ("", line) for line in lines for match in [LOOSE_LINE.match(line)]]
-        names = [name.lstrip('"') for name, _ in pairs if not name.isascii()][:50]
-        shares = [_share(names, lambda name: self._finder.find(name) is not None)] if names else []
-        found = set(NON_ASCII.findall("".join(label for _, label in pairs)))
-        if found and self._characters:
-            shares.append(_share(list(found), self._characters.__contains__))
-        return sum(shares) / max(len(shares), 1)
 
     def _find_names(self, lines: list[str]) -> tuple[str, int]:
         """The delimiter, and the column that names the images."""
@@ -182,7 +168,7 @@ class LabelFile:
         """A spreadsheet quotes a cell for a reason, doubles the quotes in it, and leaves no quote elsewhere."""
         if self._section.dataset.get("quoting") is not None:
             return bool(self._section.dataset["quoting"])
-        if not self._has_quotes:
+        if not self._text.has_quotes:
             return False
         votes: Counter[str] = Counter()
         doubtful = None
@@ -208,11 +194,11 @@ class LabelFile:
     def _quoting_vote(self, line: str) -> str:
         if '"' not in line:
             return "bare comma"
-        cells = [cell.strip(" ") for cell in _raw_cells(line, self._delimiter)]
-        with_quotes = [cell for cell in cells if '"' in cell]
-        if not all(map(is_quoted, with_quotes)):
-            return "neither" if line.startswith("[") and line.count('"') == cells[0].count('"') else "text"
-        inner = "".join(cell[1:-1] for cell in with_quotes)
+        gap = re.escape(self._delimiter)
+        with_quotes = re.findall(rf"(?:^|{gap}) *({QUOTED}) *(?={gap}|$)", line)
+        if "".join(with_quotes).count('"') != line.count('"'):
+            return "neither" if line.startswith("[") and '"' not in line.partition(self._delimiter)[2] else "text"
+        inner = "".join(map(unquote, with_quotes))
         had_to = any(special in inner for special in ('"', self._delimiter, LINE_BREAK))
         if had_to or any(map(self._is_image, with_quotes)) or self._delimiter == ",":
             return "quoting"
@@ -268,17 +254,10 @@ def _with_cells_joined(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, 
     yield from held
 
 
-def _raw_cells(line: str, delimiter: str) -> list[str]:
-    """Splits at delimiters outside quoted cells, and keeps the quotes."""
-    gap = re.escape(delimiter)
-    return re.findall(rf"( *{QUOTED} *|.*?){gap}", line + delimiter)
-
-
 def _cells(line: str, delimiter: str, quoted: bool) -> list[str]:
-    if quoted and '"' in line:
-        return [unquote(cell.strip(" ")) if '"' in cell else cell for cell in _raw_cells(line, delimiter)]
-    return line.split(delimiter)
-
-
-def _share(items: list[str], test: Callable[[str], bool]) -> float:
-    return sum(map(test, items)) / len(items)
+    if not (quoted and '"' in line):
+        return line.split(delimiter)
+    # csv takes a delimiter of one character, and a line break only between quotes.
+    masked = line.rstrip(" ").replace(delimiter, "\x1f").replace(LINE_BREAK, "\x1e").replace("\0", "\ufffd")
+    cells = next(csv.reader([masked], delimiter="\x1f", skipinitialspace=True))
+    return [cell.replace("\x1f", delimiter).replace("\x1e", LINE_BREAK) for cell in cells]

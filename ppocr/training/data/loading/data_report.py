@@ -9,6 +9,7 @@ from pathlib import Path
 from ...errors import Refusal, TrainingFailed
 from ...runtime import files
 from ..labels import findings
+from ..labels.audit import encoding_remedy
 from ..labels.findings import Audit, Findings
 from ..section import Section
 from .readers import Loaded
@@ -58,7 +59,8 @@ class Reporter:
             logger.warning("%s: %s", mode, finding.summary(cause))
         if audit.unknown_characters:
             space = " Spaces need Global.use_space_char=true." if " " in audit.unknown_characters else ""
-            logger.warning("%s: characters outside the dictionary: %s.%s", mode, audit.unknown_summary(20), space)
+            remedies = space + encoding_remedy(self._section, audit.unknown_characters)
+            logger.warning("%s: characters outside the dictionary: %s.%s", mode, audit.unknown_summary(20), remedies)
         logger.info(
             "%s: %s of %s samples are usable.%s", mode, f"{audit.usable:,}", f"{audit.lines:,}", self._see_report
         )

@@ -25,6 +25,8 @@ def test_a_clean_dictionary_stays_where_it_is(tmp_path):
 )
 def test_every_form_gives_the_clean_file(tmp_path, entries, encoding, ending, habits):
     config = rec_config(tmp_path, ["发票"], entries)
+    if encoding == "gb18030":  # so few characters are too few to guess from
+        config["Global"]["character_dict_encoding"] = encoding
     quoted = {",": '","', '"': '""""'} if "quoted" in habits else {}
     text = "".join(quoted.get(entry, entry) + ending for entry in ["character"] * ("header" in habits) + entries)
     content = unicodedata.normalize("NFD" if "decomposed" in habits else "NFC", text).encode(encoding)
@@ -36,7 +38,7 @@ def test_every_form_gives_the_clean_file(tmp_path, entries, encoding, ending, ha
 
 
 def test_labels_and_dictionary_both_in_gbk(tmp_path):
-    labels = ["发票号码", "中华人民共和国", "总金额"]
+    labels = "发票号码 中华人民共和国 总金额 北京市朝阳区 有限公司 生产日期 联系电话 欢迎光临 停车场".split() * 3
     config = rec_config(tmp_path, labels, sorted(set("".join(labels))))
     for path in (tmp_path / "train.txt", tmp_path / "dict.txt"):
         path.write_bytes(path.read_bytes().decode().encode("gbk"))

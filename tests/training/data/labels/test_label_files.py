@@ -3,10 +3,11 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppocr.training.data.labels import text_files
@@ -62,14 +63,13 @@ labels = st.text(ALPHABET + " ", min_size=1, max_size=12).map(str.strip).filter(
     title=st.sampled_from([[], ["Labels of 2024"], ["Batch 3", "", "file\tword"]]),
     habits=st.sets(st.sampled_from(["backslashes", "decomposed", "no last newline"])),
 )
-@example(  # most of its lines are valid UTF-8 by chance
-    rows=[("图片/一.png", '\\."')] * 2, layout="all quoted", encoding="gb18030", ending="\n", title=[], habits=set()
-)
 def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, title, habits):
     rows = [("a.png", "中文字"), ("sub/b.png", 'a"b'), *rows]
     written = [(name.replace("/", "\\") if "backslashes" in habits else name, label) for name, label in rows]
     text = ending.join([*title, *LAYOUTS[layout](written)]) + ("" if "no last newline" in habits else ending)
     config = rec_config(folder, characters=ALPHABET)
+    if encoding == "gb18030":  # so few lines are too few to guess from
+        config["Train"]["dataset"]["encoding"] = encoding
     (folder / "train.txt").write_bytes(
         unicodedata.normalize("NFD" if "decomposed" in habits else "NFC", text).encode(encoding)
     )
@@ -77,41 +77,73 @@ def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, 
 
 
 LEGACY = {
-    "gbk": ["发票号码", "中华人民共和国", "合计金额"],
-    "big5": ["發票號碼", "台北市政府", "合計金額"],
-    "shift_jis": ["請求書", "ありがとう", "カタカナ"],
-    "euc_kr": ["영수증", "대한민국", "합계 금액"],
-    "cp1251": ["Москва", "счёт", "итого"],
-    "cp1252": ["café", "crème", "año"],
-    "cp1250": ["Łódź", "čaj", "přes"],
-    "cp1253": ["Αθήνα", "σύνολο", "ευρώ"],
+    "gb18030": "发票号码 中华人民共和国 合计金额 北京市朝阳区 有限公司 生产日期 联系电话 欢迎光临 停车场",
+    "cp950": "發票號碼 台北市政府 合計金額 有限公司 生產日期 聯絡電話 歡迎光臨 停車場",
+    "cp932": "請求書 ありがとう カタカナ 東京都 株式会社 お支払い",
+    "cp949": "영수증 대한민국 합계 서울특별시 주식회사 감사합니다",
+    "cp1251": "Москва счёт итого улица телефон спасибо",
+    "cp1252": "café crème año Müller Straße português",
 }
 
 
+def saved_as(folder, labels, encoding):
+    config = rec_config(folder, labels, sorted(set("".join(labels))))
+    (folder / "train.txt").write_bytes((folder / "train.txt").read_bytes().decode().encode(encoding))
+    return config
+
+
 @pytest.mark.parametrize("encoding", LEGACY)
-def test_the_dictionary_decides_a_legacy_encoding(tmp_path, encoding):
-    every_script = sorted(set("".join(sum(LEGACY.values(), []) if encoding != "cp1252" else LEGACY[encoding])))
-    config = rec_config(tmp_path, LEGACY[encoding], every_script)
-    path = tmp_path / "train.txt"
-    path.write_bytes(path.read_bytes().decode().encode(encoding))
-    assert labels_of(config) == LEGACY[encoding]
+def test_a_legacy_encoding_is_guessed_and_shown_with_a_line(tmp_path, log, encoding):
+    labels = ["1", *LEGACY[encoding].split() * 4]
+    assert labels_of(saved_as(tmp_path, labels, encoding)) == labels
+    assert f"read as {encoding}, in which line 2 is 'train/1.png\\t{labels[1]}'" in log.text
+    assert "Train.dataset.encoding" in log.text
 
 
-def test_an_ambiguous_encoding_is_refused_until_it_is_named(tmp_path):
-    config = rec_config(tmp_path, ["ab", "crème"], "abcrmeèč")
-    path = tmp_path / "train.txt"
-    path.write_bytes(path.read_bytes().decode().encode("cp1252"))
-    with pytest.raises(Refusal, match=r"line 2 may read.*crème.*crčme.*Train\.dataset\.encoding"):
-        labels_of(config)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@given(
+    labels=st.sampled_from([(0xA1, 0xAC), (0xC0, 0x17F), (0x410, 0x44F), (0x627, 0x63A), (0xC15, 0xC28)]).flatmap(
+        lambda block: st.lists(st.text(st.integers(*block).map(chr), min_size=1, max_size=8), min_size=1)
+    )
+)
+@settings(max_examples=60)
+def test_unicode_is_never_taken_for_a_code_page(folder, encoding, labels):
+    lines = [f"{number}.png\t{label}" for number, label in enumerate(labels)]
+    (folder / "odd.txt").write_bytes("\n".join(lines).encode(encoding))
+    assert [line for _, line in text_files.open_text(str(folder / "odd.txt")).lines()] == lines
+
+
+def test_a_wrong_guess_leads_to_the_key_that_corrects_it(tmp_path, log):
+    labels = ["Łódź", "čaj", "přes"]
+    config = saved_as(tmp_path, labels, "cp1250")
+    assert labels_of(config) != labels
+    assert re.search(r"outside the dictionary.*Train\.dataset\.encoding.*Global\.character_dict_encoding", log.text)
     config["Train"]["dataset"]["encoding"] = "cp1250"
-    assert labels_of(config) == ["ab", "crčme"]
+    assert labels_of(config) == labels
+    saved_as(tmp_path, labels, "utf-8")  # the key is for those of the listed files that are not Unicode
+    assert labels_of(config) == labels
 
 
-def test_a_line_in_another_encoding_is_left_out(tmp_path):
+def test_missing_images_with_garbled_names_lead_to_the_key_too(tmp_path):
+    config = rec_config(tmp_path, ["1"])
+    (tmp_path / "čaj.png").write_bytes(png())
+    (tmp_path / "train.txt").write_bytes("čaj.png\t1\n".encode("cp1250"))
+    with pytest.raises(Refusal, match=r"missing image.*Train\.dataset\.encoding"):
+        labels_of(config)
+
+
+def test_a_line_that_is_not_in_the_named_encoding_is_left_out(tmp_path):
     config = rec_config(tmp_path, ["中"] * 9, "中")
+    config["Train"]["dataset"]["encoding"] = "utf-8"
     with open(tmp_path / "train.txt", "ab") as file:
         file.write("train/0.png\t中\n".encode("gbk"))
     assert open_source(config, "Train").left_out == {"lines in another encoding": 1}
+
+
+def test_a_quoted_cell_may_be_longer_than_csv_allows_by_default(tmp_path):
+    config = det_config(tmp_path, [[BOX]])
+    write_lines(tmp_path / "train.txt", spreadsheet([("train/0.png", json.dumps([BOX] * 2000))]))
+    assert json.loads(labels_of(config)[0]) == [BOX] * 2000
 
 
 def test_doubtful_quotes(tmp_path):
