@@ -17,6 +17,7 @@ from pathlib import Path
 
 from workloads import ONE_THREAD, SAMPLES, workload
 
+from ppocr.training.compat import patches
 from ppocr.training.options import DEEPEST_RECOMPUTE
 from ppocr.training.runtime import tuning
 
@@ -36,29 +37,33 @@ def rows_for(batch: int) -> dict[str, tuple[int, dict[str, object]]]:
 
 
 def measure(name: str, row: str, updates: int) -> dict[str, float]:
-    tuning.before_importing_paddle()
+    patches.before_importing_paddle()
     import paddle
 
-    from ppocr.training import build
     from ppocr.training.config import validation
+    from ppocr.training.resolve import resolve
     from ppocr.training.runtime.ranks import Ranks
-    from ppocr.training.step.update import Updater
+    from ppocr.training.runtime.signals import StopRequest
+    from ppocr.training.runtime.status import Status
+    from ppocr.training.trainer import Trainer
 
     tuning.keep_freed_memory()
     batch, settings = rows_for(BATCHES[name])[row]
     with contextlib.ExitStack() as closing:
         config = workload(name, SAMPLES, Path(closing.enter_context(tempfile.TemporaryDirectory())), batch)
         config["Global"].update(settings)
-        parts = build.build_parts(config, validation.check(config), Ranks(), None, closing)
-        group = list(parts.train.batches(1, range(parts.options.grad_accum_steps)))
+        validation.check(config)
+        config, options = resolve(config, (), None)
+        trainer = Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
+        group = list(trainer.train_data.batches(1, range(options.grad_accum_steps)))
         gradients = sum(
-            4 * int(parameter.size) for parameter in parts.model.parameters() if not parameter.stop_gradient
+            4 * int(parameter.size) for parameter in trainer.model.parameters() if not parameter.stop_gradient
         )
         resting = paddle.base.core.host_memory_stat_current_value("Allocated", 0) + gradients
-        updater, seconds = Updater(parts, 0, lambda phase: None), []
+        seconds = []
         for _ in range(updates):
             started = time.process_time()
-            assert updater.run(1, group, False, None).is_applied
+            assert trainer.updater.run(1, group).is_applied
             seconds.append(time.process_time() - started)
         peak = paddle.base.core.host_memory_stat_peak_value("Allocated", 0)
     samples = sum(map(len, group))

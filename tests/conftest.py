@@ -4,11 +4,11 @@ import sys
 import pytest
 from hypothesis import Phase, settings
 
-from ppocr.training.runtime import tuning
+from ppocr.training.compat import patches
 from tests.harness import Trainer
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-tuning.before_importing_paddle()
+patches.before_importing_paddle()
 
 # No shrinking: with a model in the loop it takes minutes.
 settings.register_profile(

@@ -25,8 +25,8 @@ import os, sys
 sys.path.insert(0, {root!r})
 if __name__ == "__main__":
     if "PPOCR_WATCHED" in os.environ or "PPOCR_NO_WATCHDOG" in os.environ:
-        from ppocr.training.runtime import tuning
-        tuning.before_importing_paddle()
+        from ppocr.training.compat import patches
+        patches.before_importing_paddle()
         from tests.faults import *
         exec({hook!r})
     from ppocr.training.cli import train

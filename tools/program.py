@@ -65,20 +65,22 @@ def train(
     if unknown or len(rest) > len(_TRAIN_TAIL):
         raise TypeError(f"train() got unexpected arguments: {sorted(unknown) or rest[len(_TRAIN_TAIL) :]}")
     log_writer, *amp, wd_scheduler, ema = {**_TRAIN_TAIL, **dict(zip(_TRAIN_TAIL, rest)), **named}.values()
-    given = scripts.GivenParts(
-        config,
-        train_dataloader,
-        valid_dataloader,
-        model,
-        loss_class,
-        optimizer,
-        lr_scheduler,
-        post_process_class,
-        eval_class,
-        wd_scheduler,
-    )
     overrides = {**scripts.amp_options(*amp), **({"use_ema": True, "ema_decay": ema.decay} if ema else {})}
-    scripts.train(given, pre_best_model_dict, log_writer, overrides)
+    scripts.train(
+        config,
+        overrides,
+        train_loader=train_dataloader,
+        valid_loader=valid_dataloader,
+        model=model,
+        loss=loss_class,
+        optimizer=optimizer,
+        learning_rate=lr_scheduler,
+        weight_decay=wd_scheduler,
+        post_process=post_process_class,
+        metric=eval_class,
+        epochs_done=pre_best_model_dict.get("start_epoch", 1) - 1,
+        log_writer=log_writer,
+    )
 
 
 def eval(

@@ -7,9 +7,8 @@ import os
 import sys
 from typing import NoReturn
 
-from ppocr.training.commands import explained
-from ppocr.training.compat.host import Config
-from ppocr.training.config import ArgsParser
+from ppocr.training.cli import explained
+from ppocr.training.config import ArgsParser, Config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.options import Options
 from ppocr.training.runtime import tuning

@@ -11,7 +11,7 @@ from typing import Any
 
 from ppocr.data.basic import NormalizeImage
 from ppocr.data.resize import DetResizeForTest
-from ppocr.training.compat.host import Config
+from ppocr.training.config import Config
 
 from .preprocessing import Preprocessing
 

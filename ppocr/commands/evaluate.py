@@ -9,7 +9,7 @@ from typing import Any, Mapping
 
 from ppocr.training.compat import host
 from ppocr.training.compat.families import family_of, model_type
-from ppocr.training.compat.host import Config
+from ppocr.training.config import Config
 from ppocr.training.data.loading.sources import open_source
 from ppocr.training.errors import Refusal
 from ppocr.training.evaluator import Evaluator
@@ -32,7 +32,7 @@ def run(config: Config, options: Options, page: str | None) -> None:
     if options.checkpoints and trained.checkpoint:
         _print("metric in ckpt", trained.checkpoint.read(".states").get("best_model_dict") or {})
     mistakes = Mistakes(str(model_type(config)), metric)
-    with contextlib.closing(open_source(config, "Eval")) as source:
+    with contextlib.closing(open_source(trained.config, "Eval")) as source:
         if not source.batch_sizes(1):
             raise Refusal("There is nothing to evaluate. Check Eval.dataset.label_file_list.")
         parts = trained.model, source, family_of(config), trained.post_process, metric, precision.autocast

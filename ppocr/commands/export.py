@@ -18,8 +18,8 @@ from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.checkpoint.assigning import assign_all
 from ppocr.training.compat import host
 from ppocr.training.compat.families import member_configs, members
-from ppocr.training.compat.host import Config
 from ppocr.training.compat.paddle_files import Arrays, require_finite
+from ppocr.training.config import Config
 from ppocr.training.errors import Refusal
 from ppocr.training.options import PATH, SWITCH, Options, is_unset
 from ppocr.training.runtime import files
@@ -52,8 +52,8 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
     if with_onnx:
         runtimes.require_onnx()
     preprocessing = Preprocessing.of(config)
-    model = load_trained(config, options).model
-    differences = export(config, model, folder, with_onnx)
+    trained = load_trained(config, options)
+    differences = export(trained.config, trained.model, folder, with_onnx)
     for path, difference in differences.items():
         logger.info("inference model is saved to %s; its output is within %.0e of the model's", path, difference)
     for graph in (path for path in differences if path.suffix != ".onnx"):
@@ -67,7 +67,7 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
 def export(config: Config, model: Any, folder: str | Path, with_onnx: bool = False) -> dict[Path, float]:
     """Returns each graph written, with the relative difference of its output. The model is only read.
 
-    The config's dictionary and head sizes must be settled. Each member of a distillation model gets a subfolder.
+    The config must be a resolved one. Each member of a distillation model gets a subfolder.
     """
     folder, job = Path(folder), _Job(Preprocessing.of(config), _wants_json(config), with_onnx)
     content = description.describe_model(config, job.preprocessing, host.build_post_process(config))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ppocr.training.compat.host import Config
+from ppocr.training.config import Config
 from ppocr.training.data.labels.image_paths import looks_like_image
 from ppocr.training.data.labels.text_files import open_text
 from ppocr.training.errors import Refusal

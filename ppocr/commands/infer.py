@@ -14,7 +14,7 @@ import numpy as np
 import paddle
 
 from ppocr.training.compat.families import model_type
-from ppocr.training.compat.host import Config
+from ppocr.training.config import Config
 from ppocr.training.data.loading import images
 from ppocr.training.errors import Explained, Refusal, describe
 from ppocr.training.options import Options

@@ -7,8 +7,8 @@ from typing import Any, Iterable, Mapping
 
 from rapidfuzz.distance import Levenshtein
 
+from ppocr.training.causes import counted
 from ppocr.training.data.labels.audit import listed_names
-from ppocr.training.data.labels.findings import counted
 from ppocr.training.data.labels.image_paths import locate
 from ppocr.training.data.loading import images
 from ppocr.training.data.loading.batching import Source

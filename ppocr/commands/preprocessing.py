@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 from ppocr import data
 from ppocr.training.compat import host
 from ppocr.training.compat.families import member_configs, model_type
-from ppocr.training.compat.host import Config
+from ppocr.training.config import Config
 from ppocr.training.errors import Refusal, describe
 
 LINE_RESIZERS = ("RecResizeImg", "SVTRRecResizeImg", "ClsResizeImg", "SSLRotateResize")

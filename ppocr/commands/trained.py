@@ -10,19 +10,19 @@ from typing import Any
 
 import yaml
 
-from ppocr.training.build import build_network, settle_dictionary
+from ppocr.training.build import build_network
 from ppocr.training.checkpoint.assigning import assign_all, fits
-from ppocr.training.checkpoint.folder import BEST, LATEST
 from ppocr.training.checkpoint.stored import Checkpoint
 from ppocr.training.compat.families import model_type
-from ppocr.training.compat.host import Config
 from ppocr.training.compat.paddle_files import Arrays
-from ppocr.training.config import load_config
+from ppocr.training.config import Config, load_config
 from ppocr.training.data.labels.dictionary import read_dictionary
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options
 from ppocr.training.pretrained.weights import match_names, read_weights
+from ppocr.training.resolve import resolve_for_inference
 from ppocr.training.runtime import downloads
+from ppocr.training.state import BEST, LATEST
 
 from .preprocessing import Preprocessing
 
@@ -35,19 +35,19 @@ _CTC_BIAS = re.compile(r"(^|\.)head\.(ctc_head\.)?fc2?\.bias$")
 
 @dataclass
 class Trained:
+    config: Config
     model: Any
     post_process: Any
     location: str
     checkpoint: Checkpoint | None  # None for an address
 
 
-def load_trained(config: Config, options: Options) -> Trained:
-    """The model in evaluation mode. Settles the config's dictionary and head sizes on the way."""
+def load_trained(draft: Config, options: Options) -> Trained:
+    """The model in evaluation mode, with the resolved config that it was built from."""
     setting, location = _choose_weights(options)
     checkpoint = None if downloads.is_url(location) else Checkpoint.at(location, setting)
     stored = read_weights(location, setting)
-    if model_type(config) == "rec":  # other recipes may name a dictionary too, and it might have to be downloaded
-        options = settle_dictionary(config, options, checkpoint)
+    config, options = resolve_for_inference(draft, checkpoint)
     model, post_process = build_network(config)
     arrays, how = match_names(model, stored)
     if not arrays:
@@ -66,7 +66,7 @@ def load_trained(config: Config, options: Options) -> Trained:
     if checkpoint:
         _warn_of_another_height(checkpoint, config)
     model.eval()
-    return Trained(model, post_process, location, checkpoint)
+    return Trained(config, model, post_process, location, checkpoint)
 
 
 def _choose_weights(options: Options) -> tuple[str, str]:

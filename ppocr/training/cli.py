@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import faulthandler
+import importlib.util
 import os
 import sys
-from typing import NoReturn
+from typing import Callable, NoReturn
 
-from .errors import RestartNeeded
+from .errors import Refusal, RestartNeeded, Stopped, exit_code_of, message_for
 from .runtime import watchdog
 from .runtime.signals import StopRequest
 from .runtime.status import Status
+
+_INSTALL_HINTS = {
+    "paddle": "pip install paddlepaddle (for the CPU) or paddlepaddle-gpu (for an NVIDIA card)",
+    "cv2": "pip install opencv-python-headless",
+}
 
 
 def train() -> NoReturn:
     if watchdog.should_watch():
         sys.exit(watchdog.Watchdog(watchdog.own_command() + sys.argv[1:]).run())
-    from .commands import explained
 
     status = Status()
     stop = StopRequest(status.is_watched)
@@ -38,24 +43,21 @@ def _train(status: Status, stop: StopRequest) -> None:
     from .config.validation import read_command_line
     from .runtime import tuning
 
-    _, config, options = read_command_line(ArgsParser(description="Train an OCR model."))
+    args, draft, options = read_command_line(ArgsParser(description="Train an OCR model."))
     status.note(max_restarts=options.max_restarts)
-
     with tuning.importing():
-        from . import build
-        from .compat import host
+        from . import trainer
+        from .compat import patches
         from .runtime import device
-        from .trainer import Run
 
     stop.listen()
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
     device.select(options)
     tuning.keep_freed_memory()
-    host.adopt_logger()
-    config["Global"]["distributed"] = os.environ.get("PADDLE_TRAINERS_NUM", "1") != "1"
+    patches.adopt_hosts_logger()
     try:
-        Run(config, options, status, stop).conduct(lambda *needs: build.build_parts(config, options, *needs))
+        trainer.train(draft, args.opt, status, stop)
     except Exception as error:
         if status.is_watched and (isinstance(error, RestartNeeded) or device.is_lost(error)):
             status.note(failure=str(error)[-1000:])
@@ -64,7 +66,6 @@ def _train(status: Status, stop: StopRequest) -> None:
 
 
 def check_data() -> NoReturn:
-    from .commands import explained
 
     def check() -> int:
         from .check_data.command import check_data
@@ -72,3 +73,30 @@ def check_data() -> NoReturn:
         return check_data()
 
     sys.exit(explained(check))
+
+
+def explained(work: Callable[[], int | None]) -> int:
+    """Runs a command and returns its exit code. Whatever ended it is the last thing printed."""
+    from .runtime import logs
+
+    logger = logs.start()
+    try:
+        _prepare_for_paddle()
+        return work() or 0
+    except KeyboardInterrupt:
+        logger.error("Stopped by Ctrl-C.")
+        return 130
+    except (Exception, Stopped) as error:
+        logger.error("%s", message_for(error))
+        return exit_code_of(error)
+
+
+def _prepare_for_paddle() -> None:
+    from .compat import patches
+
+    # Paddle and OpenCV are not installed with this package, so that it never replaces a user's builds.
+    missing = [hint for module, hint in _INSTALL_HINTS.items() if importlib.util.find_spec(module) is None]
+    if missing:
+        raise Refusal(f"A package is missing. Run: {'; and '.join(missing)}")
+    patches.before_importing_paddle()
+    patches.hide_paddles_notices()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import traceback
+
 
 class Explained(Exception):
     """Its message gives the cause, the place and the remedy, so no traceback is shown."""
@@ -51,3 +53,17 @@ def describe(error: BaseException) -> str:
     """One line about an exception. Paddle puts a C++ stack before the part that matters."""
     text = str(error).rpartition("Error Message Summary:")[2].strip("-\n ")
     return f"{type(error).__name__}: {' '.join(text.split())[:600]}".rstrip(": ")
+
+
+def message_for(error: BaseException) -> str:
+    """The last thing that a command prints."""
+    if isinstance(error, Stopped):
+        return error.message
+    if isinstance(error, Explained):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return (
+            f"Out of memory outside a training step ({describe(error)}). Close other programs, or use a smaller model."
+        )
+    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return f"{trace}The run ended on an unexpected error. {describe(error)}"

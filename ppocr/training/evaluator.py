@@ -8,12 +8,13 @@ import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Callable, ContextManager, Tuple
+from typing import Any, Callable, ContextManager, Mapping, Tuple
 
 import numpy as np
 import paddle
 from tqdm import tqdm
 
+from .compat import norms
 from .compat.families import Family
 from .data.loading.batches import Batch, BatchSource
 from .errors import RestartNeeded, Stopped, TrainingFailed, describe
@@ -82,6 +83,8 @@ class Evaluator:
 
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
         """The metric's results with `fps`, and with `unscored` and `scaled_down` where there were such samples."""
+        if self.ranks.count > 1:  # each rank's BatchNorm has seen its own batches
+            self.ranks.copy_from_first(norms.statistics_of(norms.live_norms_in(self.model)))
         was_training = self.model.training
         _reset(self.metric)  # an earlier use may have failed halfway
         self.model.eval()
@@ -95,6 +98,12 @@ class Evaluator:
         metrics["fps"] = tally.counts["scored"] / tally.seconds if tally.seconds else 0
         metrics.update({name: tally.counts[name] for name in ("unscored", "scaled_down") if tally.counts[name]})
         return metrics
+
+    def state(self) -> dict[str, Any]:
+        return {"evaluation_data": self.source.fingerprint, "evaluation_pixels": self.limits.pixels}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.limits.pixels = state.get("evaluation_pixels")
 
     def _score_all(self, stop_signal: Callable[[], int]) -> _Tally:
         sizes, tally, held = self.source.batch_sizes(1), _Tally(), []

@@ -1,4 +1,4 @@
-"""The `Global` keys that the trainer reads, with their defaults and the values that they allow."""
+"""The schema of a config: the keys that the trainer reads, their defaults, and the values that they allow."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _option(kind: Kind, default: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Options:
-    """docs/options.md says what each means. Steps count optimizer updates."""
+    """The `Global` section. docs/options.md says what each key means. Steps count optimizer updates."""
 
     epoch_num: int = _option(COUNT, 1)
     save_model_dir: str = _option(PATH, "./output")
@@ -125,7 +125,13 @@ class Options:
     character_dict_path: str | None = _option(PATH)
     use_space_char: bool = _option(SWITCH, False)
     max_text_length: int | None = _option(COUNT)
+    character_dict_encoding: str | None = _option(PATH._replace(expected="the name of an encoding"))
+    normalize_dictionary: bool = _option(SWITCH, True)
+
     max_bad_sample_ratio: float = _option(SHARE, 0.2)
+    loader_timeout_seconds: float = _option(NOT_NEGATIVE, 300)
+    eval_cache_mb: float = _option(NOT_NEGATIVE, 256)
+    use_shrink_schedule: bool = _option(SWITCH, False)
 
     grad_accum_steps: int = _option(COUNT, 1)
     micro_batch_size: int | None = _option(or_word("auto", COUNT))
@@ -164,6 +170,61 @@ class Options:
                 if not is_unset(section.get(field.name))
             }
         )
+
+
+def _unchecked(names: str) -> dict[str, Kind | None]:
+    """Keys whose values are for their readers to check. They are listed so that a misspelling can be told."""
+    return dict.fromkeys(names.split())
+
+
+TRAINING_SECTIONS = ("Global", "Architecture", "Loss", "Optimizer", "PostProcess", "Metric", "Train")
+
+# The keys beside `Options`, by their section. `dataset`, `loader` and `sampler` are those of Train and of Eval.
+SECTION_KEYS: dict[str, dict[str, Kind | None]] = {
+    "": _unchecked(" ".join(TRAINING_SECTIONS) + " Eval Test wandb profiler_options"),
+    # The components and upstream's other scripts read these. A host may add more.
+    "Global": _unchecked("""
+        algorithm character_type class_path d2s_train_image_shape debug distributed eval_class_path export_with_pir
+        find_unused_parameters infer_img infer_list infer_mode input_size kie_det_model_dir kie_rec_model_dir
+        label_list max_seq_len merge_no_span_structure model_name pdx_model_name rec_char_dict_path save_inference_dir
+        save_res_path box_format valid_set max_new_tokens infer_visual_type
+    """),
+    "Optimizer": {
+        "beta1": SHARE,
+        "beta2": SHARE,
+        **_unchecked("name lr regularizer epsilon momentum weight_decay clip_norm clip_norm_global"),
+    },
+    "Optimizer.lr": {
+        "learning_rate": NOT_NEGATIVE,
+        "warmup_epoch": NOT_NEGATIVE,
+        **_unchecked("name warmup_steps decay_epochs values step_size gamma end_lr max_lr"),
+    },
+    "Optimizer.regularizer": {"factor": NOT_NEGATIVE},
+    "dataset": {
+        "data_dir": PATH,
+        **_unchecked("name label_file_list ratio_list transforms ext_op_transform_idx ds_width"),
+        **_unchecked("delimiter encoding quoting extra_columns"),
+    },
+    "loader": {
+        "batch_size_per_card": COUNT,
+        "num_workers": whole(0),
+        "shuffle": SWITCH,
+        "drop_last": SWITCH,
+        **_unchecked("use_shared_memory collate_fn"),
+    },
+    "sampler": {"first_bs": COUNT, **_unchecked("name scales fix_bs divided_factor is_training ratio_wh max_w")},
+}
+
+# `Global` keys that old versions of PaddleOCR read, and what to do about each.
+RETIRED_KEYS = {
+    "pretrain_weights": "To start from those weights, use Global.pretrained_model.",
+    "load_static_weights": "You can remove it.",
+}
+
+
+def known_keys(section: str) -> set[str]:
+    options = dataclasses.fields(Options) if section == "Global" else ()
+    return {*SECTION_KEYS.get(section, ()), *(field.name for field in options)}
 
 
 def is_unset(value: Any) -> bool:

@@ -13,28 +13,29 @@ from typing import Any, Generator, Iterator, Sequence
 import numpy as np
 import paddle
 
-from .build import settle_dictionary
+from . import build
+from .causes import Cause
+from .checkpoint import resuming, starting
 from .checkpoint.stored import Checkpoint
-from .commands import message_for
-from .compat import host, optimizer_state
-from .compat.families import family_named, family_of
-from .compat.host import Config
-from .config import ArgsParser
+from .compat import host, patches
+from .compat.families import family_named
+from .config import ArgsParser, Config
+from .config.read_only import read_only
 from .config.validation import read_command_line
 from .data.loading.batches import Batch
-from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of
+from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of, message_for
 from .evaluator import Evaluator
 from .options import Options
-from .parts import EpochShape, Parts, Schedules
 from .pretrained.freezing import freeze
+from .resolve import resolve_dictionary
 from .runtime import device, logs
 from .runtime.ranks import Ranks
 from .runtime.signals import StopRequest
 from .runtime.status import Status
 from .runtime.tensors import sample_count, to_numpy, to_tensors
-from .step.ema import WeightAverage
 from .step.precision import Precision
-from .trainer import Run
+from .step.schedule import Schedulers
+from .trainer import Trainer
 
 logger = logging.getLogger("ppocr")
 
@@ -55,8 +56,8 @@ class LoaderSource:
         """With `config`, it is the training loader, and its data is drawn anew each epoch if it asks for that."""
         self._loader, self._rank_count, self._config = loader, ranks.count if ranks else 1, config
         self.fingerprint = f"a script's loader of {len(loader)} batches"
-        self.left_out: Counter[str] = Counter()
-        self.incidents: Counter[str] = Counter()
+        self.left_out: Counter[Cause] = Counter()
+        self.incidents: Counter[Cause] = Counter()
 
     def batch_sizes(self, epoch: int) -> Sequence[int]:
         size = self._config["Train"]["loader"]["batch_size_per_card"] if self._config else 0  # 0: not known
@@ -86,8 +87,8 @@ class LoaderSource:
         if hasattr(dataset, "reset_data_lines"):
             dataset.reset_data_lines(seed=epoch, epoch=epoch)  # type: ignore[union-attr]
         else:
-            build = host.optional("data", "build_dataloader")
-            self._loader = build(copy.deepcopy(self._config), "Train", self._loader.places, logger, seed=epoch)
+            build_loader = host.optional("data", "build_dataloader")
+            self._loader = build_loader(copy.deepcopy(self._config), "Train", self._loader.places, logger, seed=epoch)
 
     def close(self) -> None:
         """The loader is the script's to close."""
@@ -96,14 +97,15 @@ class LoaderSource:
 def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
     """There is no log writer to return: `train` opens wandb and VisualDL itself, so that it can always close them."""
     logs.start()
-    host.adopt_logger()
+    patches.hide_paddles_notices()
+    patches.adopt_hosts_logger()
     with _exiting_with_the_reason():
         _, config, options = read_command_line(ArgsParser(), required=("Global", "Architecture"))
         logs.limit_to_ranks(paddle.distributed.get_rank(), options.log_ranks)
         place = device.select(options)
         weights = options.checkpoints or (None if is_train else options.pretrained_model)
         has_own_dictionary = weights and options.character_dict_path == "auto"
-        settle_dictionary(config, options, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
+        resolve_dictionary(config, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
     config["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     logger.info("Paddle %s on %s", paddle.__version__, paddle.get_device())
     return config, place, logger, None
@@ -122,54 +124,54 @@ def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype
     }
 
 
-@dataclasses.dataclass
-class GivenParts:
-    config: Config
-    train_loader: Any
-    valid_loader: Any
-    model: Any
-    loss: Any
-    optimizer: Any
-    learning_rate: Any
-    post_process: Any
-    metric: Any
-    weight_decay: Any
-
-
-def train(given: GivenParts, previous_best: dict[str, Any], log_writer: Any, overrides: dict[str, Any]) -> None:
+def train(
+    config: Config,
+    overrides: dict[str, Any],
+    *,
+    train_loader: Any,
+    valid_loader: Any,
+    model: Any,
+    loss: Any,
+    optimizer: Any,
+    learning_rate: Any,
+    weight_decay: Any,
+    post_process: Any,
+    metric: Any,
+    epochs_done: int,
+    log_writer: Any,
+) -> None:
+    """`trainer.train`, with the script's components in place of the builders'."""
     logs.start()
-    config = given.config
     # The trainer sums gradients over the ranks itself, once an update.
-    model = given.model._layers if isinstance(given.model, paddle.DataParallel) else given.model
-
-    def build(ranks: Ranks, checkpoint: Checkpoint | None, closing: contextlib.ExitStack) -> Parts:
-        if not len(given.train_loader):
-            raise Refusal("The training loader has no batch: there are fewer samples than batch_size_per_card.")
-        freeze(model, options)
-        optimizer_state.allocate(given.optimizer)
-        source = LoaderSource(given.train_loader, ranks, config)
-        return Parts(
-            config=config,
-            options=options,
-            ranks=ranks,
-            family=family_of(config),
-            model=model,
-            loss=given.loss,
-            optimizer=given.optimizer,
-            schedules=Schedules(given.learning_rate, given.weight_decay, len(given.train_loader)),
-            precision=Precision(options),
-            average=WeightAverage(model, options) if options.use_ema else None,
-            post_process=given.post_process,
-            metric=given.metric,
-            train=source,
-            evaluation=LoaderSource(given.valid_loader) if given.valid_loader else None,
-            epoch=EpochShape.of(source, options, ranks),
-        )
-
-    stop = StopRequest(is_watched=False)
+    model = model._layers if isinstance(model, paddle.DataParallel) else model
+    config, status, stop = read_only(config), Status(), StopRequest(is_watched=False)
     with _exiting_with_the_reason(), stop.listening():
-        options = dataclasses.replace(Options.read(config["Global"]), **overrides)
-        Run(config, options, Status(), stop).conduct(build, log_writer, previous_best.get("start_epoch", 1) - 1)
+        options, ranks = dataclasses.replace(Options.read(config["Global"]), **overrides), Ranks.join()
+        build.require_supported(config, options, ranks)
+        with starting.locked_folder(options, ranks):
+            checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(config, options, status.launch))
+            if not len(train_loader):
+                raise Refusal("The training loader has no batch: there are fewer samples than batch_size_per_card.")
+            freeze(model, options)
+            trainer = Trainer(
+                config,
+                options,
+                ranks,
+                status,
+                stop,
+                model=model,
+                loss=loss,
+                optimizer=optimizer,
+                schedulers=Schedulers(learning_rate, weight_decay, len(train_loader)),
+                post_process=post_process,
+                metric=metric,
+                train_data=LoaderSource(train_loader, ranks, config),
+                eval_data=LoaderSource(valid_loader) if valid_loader else None,
+            )
+            trainer.resume(checkpoint, epochs_done)
+            progress = trainer.progress
+            ranks.decide(lambda: starting.prepare_folder(config, options, options, checkpoint, progress, status))
+            trainer.train(log_writer)
 
 
 def evaluate(

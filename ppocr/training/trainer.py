@@ -1,128 +1,364 @@
-"""One run from start to end: claim the folder, build or resume, train, and close everything in order."""
+"""The whole of training. `train` sets a run up, and `Trainer.train` is its loop."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
+import itertools
 import logging
+import math
+import signal
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Collection, Generator, Iterator, Sequence
 
-from .build import refuse_what_cannot_be_honoured
-from .checkpoint import resuming
-from .checkpoint.folder import RunFolder
-from .checkpoint.lock import claimed
-from .checkpoint.saving import saved_dictionary
+from . import build
+from .causes import Cause
+from .checkpoint import best, resuming, starting
+from .checkpoint.saving import Saver
 from .checkpoint.stored import Checkpoint
-from .compat.host import Config
-from .compat.log_softmax import quick_log_softmax
-from .compat.warp_ctc import surviving_warp_ctc
-from .config import dump_config
-from .errors import Refusal, Stopped, exit_code_of
-from .keeper import Keeper
-from .loop import Loop
+from .compat import host, patches
+from .compat.families import family_of
+from .config import Config
+from .data.loading.batches import Batch, BatchSource
+from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
+from .evaluator import Evaluator, Limits
 from .options import Options
-from .parts import Parts
-from .reporting.history import History
-from .reporting.profiling import Profiling
-from .reporting.trackers import CallersWriter, Trackers
-from .runtime import files, logs, watchdog
+from .reporting import summary
+from .reporting.profiling import Profiler
+from .reporting.step_log import StepLog
+from .reporting.trackers import Trackers
+from .resolve import resolve
+from .runtime import watchdog
 from .runtime.ranks import Ranks
+from .runtime.seeding import seed_everything
 from .runtime.signals import StopRequest, name_of
-from .runtime.status import Status
-from .runtime.tensors import leaves
-from .state import Progress
-from .step.update import Updater
+from .runtime.status import Phase, Status
+from .state import BEST, LATEST, Progress
+from .step import health
+from .step.precision import Precision
+from .step.schedule import Schedule, Schedulers
+from .step.training_metric import TrainingMetric
+from .step.update import Update, Updater
 
 logger = logging.getLogger("ppocr")
 
-Builder = Callable[[Ranks, "Checkpoint | None", contextlib.ExitStack], Parts]
+# An evaluation can crash the process, so more unsaved work than this is saved first.
+SECONDS_AT_RISK = 30
 
 
-class Run:
-    def __init__(self, config: Config, options: Options, status: Status, stop: StopRequest) -> None:
-        self._config, self._options, self._status, self._stop = config, options, status, stop
-        self._folder = RunFolder(Path(options.save_model_dir))
-        self._ranks = Ranks.join()
-        logs.limit_to_ranks(self._ranks.rank, options.log_ranks)
+def train(draft: Config, overridden: Collection[str], status: Status, stop: StopRequest) -> None:
+    """`draft` is the recipe with the command line's overrides, and `overridden` holds their keys."""
+    given, ranks = Options.read(draft["Global"]), Ranks.join()
+    build.require_supported(draft, given, ranks)
+    with starting.locked_folder(given, ranks), contextlib.ExitStack() as closing:
+        checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
+        config, options = resolve(draft, overridden, checkpoint)
+        report_dir = Path(options.save_model_dir) if ranks.is_first else None
+        trainer = Trainer.from_config(config, options, ranks, status, stop, checkpoint, report_dir, closing)
+        trainer.resume(checkpoint)
+        ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
+        trainer.train()
 
-    def conduct(self, build: Builder, log_writer: Any = None, epochs_done: int = 0) -> None:
-        """The last two are for a script that has its own log writer, or has loaded a checkpoint itself."""
-        config, options, ranks = self._config, self._options, self._ranks
-        refuse_what_cannot_be_honoured(config, options, ranks)
-        profiling = Profiling(config["profiler_options"]) if config.get("profiler_options") else None
-        with contextlib.ExitStack() as closing:
-            ranks.decide(lambda: closing.enter_context(self._own_folder()))
-            origin = ranks.decide(lambda: resuming.choose(config, options, self._folder, self._status.launch))
-            parts = build(ranks, origin, closing)
-            progress = resuming.restore(parts, origin) if origin else resuming.after_epoch(parts, epochs_done)
-            ranks.decide(lambda: self._move_in(parts, origin, is_fresh=not progress.global_step))
-            closing.enter_context(surviving_warp_ctc())
-            closing.enter_context(quick_log_softmax())
-            self._train(parts, progress, origin, profiling, log_writer)
+
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        options: Options,
+        ranks: Ranks,
+        status: Status,
+        stop: StopRequest,
+        *,
+        model: Any,
+        loss: Any,
+        optimizer: Any,
+        schedulers: Schedulers,
+        post_process: Any,
+        metric: Any,
+        train_data: BatchSource,
+        eval_data: BatchSource | None,
+    ) -> None:
+        """Takes components that are already built, since upstream's slim scripts bring their own."""
+        self.config, self.options, self.ranks, self._status, self._stop = config, options, ranks, status, stop
+        self.model, self.train_data, self.eval_data = model, train_data, eval_data
+        self.main_indicator: str = metric.main_indicator
+        self.progress = Progress()
+        self.schedule = Schedule.of(train_data, options, ranks)
+        self.updater = Updater(config, options, ranks, status, model, loss, optimizer, schedulers)
+        family, autocast = family_of(config), self.updater.precision.autocast
+        self.evaluator = None
+        if eval_data:
+            limits = Limits(options.micro_batch_size)
+            self.evaluator = Evaluator(model, eval_data, family, post_process, metric, autocast, ranks, limits)
+        self._training_metric = TrainingMetric(family, post_process, metric)
+        self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
+        self._step_log = StepLog(options)
+        self._trackers = Trackers()
+        self._profiler = Profiler(config["profiler_options"]) if config.get("profiler_options") else None
+        self._resumed_from: Checkpoint | None = None
+        self._last_batch_error = self._last_evaluation_error = ""
+
+    @classmethod
+    def from_config(
+        cls,
+        config: Config,
+        options: Options,
+        ranks: Ranks,
+        status: Status,
+        stop: StopRequest,
+        checkpoint: Checkpoint | None,
+        report_dir: Path | None,
+        closing: contextlib.ExitStack,
+    ) -> Trainer:
+        """The data's reports go to `report_dir`, and `closing` ends the loaders."""
+        seed_everything(options.seed)
+        model, post_process = build.build_network(config)
+        loss, metric = host.build_loss(config), host.build_metric(config)
+        train_data, eval_data = build.open_data(config, model, Precision(options), report_dir, closing)
+        if checkpoint is None:
+            build.load_starting_weights(model, config, options)
+        model = build.prepare_for_training(model, config, options, ranks)
+        updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
+        optimizer, schedulers = build.build_optimizer(model, config, options, updates_per_epoch)
+        return cls(
+            config,
+            options,
+            ranks,
+            status,
+            stop,
+            model=model,
+            loss=loss,
+            optimizer=optimizer,
+            schedulers=schedulers,
+            post_process=post_process,
+            metric=metric,
+            train_data=train_data,
+            eval_data=eval_data,
+        )
+
+    def train(self, log_writer: Any = None) -> None:
+        """`log_writer` is a script's own, of upstream's kind."""
+        with patches.while_training(), self._reporting(log_writer), self._saving_if_interrupted():
+            self._score_starting_point()
+            if self.progress.is_step_unfinished or self.end_reason:
+                self._save_if_due(self._evaluate_if_due())
+            if self._profiler:
+                self._profiler.start()
+            with contextlib.closing(self.batches_by_update()) as remaining:
+                for batches in remaining:
+                    update = self.update(batches)
+                    self._log(update)
+                    self._stop_if_asked(update)
+                    new_best = self._evaluate_if_due()
+                    self._save_if_due(new_best)
+
+    @property
+    def end_reason(self) -> str:
+        """Why the run is over. Empty while it is not."""
+        is_profiled = self._profiler and self._profiler.has_ended_run
+        return self.schedule.end_reason(self.progress) or ("the profile is complete" if is_profiled else "")
+
+    def batches_by_update(self) -> Generator[list[Batch], None, None]:
+        """This rank's batches for each update that is left. The caller makes the update before asking for more."""
+        progress, schedule = self.progress, self.schedule
+        while not self.end_reason:
+            if schedule.is_epoch_done(progress):
+                progress.epoch, progress.update = progress.epoch + 1, 0
+            self.model.train()
+            indices = self.ranks.share(schedule.batches_left_in_epoch(progress))
+            with contextlib.closing(self.train_data.batches(progress.epoch, indices)) as loader:
+                while not (self.end_reason or schedule.is_epoch_done(progress)):
+                    self._status.note(step=progress.global_step + 1, phase=Phase.LOADING)
+                    wanted = len(self.ranks.share(schedule.next_batches(progress)))
+                    with self._step_log.timing_the_loader():
+                        batches = list(itertools.islice(loader, wanted))
+                    if len(batches) < wanted:
+                        raise TrainingFailed(f"The loader ended early, before step {progress.global_step + 1}.")
+                    yield batches
+
+    def update(self, batches: Sequence[Batch]) -> Update:
+        """One optimizer update. `Updater.run` retries what runs out of memory, and leaves out what fails."""
+        progress = self.progress
+        metric = self._training_metric if self.schedule.is_next_update_scored(progress) else None
+        update = self.updater.run(progress.epoch, batches, bool(self._stop.signal_number), metric)
+        progress.count_update()
+        self.updater.schedulers.advance_to(self.schedule, progress)
+        self._last_batch_error = update.error or self._last_batch_error
+        health.record(update, progress, self.updater.precision.scale, self.schedule.batches_per_update)
+        return update
+
+    def _log(self, update: Update) -> None:
+        self._step_log.add(update)
+        if self.schedule.is_log_due(self.progress):
+            extras = {**self._training_metric.result(), **self.updater.schedulers.logged_values()}
+            values = self._step_log.write_line(self.progress, extras)
+            self._trackers.log_metrics(values, "TRAIN", self.progress.global_step)
+        if self._profiler:
+            self._profiler.end_update()
+
+    def _stop_if_asked(self, update: Update) -> None:
+        # Several ranks must stop together, so they go by the requests that the update gathered.
+        if update.totals.stop_requests or (self._stop.signal_number and self.ranks.count == 1):
+            raise Stopped(self._stop.signal_number or signal.SIGTERM)
+
+    def _evaluate_if_due(self) -> dict[str, Any] | None:
+        """Returns the metrics if they are the best so far."""
+        progress = self.progress
+        is_scored = progress.evaluated_step == progress.global_step and progress.best
+        if not self.evaluator or is_scored or not (self.schedule.is_evaluation_due(progress) or self.end_reason):
+            return None
+        self._require_usable_weights()
+        if self._saver.unsaved_seconds > SECONDS_AT_RISK:
+            self._save([LATEST])
+        metrics = self._try_to_evaluate("cur metric")
+        if metrics is None:
+            return None
+        new_best = best.record_evaluation(progress, metrics, self.main_indicator)
+        logger.info("best metric, %s", summary.fields(new_best or progress.best))
+        return new_best
+
+    def _save_if_due(self, new_best: dict[str, Any] | None) -> None:
+        progress, is_ending = self.progress, bool(self.end_reason)
+        names = self._saver.names_due(progress, self.schedule.is_epoch_done(progress), is_ending, bool(new_best))
+        if names:
+            self._require_usable_weights()
+        progress.is_step_unfinished = False
+        if not (new_best or is_ending):
+            if names:
+                self._save(names)
+            return
+        # The best model and the last save decide how the run goes on, so every rank learns how they went.
+        previous_best, progress.best = progress.best, new_best or progress.best
+        is_done = is_ending and bool(progress.best or not self.evaluator)
+        problem = self.ranks.decide(lambda: self._save(names, is_done))
+        if problem:
+            progress.best = previous_best
+        elif new_best:
+            self._trackers.best_saved(Path(f"{self._saver.prefix(BEST)}.pdparams"), new_best)
+        if is_ending and problem:
+            raise TrainingFailed(f"Training is complete, but its result could not be saved: {problem}")
+        if is_ending and not is_done:
+            raise TrainingFailed(
+                f"Training is complete and saved as {self._saver.prefix(LATEST)}, but no evaluation succeeded, so "
+                f"there is no best model. Mend the cause and resume, which evaluates it. {self._last_evaluation_error}"
+            )
+
+    def _require_usable_weights(self) -> None:
+        progress = self.progress
+        if self.end_reason and not progress.applied_updates:
+            skipped = summary.counts(progress.skipped)
+            raise TrainingFailed(
+                f"Every update was skipped, so nothing was learnt ({skipped}). {self._last_batch_error}"
+            )
+        if progress.skip_streak and not self.ranks.decide(self.updater.has_sound_weights):
+            raise Diverged(f"at step {progress.global_step} even samples that trained before give no finite loss")
+
+    def _score_starting_point(self) -> None:
+        """Later evaluations are compared with the best model on disk, or with the pretrained weights."""
+        if self._resumed_from and self.ranks.is_first:
+            best.copy_best(self._resumed_from, self._saver.folder, self._saver.prefix(BEST))
+        if not self.eval_data:
+            self.progress.best = {}
+        elif self._resumed_from or self.progress.global_step:
+            self.progress.best = best.score_to_beat(
+                self._saver.folder, self.model, self.ranks, self.eval_data, self.main_indicator, self._evaluate
+            )
+        elif self.options.pretrained_model:
+            metrics = self._try_to_evaluate("pretrained metric")
+            self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
+
+    def _evaluate(self) -> dict[str, Any]:
+        assert self.evaluator
+        self._status.note(phase=Phase.EVALUATION)
+        return self.evaluator.run(lambda: self._stop.signal_number)
+
+    def _try_to_evaluate(self, title: str) -> dict[str, Any] | None:
+        """A failed evaluation is counted, and does not end the run."""
+        try:
+            with self.updater.averaged_weights():
+                metrics = self._evaluate()
+        except RestartNeeded:
+            raise
+        except Exception as error:
+            logger.debug("The evaluation failed", exc_info=True)
+            self._last_evaluation_error = str(error) if isinstance(error, Explained) else describe(error)
+            logger.warning("The evaluation failed: %s", self._last_evaluation_error)
+            self.progress.skipped[Cause.FAILED_EVALUATION] += 1
+            return None
+        logger.info("%s, %s", title, summary.fields(metrics))
+        name = self.main_indicator
+        if name not in metrics:
+            raise TrainingFailed(f"Metric.main_indicator is {name}, but the metric gives: {', '.join(metrics)}.")
+        record = max(metrics[name], self.progress.best.get(name, -math.inf))
+        self._trackers.log_metrics({**metrics, f"best_{name}": record}, "EVAL", self.progress.global_step)
+        return metrics
+
+    def _save(self, names: Sequence[str], is_done: bool = False) -> str:
+        """Returns what went wrong, if anything."""
+        self._count_loader_incidents()
+        state = {
+            "position": resuming.position_of(self.progress, self.schedule, self.train_data),
+            "epoch_num": self.options.epoch_num,
+            **self.updater.state(),
+            **(self.evaluator.state() if self.evaluator else {}),
+        }
+        return self._saver.save(names, self.progress, state, is_done)
+
+    def resume(self, checkpoint: Checkpoint | None, epochs_done: int = 0) -> None:
+        """`epochs_done` is for a script that has loaded a checkpoint itself."""
+        if checkpoint:
+            self.progress = resuming.restore(checkpoint, self.updater, self.schedule, self.train_data)
+            if self.evaluator:
+                self.evaluator.restore(checkpoint.own_state() or {})
+        else:
+            self.progress = self.schedule.progress_after(epochs_done)
+        self._resumed_from, self._saver.saved_step = checkpoint, self.progress.global_step
+
+    def _count_loader_incidents(self) -> None:
+        self.progress.skipped.update(self.train_data.incidents)
+        self.train_data.incidents.clear()
 
     @contextlib.contextmanager
-    def _own_folder(self) -> Iterator[None]:
-        with claimed(self._folder.path):
-            try:
-                self._folder.recover()
+    def _saving_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except (Diverged, RestartNeeded):
+            raise  # the weights in memory are not worth keeping
+        except (Exception, Stopped):
+            progress = self.progress
+            if progress.global_step > self._saver.saved_step and progress.applied_updates:
+                with contextlib.suppress(Diverged):
+                    if not progress.skip_streak or self.updater.has_sound_weights():
+                        self._save([LATEST])
+            raise
+
+    def log_plan(self) -> None:
+        summary.log_plan(self.config, self.schedule, self.progress, self.train_data, self.ranks, bool(self.evaluator))
+
+    @contextlib.contextmanager
+    def _reporting(self, log_writer: Any) -> Iterator[None]:
+        """The run's first and last lines, with the trackers open in between."""
+        progress = self.progress
+        try:
+            self._stop.defer()
+            if self.ranks.is_first:
+                self._trackers.open(
+                    self.config, self.options, self.main_indicator, progress, self._status.launch.id, log_writer
+                )
+            self.log_plan()
+            if self.end_reason:
+                logger.warning("There is nothing left to train: %s. Raise that limit to go on.", self.end_reason)
+            with self._step_log.showing(progress.global_step, self.schedule.last_step(progress), self.ranks.is_first):
                 yield
-            finally:
-                logs.write_to(self._folder.path / "train.log")  # of a run that was refused, too
-
-    def _move_in(self, parts: Parts, origin: Checkpoint | None, is_fresh: bool) -> None:
-        """Only now that nothing can refuse the run is anything of an earlier one moved."""
-        folder = self._folder.path
-        is_own = origin.run_folder.resolve() == folder.resolve() if origin else not is_fresh
-        config = copy.deepcopy(parts.config)
-        dictionary = saved_dictionary(parts)
-        if dictionary and parts.options.character_dict_path != self._options.character_dict_path:
-            config["Global"]["character_dict_path"] = str(folder / dictionary)  # rather than a path in the cache
-        try:
-            if not is_own:
-                self._folder.set_aside(_files_named_in(parts.config, self._options))
-            files.write_text(folder / "config.yml", dump_config(config))
-        except OSError as error:
-            raise Refusal(f"Global.save_model_dir: cannot write to {folder} ({error.strerror}).") from error
-        logs.write_to(folder / "train.log")
-        self._status.note(log=str(folder.resolve() / "train.log"), can_resume=origin is not None)
-
-    def _train(
-        self, parts: Parts, progress: Progress, origin: Checkpoint | None, profiling: Profiling | None, log_writer: Any
-    ) -> None:
-        status, stop, trackers = self._status, self._stop, Trackers()
-        # One crash may be chance, and recomputing leaves the result as it is; after a second, save in earnest.
-        head_start = max(3 * status.launch.crashes_in_step - 2, 0)
-        updater = Updater(parts, head_start, lambda phase: status.note(phase=phase))
-        keeper = Keeper(parts, progress, updater, self._folder, origin, trackers, status, stop)
-        try:
-            stop.defer()
-            if self._ranks.is_first:
-                self._open_trackers(trackers, parts, progress, log_writer)
-            ending = Loop(parts, progress, updater, keeper, trackers, status, stop, profiling).run()
         except BaseException as error:
-            trackers.finish(exit_code_of(error))
-            keeper.close()
+            self._trackers.finish(exit_code_of(error))
             if isinstance(error, Stopped):
-                advice = watchdog.how_to_resume() if keeper.latest else "There was nothing to save yet."
+                advice = watchdog.how_to_resume() if self._saver.on_disk(LATEST) else "There was nothing to save yet."
                 error.message = f"Stopped by {name_of(error.signal_number)} after step {progress.global_step}. {advice}"
             raise
-        trackers.finish(0)
-        logger.info("Finished after step %d: %s.", progress.global_step, ending)
-        keeper.close()
-
-    def _open_trackers(self, trackers: Trackers, parts: Parts, progress: Progress, log_writer: Any) -> None:
-        trackers.add(
-            History.name, lambda: History(self._folder.path, parts.metric.main_indicator, progress.global_step)
-        )
-        trackers.add_configured(parts.config, parts.options, self._status.launch.id)
-        if log_writer is not None:
-            trackers.add(CallersWriter.name, lambda: CallersWriter(log_writer))
-
-
-def _files_named_in(config: Config, options: Options) -> list[Path]:
-    named = []
-    for text in (leaf for leaf in [*leaves(config), options.character_dict_path] if isinstance(leaf, str) and leaf):
-        with contextlib.suppress(OSError, ValueError, RuntimeError, Refusal):  # most texts are not paths
-            named += [Path(text)] if Path(text).is_file() else [Path(f"{Checkpoint.at(text, '').prefix}.pdparams")]
-    return named
+        else:
+            self._trackers.finish(0)
+            logger.info("Finished after step %d: %s.", progress.global_step, self.end_reason)
+        finally:
+            self._count_loader_incidents()
+            saved = self._saver.on_disk(BEST) if progress.best else None, self._saver.on_disk(LATEST)
+            summary.log_outcome(progress, self.main_indicator, *saved, self.train_data, self.eval_data)

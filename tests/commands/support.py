@@ -13,6 +13,7 @@ import yaml
 from ppocr.commands import cli
 from ppocr.training.build import build_network
 from ppocr.training.config import dump_config, load_config
+from ppocr.training.resolve import resolve_for_inference
 from tests.harness import ROOT, SAMPLES, TIMEOUT, Result, Trainer, weights_in
 
 
@@ -54,7 +55,7 @@ def untrained(folder, recipe, edit=None):
         edit(config)
     (folder / "recipe.yml").write_text(dump_config(config), encoding="utf-8")
     paddle.seed(0)
-    paddle.save(build_network(config)[0].state_dict(), str(folder / "random.pdparams"))
+    paddle.save(build_network(resolve_for_inference(config)[0])[0].state_dict(), str(folder / "random.pdparams"))
     return Model(folder / "recipe.yml", folder / "random")
 
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from typing import Any
+from typing import Any, Collection
 
-from ..compat.host import Config
+from ..config import Config
 from ..data.loading.batches import BatchSource
 from ..data.loading.data_warnings import warn_about_data
 from ..errors import TrainingFailed
-from ..options import Options
 from .datasets import Dataset, open_datasets
-from .dry_run import rehearse
+from .dry_run import start_dry_run
 from .duplicates import find_duplicates
 from .log_capture import logging_from
 from .report import Report
@@ -21,24 +20,24 @@ from .survey import Survey, replay_first_epoch, take_survey
 logger = logging.getLogger("ppocr")
 
 
-def run_checks(config: Config, options: Options, closing: contextlib.ExitStack) -> Report:
+def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> Report:
     logger.info("Rehearsing the start of training, on the CPU.")
-    rehearsal = rehearse(config, options, closing)
-    report = Report(rehearsal.exit_code, rehearsal.obstacle, device_problem=rehearsal.device_problem)
-    datasets = open_datasets(config, options, rehearsal)
-    if not rehearsal.sources:
-        _warn_about(config, datasets)
+    dry_run = start_dry_run(draft, overridden, closing)
+    report = Report(dry_run.exit_code, dry_run.obstacle, device_problem=dry_run.device_problem)
+    datasets = open_datasets(draft, overridden, dry_run)
+    if not dry_run.trainer:
+        _warn_about(datasets)
     report.surveys = [take_survey(dataset) for dataset in datasets]
     find_duplicates(report.surveys)
-    if not report.obstacle:
-        for survey in report.surveys:
-            _foresee_failures(survey, rehearsal.sources[survey.mode], report)
+    if dry_run.trainer and not report.obstacle:
+        for survey, source in zip(report.surveys, (dry_run.trainer.train_data, dry_run.trainer.eval_data)):
+            _foresee_failures(survey, source, report)
     return report
 
 
-def _warn_about(config: Config, datasets: list[Dataset]) -> None:
+def _warn_about(datasets: list[Dataset]) -> None:
     sources: list[Any] = [*datasets, None]  # only their readers are looked at
-    warn_about_data(config, sources[0], sources[1])
+    warn_about_data(datasets[0].section.config, sources[0], sources[1])
 
 
 def _foresee_failures(survey: Survey, source: BatchSource | None, report: Report) -> None:

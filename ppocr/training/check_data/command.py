@@ -11,10 +11,9 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from ..commands import message_for
 from ..config import ArgsParser
 from ..config.validation import read_command_line
-from ..errors import Refusal, describe, exit_code_of
+from ..errors import Refusal, describe, exit_code_of, message_for
 from ..options import Options
 from .folders import require_writable
 from .log_capture import collected_warnings
@@ -53,7 +52,7 @@ def _take_stdout() -> TextIO:
 def _check(parser: argparse.ArgumentParser) -> Report:
     with collected_warnings() as warnings:
         try:
-            args, config, options = read_command_line(parser)
+            args, draft, options = read_command_line(parser)
         except Refusal as refusal:
             return Report(refusal.exit_code, str(refusal), warnings=warnings)
         # Paddle is imported only now, so that --help and a mistake in the config are answered at once.
@@ -61,7 +60,7 @@ def _check(parser: argparse.ArgumentParser) -> Report:
 
         page = _page_path(args.html, options)
         with contextlib.ExitStack() as closing:
-            report = run_checks(config, options, closing)
+            report = run_checks(draft, args.opt, closing)
             report.warnings = warnings
             _write_page(page, args.config, report)
         return report

@@ -7,14 +7,12 @@ import functools
 import gc
 import logging
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
 import numpy as np
 
 from .. import build
-from ..commands import message_for
-from ..compat.host import Config
-from ..compat.warp_ctc import time_step_meter
+from ..config import Config
 from ..data.labels.audit import Auditor
 from ..data.labels.dictionary import read_dictionary
 from ..data.labels.findings import Audit
@@ -27,9 +25,12 @@ from ..data.loading.readers import Reader
 from ..data.loading.sampling import MultiScale, Task
 from ..data.loading.sources import PROBED_SAMPLES, reads_label_files
 from ..data.section import Section
+from ..errors import message_for
 from ..options import Options
+from ..resolve import resolve
 from ..step.precision import Precision
-from .dry_run import Rehearsal
+from ..step.time_steps import time_step_meter
+from .dry_run import DryRun
 from .log_capture import logging_from
 
 
@@ -79,17 +80,18 @@ class Dataset:
         return [self.keys[place] for place in places.tolist()]
 
 
-def open_datasets(config: Config, options: Options, rehearsal: Rehearsal) -> list[Dataset]:
-    sections = [Section(config, mode) for mode in ("Train", "Eval") if config.get(mode)]
-    if rehearsal.sources:
-        return [_opened(section, rehearsal.sources[section.mode]) for section in sections]
+def open_datasets(draft: Config, overridden: Collection[str], dry_run: DryRun) -> list[Dataset]:
+    modes, trainer = [mode for mode in ("Train", "Eval") if draft.get(mode)], dry_run.trainer
+    if trainer:
+        sources = zip(modes, (trainer.train_data, trainer.eval_data))
+        return [_opened(Section(trainer.config, mode), source) for mode, source in sources]
     gc.collect()  # LMDB will not open a database twice
     gaps: list[str] = []
-    time_steps = None
+    config, time_steps = draft, None  # a draft that cannot be resolved still names the data
     with logging_from(logging.ERROR), _noting(gaps):
-        build.settle_dictionary(config, options, rehearsal.checkpoint)
-        time_steps = time_step_meter(build.build_network(config)[0], config, Precision(options))
-    datasets = [_salvage(section, time_steps) for section in sections]
+        config = dry_run.config or resolve(draft, overridden, dry_run.checkpoint)[0]
+        time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))
+    datasets = [_salvage(Section(config, mode), time_steps) for mode in modes]
     datasets[0].gaps[:0] = gaps
     return datasets
 

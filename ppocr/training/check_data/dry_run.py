@@ -1,86 +1,69 @@
-"""Does what training does before its first step, with the same code, but leaves the run's folder alone."""
+"""Builds the trainer as `trainer.train` does, but on the CPU, and leaves the run's folder alone."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
-import dataclasses
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Collection
 
 from .. import build
-from ..checkpoint import resuming
-from ..checkpoint.folder import RunFolder
+from ..checkpoint.resuming import choose_checkpoint
 from ..checkpoint.stored import Checkpoint
-from ..commands import message_for
-from ..compat import host
-from ..compat.host import Config
-from ..data.loading.batches import BatchSource
-from ..errors import Refusal, exit_code_of
+from ..compat import patches
+from ..config import Config
+from ..errors import Refusal, exit_code_of, message_for
 from ..options import Options
-from ..reporting import summary
-from ..reporting.profiling import Profiling
+from ..resolve import resolve
 from ..runtime import device
 from ..runtime.ranks import Ranks
-from ..runtime.status import Launch
-from ..step.schedule import Timetable
+from ..runtime.signals import StopRequest
+from ..runtime.status import Status
+from ..trainer import Trainer
 from .folders import require_writable
 from .log_capture import logging_from
 
 
 @dataclass
-class Rehearsal:
+class DryRun:
+    """Each of the last three is None if training would not get that far."""
+
     exit_code: int = 0
     obstacle: str | None = None  # the message that training would end with
     device_problem: str | None = None
     checkpoint: Checkpoint | None = None
-    sources: dict[str, BatchSource | None] = field(default_factory=dict)  # empty if they could not be opened
-
-    def stop(self, error: Exception) -> None:
-        self.exit_code, self.obstacle = exit_code_of(error), message_for(error)
+    config: Config | None = None  # resolved
+    trainer: Trainer | None = None
 
 
-class _Onlooker(Ranks):
-    """Only the first rank writes into the run's folder."""
-
-    @property
-    def is_first(self) -> bool:
-        return False
-
-
-def rehearse(config: Config, options: Options, closing: contextlib.ExitStack) -> Rehearsal:
-    rehearsal = Rehearsal()
+def start_dry_run(draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> DryRun:
+    dry_run = DryRun()
     try:
-        device.select(options)
+        device.select(Options.read(draft["Global"]))
     except Refusal as refusal:
-        rehearsal.device_problem = str(refusal)
-    # The card may be full with a run, or on another machine; no check needs it.
-    if rehearsal.device_problem or not device.is_cpu():
-        options = dataclasses.replace(options, use_amp=False)
+        dry_run.device_problem = str(refusal)
+    # The GPU may be full with a run, or on another machine; no check needs it.
+    if dry_run.device_problem or not device.is_cpu():
+        draft["Global"]["use_amp"] = False
         device.select(Options())
-    host.adopt_logger()
-    config["Global"]["distributed"] = False
+    patches.adopt_hosts_logger()
     try:
-        _start(rehearsal, copy.deepcopy(config), options, closing)
+        _build_trainer(dry_run, draft, overridden, closing)
     except Exception as error:
-        rehearsal.stop(error)
-    if not rehearsal.sources:
+        dry_run.exit_code, dry_run.obstacle = exit_code_of(error), message_for(error)
+    if not dry_run.trainer:
         closing.close()  # lets go of the datasets, which are then opened anew
-    return rehearsal
+    return dry_run
 
 
-def _start(rehearsal: Rehearsal, config: Config, options: Options, closing: contextlib.ExitStack) -> None:
-    ranks, folder = _Onlooker(), RunFolder(Path(options.save_model_dir))
-    build.refuse_what_cannot_be_honoured(config, options, ranks)
-    if config.get("profiler_options"):
-        Profiling(config["profiler_options"])
-    require_writable(folder.path, "Global.save_model_dir")
-    if not folder.path.is_dir():
-        options = dataclasses.replace(options, auto_resume=False)
-    origin = rehearsal.checkpoint = resuming.choose(config, options, folder, Launch())
-    parts = build.build_parts(config, options, ranks, origin, closing)
-    rehearsal.sources = {"Train": parts.train, "Eval": parts.evaluation}
-    timetable = Timetable.of(parts, resuming.restore(parts, origin) if origin else resuming.after_epoch(parts, 0))
+def _build_trainer(dry_run: DryRun, draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> None:
+    given, ranks, status, stop = Options.read(draft["Global"]), Ranks(), Status(), StopRequest(is_watched=False)
+    build.require_supported(draft, given, ranks)
+    require_writable(Path(given.save_model_dir), "Global.save_model_dir")
+    checkpoint = dry_run.checkpoint = choose_checkpoint(draft, given, status.launch)
+    dry_run.config, options = resolve(draft, overridden, checkpoint)
+    dry_run.trainer = Trainer.from_config(dry_run.config, options, ranks, status, stop, checkpoint, None, closing)
+    dry_run.trainer.resume(checkpoint)
     with logging_from(logging.WARNING):
-        summary.open_run(parts, timetable.last_step, timetable.evaluation_count)
+        dry_run.trainer.log_plan()

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..causes import Cause
 from ..data.loading.label_reader import LabelReader
 from .survey import Survey
 
-REPEATED = "repeats of an earlier image and its label"
-RELABELLED = "repeats of an earlier image with another label"
-LEAKED = "images that are in the training data too"
 REMEDIES = {
-    REPEATED: "Each counts as a sample of its own.",
-    RELABELLED: "One of the two labels is likely wrong.",
-    LEAKED: "The metric will be better than on new images; keep the two sets apart.",
+    Cause.REPEATED: "Each counts as a sample of its own.",
+    Cause.RELABELLED: "One of the two labels is likely wrong.",
+    Cause.LEAKED: "The metric will be better than on new images; keep the two sets apart.",
 }
 
 
@@ -21,11 +19,11 @@ def find_duplicates(surveys: list[Survey]) -> None:
     """The first survey is of the training data."""
     for survey in surveys:
         for place, twin in _twins(survey, survey):
-            cause = REPEATED if survey.digests[place, 1] == survey.digests[twin, 1] else RELABELLED
+            cause = Cause.REPEATED if survey.digests[place, 1] == survey.digests[twin, 1] else Cause.RELABELLED
             _note(cause, survey, place, survey, twin)
     for survey in surveys[1:]:
         for place, twin in _twins(survey, surveys[0]):
-            _note(LEAKED, survey, place, surveys[0], twin)
+            _note(Cause.LEAKED, survey, place, surveys[0], twin)
 
 
 def _twins(survey: Survey, other: Survey) -> np.ndarray:
@@ -37,11 +35,11 @@ def _twins(survey: Survey, other: Survey) -> np.ndarray:
     return pairs[pairs[:, 0] != pairs[:, 1]] if survey is other else pairs
 
 
-def _note(cause: str, survey: Survey, place: int, other: Survey, twin: int) -> None:
+def _note(cause: Cause, survey: Survey, place: int, other: Survey, twin: int) -> None:
     reader, other_reader, twin_key = survey.dataset.reader, other.dataset.reader, other.dataset.keys[twin]
     assert reader and other_reader
     detail = f"same image as {other_reader.source(twin_key)}"
-    if cause != REPEATED and isinstance(other_reader, LabelReader) and not other.dataset.has_boxes:
+    if cause != Cause.REPEATED and isinstance(other_reader, LabelReader) and not other.dataset.has_boxes:
         detail += f", labelled {other_reader.table[twin_key][1]!r}"
     survey.duplicates.add(cause, reader.source(survey.dataset.keys[place]), detail)
     survey.duplicates[cause].remedy = REMEDIES[cause]

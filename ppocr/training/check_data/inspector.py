@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..data.labels import findings
+from ..causes import Cause
 from ..data.labels.audit import listed_names
 from ..data.labels.findings import Unusable
 from ..data.labels.image_paths import locate
@@ -23,9 +23,6 @@ from .boxes import boxes_in
 from .datasets import Dataset
 from .tracing import TappedReader, Trace
 
-BLANK_IMAGE = "images of one flat colour"
-BOX_OUTSIDE = "images with a box mostly outside them"
-
 IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
 BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
 LABEL_LENGTHS, NEEDED_STEPS, CHARACTERS, CLASSES = "label_lengths", "needed_steps", "characters", "classes"
@@ -37,7 +34,7 @@ class Measures:
 
     digests: np.ndarray  # of each image and of its label; 0 where there is none
     tallies: defaultdict[str, Counter[Any]]
-    doubts: list[tuple[str, str, str]] = field(default_factory=list)  # cause, source, detail
+    doubts: list[tuple[Cause, str, str]] = field(default_factory=list)  # cause, source, detail
 
 
 class Inspector(Reader):
@@ -95,7 +92,7 @@ class Inspector(Reader):
             return images.decode(path, self._ignores_orientation)
         except images.ImageError as error:
             if not (isinstance(error, images.UnknownFormat) and self._can_load):
-                raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+                raise Unusable(Cause.UNREADABLE_IMAGE, f"{path}: {error}") from error
         self._load(task)  # the recipe's own decoder may know the format
         return None
 
@@ -114,7 +111,7 @@ class Inspector(Reader):
         needed = int(self._ctc.needed_by_batch(loaded.fields)[0])
         self._tallies[NEEDED_STEPS][needed] += 1
         if needed > steps and not self.section.sampler:
-            raise Unusable(findings.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
+            raise Unusable(Cause.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
 
     def _measure_label(self, label: str) -> None:
         if self._has_text:
@@ -124,16 +121,16 @@ class Inspector(Reader):
         if self._has_classes:
             self._tallies[CLASSES][label] += 1
 
-    def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
+    def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
         height, width = pixels.shape[:2]
         self._tallies[IMAGE_WIDTHS][width] += 1
         self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
         if not is_flat or (self._has_boxes and not boxes_in(label)):  # a detector learns from empty pages too
             return []
-        return [(BLANK_IMAGE, f"{width} x {height} pixels")]
+        return [(Cause.BLANK_IMAGE, f"{width} x {height} pixels")]
 
-    def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[str, str]]:
+    def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
         if not self._has_boxes:
             return []
         height, width = pixels.shape[:2]
@@ -145,7 +142,9 @@ class Inspector(Reader):
             self._tallies[BOX_LENGTHS][round(max(sides))] += 1
             self._tallies[BOX_HEIGHTS][round(min(sides))] += 1
             if not (0 <= x <= width and 0 <= y <= height):
-                outside.append((BOX_OUTSIDE, f"a box is centred on ({x:.0f}, {y:.0f}) in {width} x {height} pixels"))
+                outside.append(
+                    (Cause.BOX_OUTSIDE, f"a box is centred on ({x:.0f}, {y:.0f}) in {width} x {height} pixels")
+                )
         return outside[:1]
 
 

@@ -48,7 +48,7 @@ def _summary(report: Report) -> Content:
 
 def _summary_row(survey: Survey) -> list[Content]:
     links = [
-        tag("div", tag("a", cause, href=f"#{survey.mode}-{number}"), " (", finding.count, ")")
+        tag("div", tag("a", str(cause), href=f"#{survey.mode}-{number}"), " (", finding.count, ")")
         for number, (_, cause, finding) in enumerate(survey.problems)
     ]
     name = tag("a", survey.mode, href=f"#{survey.mode}")
@@ -97,7 +97,7 @@ def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: dict[st
     listed = html.table(["Place", "Detail"], ([prose(source), prose(detail)] for source, detail in rest))
     more = f"The next {len(rest)} of {finding.count - PICTURED_PLACES:,} more"
     return [
-        tag("h3", effect, ": ", problem.cause, " (", finding.count, ")", id=anchor),
+        tag("h3", effect, ": ", str(problem.cause), " (", finding.count, ")", id=anchor),
         html.notice(kind, prose(finding.remedy)) if finding.remedy else None,
         html.gallery(cards),
         html.folded(more, listed) if rest else None,

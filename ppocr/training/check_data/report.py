@@ -61,7 +61,7 @@ def _section_data(survey: Survey) -> dict[str, Any]:
         "problems": [
             {
                 "effect": effect,
-                "cause": cause,
+                "cause": str(cause),
                 "count": finding.count,
                 "remedy": finding.remedy,
                 "places": [{"source": source, "detail": detail} for source, detail in finding.places[:MAX_JSON_PLACES]],

@@ -12,7 +12,7 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ..data.labels import findings
+from ..causes import Cause
 from ..data.labels.findings import Finding, Findings
 from ..data.loading import sampling
 from ..data.loading.data_report import Reporter
@@ -29,15 +29,15 @@ logger = logging.getLogger("ppocr")
 SAMPLES_PER_TASK = 32
 LEFT_OUT, ALTERED, DOUBTFUL, DUPLICATE = "left_out", "altered", "doubtful", "duplicate"
 REMEDIES = {
-    findings.UNREADABLE_IMAGE: "Replace the files, or remove their lines.",
-    inspector.BLANK_IMAGE: "Check how they were cropped or converted.",
-    inspector.BOX_OUTSIDE: "The image may have been resized or rotated after it was labelled.",
+    Cause.UNREADABLE_IMAGE: "Replace the files, or remove their lines.",
+    Cause.BLANK_IMAGE: "Check how they were cropped or converted.",
+    Cause.BOX_OUTSIDE: "The image may have been resized or rotated after it was labelled.",
 }
 
 
 class Problem(NamedTuple):
     effect: str
-    cause: str
+    cause: Cause
     finding: Finding
 
 
@@ -49,7 +49,7 @@ class Survey:
     failures: Findings = field(default_factory=Findings)
     doubts: Findings = field(default_factory=Findings)
     duplicates: Findings = field(default_factory=Findings)
-    failed_causes: dict[str, np.ndarray] = field(default_factory=dict)  # for each cause, which keys have it
+    failed_causes: dict[Cause, np.ndarray] = field(default_factory=dict)  # for each cause, which keys have it
 
     @property
     def mode(self) -> str:

@@ -16,7 +16,6 @@ logger = logging.getLogger("ppocr")
 
 STAGING, COMMITTED = ".staging", ".committed"
 PREVIOUS_RUNS = "previous_runs"
-LATEST, BEST = "latest", "best_accuracy"
 
 _CHECKPOINT = re.compile(r"(latest|best_accuracy|best_model|iter_epoch_(\d+))(\.(pdparams|pdopt|pdema|states))?$")
 _RECORDS = ("train.log", "config.yml", "metrics.jsonl", "curves.png", "train_result.json", "dictionary", "vdl")

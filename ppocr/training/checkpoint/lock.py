@@ -1,4 +1,4 @@
-"""One live run to a folder. The claim is a plain file, since mounted drives have no locks."""
+"""One live run to a folder. The lock is a plain file, since mounted drives have no other kind."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any, Iterator
 from ..errors import Refusal
 from ..runtime import liveness
 
-CLAIM_FILE = ".claim"
+LOCK_FILE = ".claim"
 HEARTBEAT_SECONDS = 10
 LAPSE_SECONDS = 60  # of a claim whose process we cannot look at
 
@@ -70,8 +70,8 @@ def _content(path: Path) -> bytes | None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    path, pid = folder / CLAIM_FILE, os.getpid()
+def locked(folder: Path) -> Iterator[None]:
+    path, pid = folder / LOCK_FILE, os.getpid()
     mine = json.dumps({"machine": _machine(), "pid": pid, "started": liveness.start_of(pid)}).encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Finds the checkpoint to continue from, and puts the run back where it was."""
+"""Chooses the checkpoint to continue from, and puts the run back where it was."""
 
 from __future__ import annotations
 
@@ -6,31 +6,34 @@ import bisect
 import itertools
 import logging
 import math
-from collections import Counter
+import zlib
 from pathlib import Path
 from typing import Any
 
 from ..compat import optimizer_state
 from ..compat.families import is_language_model
-from ..compat.host import Config
 from ..compat.paddle_files import NAME_TABLE, arrays_in, read_file, require_finite
+from ..config import Config
+from ..data.loading.batches import BatchSource
 from ..options import Options
-from ..parts import Parts
 from ..runtime.status import Launch
-from ..state import Progress
+from ..state import LATEST, Progress
+from ..step.schedule import Schedule
+from ..step.update import Updater
 from .assigning import assign_all
-from .folder import LATEST, RunFolder
-from .saving import position_of
+from .folder import RunFolder
 from .stored import Checkpoint
 
 logger = logging.getLogger("ppocr")
 
 
-def choose(config: Config, options: Options, folder: RunFolder, launch: Launch) -> Checkpoint | None:
+def choose_checkpoint(config: Config, options: Options, launch: Launch) -> Checkpoint | None:
+    """The first of: this launch's own after a crash, the folder's newest under `auto_resume`, and the one named."""
+    folder = RunFolder(Path(options.save_model_dir))
     latest = Checkpoint.named(folder.path, LATEST) if launch.restarts else None
     if latest and (latest.own_state() or {}).get("launch") == launch.id:
         return latest
-    newest = Checkpoint.newest_in(folder) if options.auto_resume else None
+    newest = Checkpoint.newest_in(folder) if options.auto_resume and folder.path.is_dir() else None
     if newest:
         return newest
     if options.checkpoints:
@@ -39,57 +42,57 @@ def choose(config: Config, options: Options, folder: RunFolder, launch: Launch) 
     return Checkpoint(Path(language_model)) if language_model else None
 
 
-def restore(parts: Parts, checkpoint: Checkpoint) -> Progress:
+def position_of(progress: Progress, schedule: Schedule, data: BatchSource) -> dict[str, Any]:
+    """The place in the data, in terms that still mean something if the batch size changes."""
+    sizes = list(map(int, data.batch_sizes(progress.epoch)))
+    return {
+        "samples": sum(sizes[: len(schedule.batches_of(0, progress.update))]),
+        "epoch_is_done": schedule.is_epoch_done(progress),
+        "batching": zlib.crc32(repr((sizes, schedule.batches_per_update)).encode()),
+        "data": data.fingerprint,
+        "seed": schedule.options.seed,
+    }
+
+
+def restore(checkpoint: Checkpoint, updater: Updater, schedule: Schedule, data: BatchSource) -> Progress:
     state = checkpoint.own_state()
-    _restore_tensors(parts, checkpoint, state)
-    progress = _own_progress(parts, state) if state else _upstream_progress(parts, checkpoint)
-    parts.schedules.advance_to((progress.epoch - 1) * parts.epoch.updates + progress.update, parts.epoch.updates)
+    _restore_tensors(checkpoint, updater, state["has_average"] if state else updater.average is not None)
+    progress = _own_progress(state, schedule, data) if state else _upstream_progress(checkpoint, schedule)
+    updater.schedulers.advance_to(schedule, progress)
+    rate, epoch_num = updater.optimizer.get_lr(), schedule.options.epoch_num
     logger.info(
         "resume from %s: step %d, %d of %d updates into epoch %d, learning rate %.6g",
-        checkpoint.prefix,
-        progress.global_step,
-        progress.update,
-        parts.epoch.updates,
-        progress.epoch,
-        parts.optimizer.get_lr(),
+        *(checkpoint.prefix, progress.global_step, progress.update, schedule.updates_per_epoch, progress.epoch, rate),
     )
     if state:
-        _restore_scale(parts, state["loss_scale"])
-        if state["epoch_num"] != parts.options.epoch_num:
-            logger.info("epoch_num was %d and is now %d.", state["epoch_num"], parts.options.epoch_num)
-        if not math.isclose(state["learning_rate"], parts.optimizer.get_lr(), rel_tol=1e-9):
+        updater.restore(state)
+        if state["epoch_num"] != epoch_num:
+            logger.info("epoch_num was %d and is now %d.", state["epoch_num"], epoch_num)
+        if not math.isclose(state["learning_rate"], rate, rel_tol=1e-9):
             logger.info(
                 "The schedule follows the config as it is now: the learning rate was %.6g and is now %.6g.",
-                state["learning_rate"],
-                parts.optimizer.get_lr(),
+                *(state["learning_rate"], rate),
             )
     return progress
 
 
-def _restore_tensors(parts: Parts, checkpoint: Checkpoint, state: dict[str, Any] | None) -> None:
+def _restore_tensors(checkpoint: Checkpoint, updater: Updater, has_average: bool) -> None:
     content = checkpoint.read(".pdparams")
-    has_average = state["has_average"] if state else parts.average is not None
     average = checkpoint.read(".pdema") if has_average else {}
     if content:  # upstream keeps a language model's weights in a folder, which its backbone has read
         weights = arrays_in(average.get("train_state", content))
         require_finite(weights, checkpoint.prefix)
         remedy = "To fine-tune from it instead of resuming, give it as Global.pretrained_model."
-        assign_all(parts.model, weights, checkpoint.prefix, remedy)
-    if parts.average and not parts.average.restore(average):
+        assign_all(updater.model, weights, checkpoint.prefix, remedy)
+    if updater.average and not updater.average.restore(average):
         logger.warning("%s has no moving average for this model, so that starts afresh.", checkpoint.prefix)
     saved = checkpoint.read(".pdopt")
-    missing = optimizer_state.restore(parts.optimizer, parts.model, saved, content.get(NAME_TABLE, {}))
+    missing = optimizer_state.restore(updater.optimizer, updater.model, saved, content.get(NAME_TABLE, {}))
     if missing:
         logger.warning("%s has no optimizer state for %d parameters, which start afresh.", checkpoint.prefix, missing)
 
 
-def _restore_scale(parts: Parts, saved: dict[str, Any]) -> None:
-    scale = parts.precision.scale
-    if scale.is_dynamic and saved["is_dynamic"]:
-        scale.value, scale.good_updates = saved["value"], saved["good_updates"]
-
-
-def _upstream_progress(parts: Parts, checkpoint: Checkpoint) -> Progress:
+def _upstream_progress(checkpoint: Checkpoint, schedule: Schedule) -> Progress:
     in_folder = checkpoint.prefix / "metric.states"
     states = read_file(in_folder) if in_folder.is_file() else checkpoint.read(".states")
     if "epoch" not in states:
@@ -97,29 +100,23 @@ def _upstream_progress(parts: Parts, checkpoint: Checkpoint) -> Progress:
         return Progress()
     epoch = int(states["epoch"])
     logger.info("This checkpoint is upstream's and holds no position, so training goes on with epoch %d.", epoch + 1)
-    return after_epoch(parts, epoch)
+    return schedule.progress_after(epoch)
 
 
-def after_epoch(parts: Parts, epoch: int) -> Progress:
-    # Upstream's own count of steps starts again at each of its resumes.
-    steps = epoch * parts.epoch.updates
-    return Progress(epoch, parts.epoch.updates, steps, applied_updates=steps) if epoch else Progress()
-
-
-def _own_progress(parts: Parts, state: dict[str, Any]) -> Progress:
-    progress = Progress(**{**state["progress"], "skipped": Counter(state["progress"]["skipped"]), "skip_streak": 0})
-    then, now = state["position"], position_of(parts, progress)
+def _own_progress(state: dict[str, Any], schedule: Schedule, data: BatchSource) -> Progress:
+    progress = Progress.from_state(state["progress"])
+    then, now = state["position"], position_of(progress, schedule, data)
     changes = {"data": "The training data", "seed": "Global.seed", "batching": "The batch size"}
     changed = next((key for key in changes if then[key] != now[key]), None)
     if changed is None:
         return progress
     if then["epoch_is_done"]:
-        progress.update = parts.epoch.updates
+        progress.update = schedule.updates_per_epoch
         effect = f"Epoch {progress.epoch} was complete, so nothing is repeated or lost"
     elif changed == "batching":
-        ends = list(itertools.accumulate(parts.train.batch_sizes(progress.epoch)))
-        progress.update = bisect.bisect_right(ends, then["samples"]) // parts.epoch.batches_per_update
-        repeated = then["samples"] - position_of(parts, progress)["samples"]
+        ends = list(itertools.accumulate(data.batch_sizes(progress.epoch)))
+        progress.update = bisect.bisect_right(ends, then["samples"]) // schedule.batches_per_update
+        repeated = then["samples"] - position_of(progress, schedule, data)["samples"]
         effect = f"Epoch {progress.epoch} goes on after its first {then['samples']} samples, {repeated} of them again"
     else:
         progress.update = 0

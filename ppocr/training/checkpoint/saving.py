@@ -1,151 +1,162 @@
-"""Writes checkpoints under upstream's names and in its formats."""
+"""Decides which checkpoints are due, and writes them under upstream's names and in its formats."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import logging
 import os
 import pickle
 import shutil
-import zlib
+import time
 from pathlib import Path
 from typing import Any, Sequence
 
 import paddle
 
+from ..causes import Cause
 from ..compat import paddlex
 from ..compat.families import is_language_model
-from ..errors import Diverged
-from ..parts import Parts
+from ..config import Config
+from ..errors import Diverged, describe
+from ..options import Options
 from ..runtime import files
-from ..state import Progress
+from ..runtime.ranks import Ranks
+from ..runtime.status import Phase, Status
+from ..state import BEST, LATEST, Progress
 from ..step.gradients import any_non_finite
-from .folder import BEST, RunFolder
-from .stored import FORMAT_VERSION, STATE_KEY
+from ..step.update import Updater
+from .folder import RunFolder
+from .formats import FORMAT_VERSION, STATE_KEY
+from .stored import Checkpoint
 
 logger = logging.getLogger("ppocr")
 
 
-def position_of(parts: Parts, progress: Progress) -> dict[str, Any]:
-    """The place in the data, in terms that still mean something if the batch size changes."""
-    sizes = list(map(int, parts.train.batch_sizes(progress.epoch)))
-    return {
-        "samples": sum(sizes[: len(parts.epoch.batches_of(0, progress.update))]),
-        "epoch_is_done": progress.update >= parts.epoch.updates,
-        "batching": zlib.crc32(repr((sizes, parts.epoch.batches_per_update)).encode()),
-        "data": parts.train.fingerprint,
-        "seed": parts.options.seed,
-    }
-
-
-def saved_dictionary(parts: Parts) -> Path | None:
+def saved_dictionary(options: Options) -> Path | None:
     """Where the run keeps its dictionary, relative to its folder."""
-    path = parts.options.character_dict_path
+    path = options.character_dict_path
     return Path("dictionary", Path(path).name) if path and os.path.isfile(path) else None
 
 
 class Saver:
-    def __init__(self, parts: Parts, folder: RunFolder, launch_id: str) -> None:
-        self._parts, self._folder, self._launch_id = parts, folder, launch_id
+    def __init__(
+        self, config: Config, options: Options, ranks: Ranks, status: Status, updater: Updater, main_indicator: str
+    ) -> None:
+        self._config, self._options, self._ranks, self._status = config, options, ranks, status
+        self._updater, self._main_indicator = updater, main_indicator
+        self.folder = RunFolder(Path(options.save_model_dir))
+        self.saved_step = 0
+        self._saved_at = time.monotonic()
+
+    @property
+    def unsaved_seconds(self) -> float:
+        return time.monotonic() - self._saved_at
 
     def prefix(self, name: str) -> Path:
-        return self._folder.path / self._relative_prefix(name)
+        return self.folder.path / self._relative_prefix(name)
 
-    def _relative_prefix(self, name: str) -> Path:
-        return Path(name, name) if self._parts.options.uniform_output_enabled else Path(name)
+    def on_disk(self, name: str) -> Path | None:
+        checkpoint = Checkpoint.named(self.folder.path, name)
+        return checkpoint.prefix if checkpoint else None
 
-    def save(self, names: Sequence[str], progress: Progress, memory: dict[str, Any], is_done: bool = False) -> None:
-        """Saves the present state under all of `names` in one commit. Raises OSError if nothing could be saved."""
-        parts = self._parts
-        with contextlib.ExitStack() as stack:
-            raw = stack.enter_context(parts.average.applied()) if parts.average else None
-            self._require_finite(raw, progress)
-            staging = stack.enter_context(self._folder.transaction())
-            first = staging / self._relative_prefix(names[0])
-            written = self._write_set(first, raw, self._states(progress, memory))
-            for name in names[1:]:
-                _copy_set(written, first, staging / self._relative_prefix(name))
-            if BEST in names:
-                best = staging / self._relative_prefix(BEST)
-                _copy_set(written, first, best.parent / "best_model" / "model")
-            if is_language_model(parts.config):
-                self._write_language_model(staging, names, progress)
-            if parts.options.uniform_output_enabled:
-                paddlex.stage(parts, self._folder.path, staging, names, progress, is_done)
-            dictionary = saved_dictionary(parts)
-            if dictionary:
-                files.copy(Path(str(parts.options.character_dict_path)), staging / dictionary)
+    def names_due(self, progress: Progress, is_epoch_done: bool, is_ending: bool, is_best: bool) -> list[str]:
+        """The checkpoints to write after this update, if any."""
+        options = self._options
+        is_overdue = 0 < options.save_interval_minutes * 60 <= self.unsaved_seconds and not progress.skip_streak
+        names = [LATEST] * (is_epoch_done or is_ending or is_best or is_overdue) + [BEST] * is_best
+        if is_epoch_done and options.save_epoch_step and progress.epoch % options.save_epoch_step == 0:
+            names.append(f"iter_epoch_{progress.epoch}")
+        return names
+
+    def save(self, names: Sequence[str], progress: Progress, state: dict[str, Any], is_done: bool) -> str:
+        """Returns what went wrong, if anything: a full disk may have room again by the next save."""
+        self._saved_at = time.monotonic()
+        if not self._ranks.is_first:
+            return ""
+        self._status.note(phase=Phase.SAVE)
+        own = {"format": FORMAT_VERSION, "launch": self._status.launch.id, "progress": progress.state(), **state}
+        try:
+            self._commit(names, progress, {**self._upstream_states(progress), STATE_KEY: own}, is_done)
+        except (OSError, MemoryError) as error:
+            problem = f"{getattr(error, 'strerror', None) or describe(error)} in {self.folder.path}."
+            logger.warning("Could not save %s: %s The earlier checkpoints are intact.", " and ".join(names), problem)
+            progress.skipped[Cause.FAILED_SAVE] += 1
+            return problem
         for name in names:
             logger.info("save best model is to %s" if name == BEST else "save model in %s", self.prefix(name))
-        self._tidy(names)
+        self._remove_outdated(names)
+        self.saved_step = progress.global_step
+        self._status.note(can_resume=True)
+        return ""
 
-    def _require_finite(self, raw: dict[str, Any] | None, progress: Progress) -> None:
-        tensors = [*self._parts.model.state_dict().values(), *(raw or {}).values()]
-        floats = [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
-        if any_non_finite(floats).numpy().item():
-            raise Diverged(f"the weights are not finite at step {progress.global_step}, so they were not saved")
+    def _relative_prefix(self, name: str) -> Path:
+        return Path(name, name) if self._options.uniform_output_enabled else Path(name)
 
-    def _states(self, progress: Progress, memory: dict[str, Any]) -> dict[str, Any]:
-        parts = self._parts
-        own = {
-            "format": FORMAT_VERSION,
-            "launch": self._launch_id,
-            "progress": {**vars(progress), "skipped": dict(progress.skipped)},
-            "position": position_of(parts, progress),
-            "evaluation_data": parts.evaluation and parts.evaluation.fingerprint,
-            "epoch_num": parts.options.epoch_num,
-            "learning_rate": float(parts.optimizer.get_lr()),
-            "loss_scale": dataclasses.asdict(parts.precision.scale),
-            "has_average": parts.average is not None,
-            "memory": memory,
-        }
-        return {**_upstream_states(parts, progress), STATE_KEY: own}
+    def _commit(self, names: Sequence[str], progress: Progress, states: dict[str, Any], is_done: bool) -> None:
+        """Writes all of `names`, or none."""
+        config, options, model = self._config, self._options, self._updater.model
+        with self._updater.averaged_weights() as raw:
+            _require_finite([*model.state_dict().values(), *(raw or {}).values()], progress)
+            with self.folder.transaction() as staging:
+                first = staging / self._relative_prefix(names[0])
+                suffixes = self._write_set(first, raw, states)
+                copies = [staging / self._relative_prefix(name) for name in names[1:]]
+                if BEST in names:
+                    copies.append((staging / self._relative_prefix(BEST)).parent / "best_model" / "model")
+                for copy in copies:
+                    for suffix in suffixes:
+                        files.copy(Path(f"{first}{suffix}"), Path(f"{copy}{suffix}"))
+                if is_language_model(config):
+                    self._write_language_model(staging, names, progress)
+                if options.uniform_output_enabled:
+                    paddlex.stage(config, options, model, staging, names, progress, is_done)
+                dictionary = saved_dictionary(options)
+                if dictionary:
+                    files.copy(Path(str(options.character_dict_path)), staging / dictionary)
 
-    def _write_set(self, prefix: Path, raw: dict[str, Any] | None, states: dict[str, Any]) -> list[Path]:
-        parts = self._parts
-        contents = {".pdparams": parts.model.state_dict(), ".pdopt": parts.optimizer.state_dict()}
-        if parts.average and raw:
-            contents[".pdema"] = parts.average.state(raw)
+    def _write_set(self, prefix: Path, raw: dict[str, Any] | None, states: dict[str, Any]) -> list[str]:
+        """Returns the suffixes of the files."""
+        updater = self._updater
+        contents = {".pdparams": updater.model.state_dict(), ".pdopt": updater.optimizer.state_dict()}
+        if updater.average and raw:
+            contents[".pdema"] = updater.average.state(raw)
         for suffix, content in contents.items():
             paddle.save(content, f"{prefix}{suffix}")
             files.sync(Path(f"{prefix}{suffix}"))
         _write_states(Path(f"{prefix}.states"), states)
-        return [Path(f"{prefix}{suffix}") for suffix in (*contents, ".states")]
+        return [*contents, ".states"]
 
     def _write_language_model(self, staging: Path, names: Sequence[str], progress: Progress) -> None:
         """Upstream's scripts load these through PaddleNLP, from a folder."""
-        model = self._parts.model
+        model = self._updater.model
         inner = getattr(model, "Student", model).backbone.model
         for name in names:
             folder = staging / self._relative_prefix(name)
             folder.mkdir(parents=True, exist_ok=True)
             inner.save_pretrained(str(folder))
-            _write_states(folder / "metric.states", _upstream_states(self._parts, progress))
+            _write_states(folder / "metric.states", self._upstream_states(progress))
             if name == BEST:
                 shutil.copytree(folder, folder.parent / "best_model", dirs_exist_ok=True)
 
-    def _tidy(self, names: Sequence[str]) -> None:
+    def _upstream_states(self, progress: Progress) -> dict[str, Any]:
+        best = progress.best or {self._main_indicator: 0}
+        return {"best_model_dict": dict(best), "epoch": progress.epoch, "global_step": progress.global_step}
+
+    def _remove_outdated(self, names: Sequence[str]) -> None:
         with contextlib.suppress(OSError):  # the checkpoint is safe, and the next save tries again
-            if self._parts.average is None:
+            if self._updater.average is None:
                 for name in names:
                     Path(f"{self.prefix(name)}.pdema").unlink(missing_ok=True)
-            keep = self._parts.options.keep_checkpoints
-            epochs = self._folder.saved_epochs()
+            keep, epochs = self._options.keep_checkpoints, self.folder.saved_epochs()
             for epoch in epochs[: max(len(epochs) - keep, 0)] if keep is not None else ():
-                self._folder.remove(f"iter_epoch_{epoch}")
+                self.folder.remove(f"iter_epoch_{epoch}")
 
 
-def _upstream_states(parts: Parts, progress: Progress) -> dict[str, Any]:
-    best = progress.best or {parts.metric.main_indicator: 0}
-    return {"best_model_dict": dict(best), "epoch": progress.epoch, "global_step": progress.global_step}
+def _require_finite(tensors: Sequence[paddle.Tensor], progress: Progress) -> None:
+    if any_non_finite([tensor.detach() for tensor in tensors if tensor.is_floating_point()]).numpy().item():
+        raise Diverged(f"the weights are not finite at step {progress.global_step}, so they were not saved")
 
 
 def _write_states(path: Path, states: dict[str, Any]) -> None:
     with files.durable(path) as file:
         pickle.dump(states, file, protocol=2)
-
-
-def _copy_set(written: Sequence[Path], prefix: Path, other: Path) -> None:
-    for path in written:
-        files.copy(path, Path(f"{other}{path.name[len(prefix.name) :]}"))

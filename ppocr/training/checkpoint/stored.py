@@ -8,13 +8,11 @@ from typing import Any
 
 from ..compat.paddle_files import Arrays, arrays_in, read_file
 from ..errors import Refusal
-from .folder import BEST, COMMITTED, LATEST, RunFolder
+from ..state import BEST, LATEST
+from .folder import COMMITTED, RunFolder
+from .formats import FORMAT_VERSION, STATE_KEY, upgraded
 
-# Our state sits under this key of the .states file, where upstream passes over it.
-STATE_KEY = "trainer"
-FORMAT_VERSION = 1
-
-_SUFFIXES = (".pdparams", ".pdopt", ".states", ".pdema")
+SUFFIXES = (".pdparams", ".pdopt", ".states", ".pdema")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Checkpoint:
     def at(cls, location: str, setting: str) -> Checkpoint:
         """By its prefix, by one of its files, or by PaddleX's folder for it."""
         path = Path(location).expanduser()
-        for prefix in (path.with_suffix("") if path.suffix in _SUFFIXES else path, path / path.name, path / "model"):
+        for prefix in (path.with_suffix("") if path.suffix in SUFFIXES else path, path / path.name, path / "model"):
             if cls(prefix).file(".pdparams"):
                 return cls(prefix)
         folder = path if path.is_dir() else path.parent
@@ -67,11 +65,11 @@ class Checkpoint:
         return arrays_in(self.read(".pdparams"))
 
     def own_state(self) -> dict[str, Any] | None:
-        """None if upstream wrote the checkpoint."""
+        """In the present format. None if upstream wrote the checkpoint."""
         state = self.read(".states").get(STATE_KEY)
         if state is not None and state["format"] > FORMAT_VERSION:
             raise Refusal(
                 f"{self.prefix} was written by a newer version of this trainer (format {state['format']}). "
                 "Upgrade, or start from its weights with Global.pretrained_model."
             )
-        return state
+        return state and upgraded(state)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Callable, Tuple
 
+from ..config import Config
 from ..runtime.tensors import Fields, to_tensors
-from .host import Config
 
 # (post-process, predictions, batch in NumPy) -> the metric's arguments
 Feed = Callable[[Any, Any, Fields], Tuple[Any, ...]]

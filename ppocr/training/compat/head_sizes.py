@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..config import Config
 from .families import member_configs
-from .host import Config
 
 # Classes that each decoder has beyond CTC's.
 _EXTRA_CLASSES = {"CTCLabelDecode": 0, "SARLabelDecode": 2, "NRTRLabelDecode": 3}

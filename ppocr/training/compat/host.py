@@ -14,12 +14,11 @@ import itertools
 import logging
 import sys
 from pathlib import Path
-from typing import Any, Dict, Iterator
+from typing import Any, Iterator
 
+from ..config import Config
 from ..errors import Explained, Refusal, describe
 from ..runtime import tuning
-
-Config = Dict[str, Any]
 
 ROOT = Path(__file__).absolute().parents[3]
 
@@ -178,10 +177,3 @@ def share_norms_without_cuda(model: Any) -> bool:
     if has_one:
         importlib.import_module("tools.naive_sync_bn").convert_syncbn(model)
     return has_one
-
-
-def adopt_logger() -> None:
-    """Keep the host's `get_logger` from adding a second set of handlers to ours."""
-    initialised = optional("utils.logging", "logger_initialized")
-    if initialised is not None:
-        initialised["ppocr"] = True

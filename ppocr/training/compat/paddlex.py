@@ -10,11 +10,11 @@ import shutil
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from ..checkpoint.folder import BEST, LATEST
+from ..config import Config
 from ..errors import describe
-from ..parts import Parts
+from ..options import Options
 from ..runtime import files
-from ..state import Progress
+from ..state import BEST, LATEST, Progress
 from . import host
 
 logger = logging.getLogger("ppocr")
@@ -28,11 +28,13 @@ def exporter() -> Callable[..., Any] | None:
     return host.optional("utils.export_model", "export") or host.optional("commands.export", "export")
 
 
-def stage(parts: Parts, folder: Path, staging: Path, names: Sequence[str], progress: Progress, is_done: bool) -> None:
+def stage(
+    config: Config, options: Options, model: Any, staging: Path, names: Sequence[str], progress: Progress, is_done: bool
+) -> None:
     exported = staging / names[0] / "inference"
-    _export(parts, exported)
+    _export(config, model, exported)
     info = {"best_model_dict": progress.best, "epoch": progress.epoch, "global_step": progress.global_step}
-    result = _read_result(parts, folder)
+    result = _read_result(config, options)
     models = result["models"]
     for name in names:
         if name != names[0] and exported.is_dir():
@@ -44,29 +46,30 @@ def stage(parts: Parts, folder: Path, staging: Path, names: Sequence[str], progr
             entry = _entry(name, exported, progress)
             older = [models[f"last_{place}"] for place in range(1, LAST_MODELS + 1)]
             recent = [entry, *(each for each in older if each.get("pdparams") != entry["pdparams"])]
-            kept = (recent[: parts.options.keep_checkpoints] + [{}] * LAST_MODELS)[:LAST_MODELS]
+            kept = (recent[: options.keep_checkpoints] + [{}] * LAST_MODELS)[:LAST_MODELS]
             models.update({f"last_{place}": each for place, each in enumerate(kept, 1)})
     files.write_text(staging / RESULT_FILE, json.dumps({**result, "done_flag": is_done}))
 
 
-def _export(parts: Parts, target: Path) -> None:
+def _export(config: Config, model: Any, target: Path) -> None:
     export = exporter()
     assert export is not None
     try:
-        export(copy.deepcopy(parts.config), parts.model, str(target))
+        export(copy.deepcopy(config), model, str(target))
     except Exception as error:
         logger.debug("The export failed", exc_info=True)
         logger.warning("The checkpoint is saved without its inference model: %s", describe(error))
         shutil.rmtree(target, ignore_errors=True)
 
 
-def _read_result(parts: Parts, folder: Path) -> dict[str, Any]:
+def _read_result(config: Config, options: Options) -> dict[str, Any]:
+    folder = Path(options.save_model_dir)
     if (folder / RESULT_FILE).is_file():
         try:
             return json.loads((folder / RESULT_FILE).read_bytes())
         except ValueError:
             logger.warning("%s is damaged, and is started anew.", folder / RESULT_FILE)
-    section, dictionary = parts.config["Global"], parts.options.character_dict_path
+    section, dictionary = config["Global"], options.character_dict_path
     return {
         "model_name": section.get("model_name") or section.get("pdx_model_name"),
         "label_dict": os.path.abspath(dictionary) if dictionary and os.path.isfile(dictionary) else "",

@@ -1,4 +1,6 @@
-"""Reads a recipe and its overrides, and checks them."""
+"""Reads a recipe and its overrides, and checks them against the schema in `options.py`."""
+
+from typing import Any, Dict
 
 from .reader import (
     MAX_BYTES,
@@ -14,11 +16,14 @@ from .reader import (
     merge_config,
 )
 
+Config = Dict[str, Any]
+
 __all__ = [
     "MAX_BYTES",
     "MAX_DEPTH",
     "MAX_VALUES",
     "ArgsParser",
+    "Config",
     "ConfigError",
     "Recipe",
     "did_you_mean",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import difflib
 import logging
 import re
@@ -11,50 +10,24 @@ from typing import Any, Iterable, Iterator
 
 import yaml
 
-from ..compat.host import Config
-from ..data.section import DEFAULTS as DATA_OPTIONS
 from ..errors import Refusal
-from ..options import COUNT, NOT_NEGATIVE, PATH, SHARE, SWITCH, Kind, Options, is_unset, whole
+from ..options import (
+    COUNT,
+    NOT_NEGATIVE,
+    PATH,
+    RETIRED_KEYS,
+    SECTION_KEYS,
+    TRAINING_SECTIONS,
+    Kind,
+    Options,
+    is_unset,
+    known_keys,
+)
+from . import Config
 from .reader import ConfigError, holder_of, load_config, merge_config
 
 logger = logging.getLogger("ppocr")
 
-TRAINING_SECTIONS = ("Global", "Architecture", "Loss", "Optimizer", "PostProcess", "Metric", "Train")
-
-# Keys that the components and upstream's other scripts read. A host may add more.
-_OTHER_GLOBAL_KEYS = """
-    algorithm character_type class_path d2s_train_image_shape debug distributed eval_class_path export_with_pir
-    find_unused_parameters infer_img infer_list infer_mode input_size kie_det_model_dir kie_rec_model_dir label_list
-    max_seq_len merge_no_span_structure model_name pdx_model_name rec_char_dict_path save_inference_dir save_res_path
-    box_format valid_set max_new_tokens infer_visual_type
-"""
-_KNOWN_KEYS = {
-    "": " ".join(TRAINING_SECTIONS) + " Eval Test wandb profiler_options",
-    "Global": _OTHER_GLOBAL_KEYS + " ".join([*DATA_OPTIONS, *(field.name for field in dataclasses.fields(Options))]),
-    "Optimizer": "name lr regularizer beta1 beta2 epsilon momentum weight_decay clip_norm clip_norm_global",
-    "Optimizer.lr": "name learning_rate warmup_epoch warmup_steps decay_epochs values step_size gamma end_lr max_lr",
-    "dataset": "name data_dir label_file_list ratio_list transforms ext_op_transform_idx ds_width "
-    "delimiter encoding quoting extra_columns",
-    "loader": "shuffle drop_last batch_size_per_card num_workers use_shared_memory collate_fn",
-    "sampler": "name scales first_bs fix_bs divided_factor is_training ratio_wh max_w",
-}
-_RETIRED_KEYS = {
-    "pretrain_weights": "To start from those weights, use Global.pretrained_model.",
-    "load_static_weights": "You can remove it.",
-}
-_KINDS = {
-    "loader.batch_size_per_card": COUNT,
-    "loader.num_workers": whole(0),
-    "loader.shuffle": SWITCH,
-    "loader.drop_last": SWITCH,
-    "sampler.first_bs": COUNT,
-    "dataset.data_dir": PATH,
-    "Optimizer.lr.learning_rate": NOT_NEGATIVE,
-    "Optimizer.lr.warmup_epoch": NOT_NEGATIVE,
-    "Optimizer.regularizer.factor": NOT_NEGATIVE,
-    "Optimizer.beta1": SHARE,
-    "Optimizer.beta2": SHARE,
-}
 _SECTION = Kind("a section of keys and values", lambda value: isinstance(value, dict))
 _TRANSFORMS = Kind(
     'a list with one transform to an item, such as "- RecAug:"',
@@ -96,7 +69,7 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
         is_lenient = hasattr(options, str(name)) and (isinstance(value, (int, float)) or is_unset(value))
         if is_lenient and not isinstance(getattr(options, name), tuple):
             section[name] = getattr(options, name)
-    for name, remedy in _RETIRED_KEYS.items():
+    for name, remedy in RETIRED_KEYS.items():
         if section.get(name):
             logger.warning("Global.%s comes from an old version of PaddleOCR and does nothing. %s", name, remedy)
     for mode in ("Train", "Eval"):
@@ -104,7 +77,7 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
             _check_data_section(mode, _SECTION.read(mode, config[mode]))
     for place, values in _sections(config):
         for key, value in values.items():
-            kind = _KINDS.get(f"{_generic(place)}.{key}")
+            kind = SECTION_KEYS.get(_generic(place), {}).get(key)
             if kind and value is not None:
                 values[key] = kind.read(f"{place}.{key}", value)
     return options
@@ -136,8 +109,8 @@ def _generic(place: str) -> str:
 
 
 def _likely_meant(key: str, place: str, present: Iterable[Any] = ()) -> str | None:
-    known = {*_KNOWN_KEYS.get(_generic(place), "").split(), *map(str, present)}
-    if key in known or key in _RETIRED_KEYS:
+    known = {*known_keys(_generic(place)), *map(str, present)}
+    if key in known or key in RETIRED_KEYS:
         return None
     # weight_2 beside weight_1 is another key, not a slip.
     others = {name.lower(): name for name in known if name.rstrip("0123456789") != key.rstrip("0123456789")}
@@ -147,7 +120,7 @@ def _likely_meant(key: str, place: str, present: Iterable[Any] = ()) -> str | No
     longer = sorted(name for name in known if name.startswith(f"{key}_") and "_" in key)
     if longer:
         return f"{place}.{longer[0]}"
-    return f"Global.{key}" if not place and key in _KNOWN_KEYS["Global"].split() else None
+    return f"Global.{key}" if not place and key in known_keys("Global") else None
 
 
 def _warn_of_misspelt_keys(config: Config, path: str) -> None:
@@ -170,7 +143,7 @@ def _refuse_misspelt_override(config: Config, key: str) -> None:
             f"-o {key}: there is no such key. Did you mean {meant}? "
             "If your own code reads this key, add it to the YAML file."
         )
-    if place == "Global" and name not in (*_KNOWN_KEYS[place].split(), *_RETIRED_KEYS):
+    if place == "Global" and name not in (*known_keys(place), *RETIRED_KEYS):
         logger.warning("-o %s: the trainer does not know this key, and only passes it on to the components.", key)
 
 

@@ -2,22 +2,12 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from dataclasses import dataclass
-from typing import Any
 
-from ..compat.host import Config
+from ..config import Config
 from ..errors import Refusal
-
-DEFAULTS: Config = {
-    "seed": 1024,
-    "max_bad_sample_ratio": 0.2,
-    "loader_timeout_seconds": 300,
-    "eval_cache_mb": 256,
-    "use_shrink_schedule": False,
-    "normalize_dictionary": True,
-    "character_dict_encoding": None,
-}
+from ..options import Options
 
 LABEL_FILE_DATASETS = frozenset(
     ["SimpleDataSet", "MultiScaleDataSet", "TextDetDataset", "TextRecDataset", "MSTextRecDataset", "KieDataset"]
@@ -31,22 +21,14 @@ TEXT_ENCODERS = frozenset(
 )
 
 
-def global_option(config: Config, name: str) -> Any:
-    value = config["Global"].get(name)
-    default = DEFAULTS[name]
-    if value is None:
-        return default
-    if isinstance(default, bool) and value not in (True, False):
-        raise Refusal(f"Global.{name} must be true or false, but it is {value!r}.")
-    if isinstance(default, (int, float)) and not (isinstance(value, (int, float)) and 0 <= value < math.inf):
-        raise Refusal(f"Global.{name} must be a number from 0 up, but it is {value!r}.")
-    return value
-
-
 @dataclass(frozen=True)
 class Section:
     config: Config
     mode: str
+
+    @functools.cached_property
+    def options(self) -> Options:
+        return Options.read(self.config["Global"])
 
     @property
     def is_training(self) -> bool:
@@ -66,7 +48,7 @@ class Section:
 
     @property
     def seed(self) -> int:
-        return int(self.option("seed"))
+        return self.options.seed
 
     @property
     def data_dir(self) -> str:
@@ -107,9 +89,6 @@ class Section:
             if transform_name in transform:
                 return {**(transform[transform_name] or {}), **self.config["Global"]}
         return {}
-
-    def option(self, name: str) -> Any:
-        return global_option(self.config, name)
 
     def key(self, name: str) -> str:
         return f"{self.mode}.dataset.{name}"

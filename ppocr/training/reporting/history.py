@@ -10,7 +10,7 @@ from typing import Any, Iterator, Mapping
 
 from ..runtime import files
 from .curves import draw_curves
-from .trackers import Tracker
+from .tracker import Tracker
 
 MOST_POINTS = 2000  # of a curve; a longer one is thinned
 

@@ -11,7 +11,7 @@ from ..errors import Refusal
 _WITHOUT_EFFECT = ("state", "sorted_key", "tracer_option", "profile_path")
 
 
-class Profiling:
+class Profiler:
     def __init__(self, text: str) -> None:
         settings = {"batch_range": "[10,20]", "exit_on_finished": "true", "timer_only": "true"}
         for item in filter(None, text.replace(" ", "").split(";")):

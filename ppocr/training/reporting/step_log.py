@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import datetime
 import logging
 import statistics
 import time
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 import paddle
 from tqdm import tqdm
@@ -15,6 +16,7 @@ from tqdm import tqdm
 from ..options import Options
 from ..runtime import device, logs
 from ..state import Progress
+from ..step.update import Update
 
 logger = logging.getLogger("ppocr")
 
@@ -22,8 +24,8 @@ logger = logging.getLogger("ppocr")
 class StepLog:
     """Losses stay on the device until a line is due, and are then read all at once."""
 
-    def __init__(self, options: Options, total_steps: int, first_step: int, has_bar: bool) -> None:
-        self._options, self._total_steps = options, total_steps
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self._rates: collections.deque[float] = collections.deque(maxlen=options.log_smooth_window)
         self._terms: collections.deque[Mapping[str, paddle.Tensor]] = collections.deque(
             maxlen=options.log_smooth_window
@@ -31,6 +33,12 @@ class StepLog:
         self._since_line: collections.Counter[str] = collections.Counter()
         self._seconds, self._updates = 0.0, 0
         self._started = self._loaded = time.perf_counter()
+        self._total_steps = 0
+        self._bar: Any = None
+
+    @contextlib.contextmanager
+    def showing(self, first_step: int, total_steps: int, has_bar: bool) -> Iterator[None]:
+        self._total_steps = total_steps
         self._bar = tqdm(
             total=total_steps,
             initial=first_step,
@@ -40,21 +48,24 @@ class StepLog:
             leave=False,
             disable=not (has_bar and logs.is_terminal()),
         )
+        with self._bar:
+            yield
 
-    def start_update(self) -> None:
+    @contextlib.contextmanager
+    def timing_the_loader(self) -> Iterator[None]:
+        """An update's time starts here too."""
         self._started = time.perf_counter()
-
-    def batches_loaded(self) -> None:
+        yield
         self._loaded = time.perf_counter()
 
-    def end_update(self, samples: float, learning_rate: float, terms: Mapping[str, paddle.Tensor]) -> None:
+    def add(self, update: Update) -> None:
         seconds = time.perf_counter() - self._started
-        self._since_line.update({"reader": self._loaded - self._started, "seconds": seconds, "samples": samples})  # type: ignore[dict-item]
+        self._since_line.update({"reader": self._loaded - self._started, "seconds": seconds, "samples": update.samples})  # type: ignore[dict-item]
         self._since_line["updates"] += 1
         self._seconds, self._updates = self._seconds + seconds, self._updates + 1
-        self._rates.append(learning_rate)
-        if terms:
-            self._terms.append(terms)
+        self._rates.append(update.learning_rate)
+        if update.terms and not update.totals.bad_losses:
+            self._terms.append(update.terms)
         self._bar.update()
 
     def write_line(self, progress: Progress, extras: Mapping[str, Any]) -> dict[str, float]:
@@ -88,6 +99,3 @@ class StepLog:
         for (name, _), number in zip(named, numbers):
             columns[name].append(number)
         return {name: statistics.median(column) for name, column in columns.items()}
-
-    def close(self) -> None:
-        self._bar.close()

@@ -9,8 +9,13 @@ from typing import Mapping
 
 import paddle
 
-from ..parts import Parts
+from ..causes import Cause
+from ..compat.families import family_of
+from ..config import Config
+from ..data.loading.batches import BatchSource
+from ..runtime.ranks import Ranks
 from ..state import Progress
+from ..step.schedule import Schedule
 
 logger = logging.getLogger("ppocr")
 
@@ -19,31 +24,34 @@ def fields(metrics: Mapping[str, object]) -> str:
     return ", ".join(f"{name}: {value}" for name, value in metrics.items())
 
 
-def counts(counter: Mapping[str, int]) -> str:
+def counts(counter: Mapping[Cause, int]) -> str:
     return "; ".join(f"{what}: {count:,}" for what, count in Counter(counter).most_common() if count)
 
 
-def open_run(parts: Parts, total_steps: int, evaluations: int) -> None:
-    options, sizes = parts.options, parts.train.batch_sizes(1)
+def log_plan(
+    config: Config, schedule: Schedule, progress: Progress, data: BatchSource, ranks: Ranks, is_evaluated: bool
+) -> None:
+    options, sizes = schedule.options, data.batch_sizes(1)
+    total_steps, evaluations = schedule.last_step(progress), schedule.evaluation_count(progress) if is_evaluated else 0
     size = max(sizes)
     logger.info("train with paddle %s and device %s", paddle.__version__, paddle.get_device())
     logger.info(
         "Effective batch: %s%d (%d per card x %d accumulated x %d card(s))",
         "up to " * (len(set(sizes[:-1])) > 1),
-        size * parts.epoch.batches_per_update,
+        size * schedule.batches_per_update,
         size,
         options.grad_accum_steps,
-        parts.ranks.count,
+        ranks.count,
     )
     logger.info(
         "%s samples an epoch in %s updates; %s updates and %s evaluation(s) in all",
-        *(f"{number:,}" for number in (sum(sizes), parts.epoch.updates, total_steps, evaluations)),
+        *(f"{number:,}" for number in (sum(sizes), schedule.updates_per_epoch, total_steps, evaluations)),
     )
-    if len(sizes) > parts.epoch.batches:
-        left = len(sizes) - parts.epoch.batches
+    if len(sizes) > schedule.batches_per_epoch:
+        left = len(sizes) - schedule.batches_per_epoch
         logger.warning("Global.use_sync_bn needs a batch on every card, so each epoch leaves out its last %d.", left)
-    schedule = parts.config["Optimizer"].get("lr") or {}
-    warm_up = round((schedule.get("warmup_epoch") or 0) * parts.epoch.updates)
+    learning_rate = config["Optimizer"].get("lr") or {}
+    warm_up = round((learning_rate.get("warmup_epoch") or 0) * schedule.updates_per_epoch)
     if warm_up >= total_steps:
         logger.warning(
             "The warm-up lasts %d updates and the run only %d, so it never trains at the full learning rate. "
@@ -51,22 +59,29 @@ def open_run(parts: Parts, total_steps: int, evaluations: int) -> None:
             warm_up,
             total_steps,
         )
-    if options.cal_metric_during_train and parts.family.training_feed is None:
+    if options.cal_metric_during_train and family_of(config).training_feed is None:
         logger.warning("Global.cal_metric_during_train is ignored: this model is scored in evaluation only.")
     if options.eval_batch_epoch and isinstance(options.eval_batch_step, int):
         logger.warning("Global.eval_batch_epoch is ignored unless Global.eval_batch_step is a list, such as [0, 2000].")
 
 
-def close_run(parts: Parts, progress: Progress, best: Path | None, latest: Path | None) -> None:
+def log_outcome(
+    progress: Progress,
+    main_indicator: str,
+    best: Path | None,
+    latest: Path | None,
+    train_data: BatchSource,
+    eval_data: BatchSource | None,
+) -> None:
     if progress.best:
         logger.info("best metric, %s", fields(progress.best))
-    _compare_with_pretrained(parts.metric.main_indicator, progress)
+    _compare_with_pretrained(main_indicator, progress)
     for title, prefix in (("Best model", best), ("Latest checkpoint", latest)):
         if prefix:
             logger.info("%s: %s.pdparams", title, prefix)
-    notes = {"Skipped in training": progress.skipped, "Training data": parts.train.left_out}
-    if parts.evaluation:
-        notes["Evaluation data"] = parts.evaluation.left_out
+    notes = {"Skipped in training": progress.skipped, "Training data": train_data.left_out}
+    if eval_data:
+        notes["Evaluation data"] = eval_data.left_out
     for title, counter in notes.items():
         if counts(counter):
             logger.info("%s: %s", title, counts(counter))

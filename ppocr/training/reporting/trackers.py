@@ -1,4 +1,4 @@
-"""Where metrics go besides the log. The interface is that of upstream's log writers."""
+"""Where metrics go besides the log."""
 
 from __future__ import annotations
 
@@ -6,24 +6,15 @@ import logging
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from ..compat.host import Config
+from ..config import Config
 from ..errors import describe
 from ..options import Options
+from ..state import Progress
+from .history import History
+from .tracker import Tracker
+from .wandb_run import WandbRun
 
 logger = logging.getLogger("ppocr")
-
-
-class Tracker:
-    name = "The log writer"
-
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
-        raise NotImplementedError
-
-    def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
-        """Optional."""
-
-    def finish(self, exit_code: int) -> None:
-        """Optional."""
 
 
 class VisualDL(Tracker):
@@ -66,22 +57,25 @@ class Trackers:
         self._open: list[Tracker] = []
         self._failed: list[Tracker] = []
 
-    def add(self, name: str, make: Callable[[], Tracker]) -> None:
+    def open(
+        self, config: Config, options: Options, main_indicator: str, progress: Progress, launch_id: str, log_writer: Any
+    ) -> None:
+        folder = Path(options.save_model_dir)
+        self._add(History.name, lambda: History(folder, main_indicator, progress.global_step))
+        if options.use_wandb or (options.use_wandb is None and "wandb" in config):
+            self._add(WandbRun.name, lambda: WandbRun(config, folder, launch_id))
+        if options.use_visualdl:
+            self._add(VisualDL.name, lambda: VisualDL(folder))
+        if log_writer is not None:
+            self._add(CallersWriter.name, lambda: CallersWriter(log_writer))
+
+    def _add(self, name: str, make: Callable[[], Tracker]) -> None:
         try:
             self._open.append(make())
         except ImportError as error:
             logger.warning("%s is not installed (pip install %s), so training goes on without it.", name, error.name)
         except Exception as error:
             logger.warning("%s could not start, so training goes on without it. %s", name, describe(error))
-
-    def add_configured(self, config: Config, options: Options, launch_id: str) -> None:
-        from .wandb_run import WandbRun
-
-        folder = Path(options.save_model_dir)
-        if options.use_wandb or (options.use_wandb is None and "wandb" in config):
-            self.add(WandbRun.name, lambda: WandbRun(config, folder, launch_id))
-        if options.use_visualdl:
-            self.add(VisualDL.name, lambda: VisualDL(folder))
 
     def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
         self._tell(lambda tracker: tracker.log_metrics(metrics, prefix, step))

@@ -7,8 +7,8 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from ..compat.host import Config
-from .trackers import Tracker
+from ..config import Config
+from .tracker import Tracker
 
 FINISH_SECONDS = 120
 

@@ -66,8 +66,6 @@ def start() -> logging.Logger:
         logger.handlers = [_Console(logging.INFO), _File()]
         for handler in logger.handlers:
             handler.setFormatter(_FORMAT)
-    # Paddle says this of every recipe whose head has a weight decay of its own.
-    logging.getLogger().addFilter(lambda record: "If regularizer of a Parameter" not in str(record.msg))
     logger.setLevel(logging.DEBUG)
     logger.propagate = False
     return logger

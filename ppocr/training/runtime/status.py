@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import json
 import mmap
 import os
@@ -14,7 +15,17 @@ from . import liveness
 
 ENVIRONMENT_KEY = "PPOCR_WATCHED"
 BOARD_BYTES = 1 << 14
-STEP_PHASES = ("the forward and backward pass", "the optimizer's update")
+
+
+class Phase(enum.Enum):
+    """What the training process is doing. The board holds the name, and the watchdog's messages the value."""
+
+    START = "start-up"
+    LOADING = "the loading of data"
+    PASSES = "the forward and backward pass"
+    OPTIMIZER = "the optimizer's update"
+    EVALUATION = "evaluation"
+    SAVE = "a save"
 
 
 @dataclass
@@ -55,7 +66,7 @@ class Status:
     def note(self, **notes: Any) -> None:
         if self._board is not None:
             self._notes.update(notes)
-            line = json.dumps(self._notes).encode() + b"\n"
+            line = json.dumps(self._notes, default=lambda phase: phase.name).encode() + b"\n"
             self._board[: len(line)] = line
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import gc
-import importlib
 import os
 import platform
 import sys
@@ -17,14 +16,10 @@ _GLIBC_DEFAULTS = {_M_TRIM_THRESHOLD: 128 << 10, _M_MMAP_THRESHOLD: 128 << 10, _
 _PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
 
 
-def before_importing_paddle() -> None:
-    # Paddle 2.6 exports a zlib of its own, and a module that binds to it (pyclipper) crashes on import.
-    importlib.import_module("zlib")
+def choose_mkl_path() -> None:
+    """Before Paddle is imported. Its MKL otherwise takes the generic path on AMD processors."""
     if _is_amd_with_avx2():
-        # Paddle's MKL otherwise takes its generic path on AMD processors.
         os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
-    # A host's albumentations would ask the network for news in every worker.
-    os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 
 def _is_amd_with_avx2() -> bool:

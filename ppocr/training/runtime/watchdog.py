@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from . import signals
-from .status import BOARD_BYTES, ENVIRONMENT_KEY, STEP_PHASES, Launch, read_notes
+from .status import BOARD_BYTES, ENVIRONMENT_KEY, Launch, Phase, read_notes
 
 _POLL_SECONDS = 0.25
 _MEMORY = "The usual cause is that the machine ran out of memory and the system ended the process."
@@ -166,14 +166,15 @@ class Watchdog:
         if not self._siblings.asked(number):
             what, meaning = ("could not go on", notes["failure"]) if "failure" in notes else describe_exit(code)
             step = f" at step {notes['step']}" if "step" in notes else ""
-            crash = f"The training process {what}{step}, during {notes.get('phase', 'start-up')}. {meaning}"
+            phase = Phase[notes.get("phase", Phase.START.name)]
+            crash = f"The training process {what}{step}, during {phase.value}. {meaning}"
             allowed = 0 if self._siblings.span_machines else notes.get("max_restarts", 0)
             if number > allowed:
                 tried = f"It was restarted {allowed} time(s), the limit in Global.max_restarts. " if allowed else ""
                 remedy = "Try a smaller Global.micro_batch_size, fewer num_workers, or another version of Paddle."
                 self._say(f"{crash} {remedy} {tried}{self._what_is_left()}")
                 return 1
-            in_step = notes.get("phase") in STEP_PHASES
+            in_step = phase in (Phase.PASSES, Phase.OPTIMIZER)
             self._siblings.ask_restart(number, in_step)
             self._launch.crashes_in_step += in_step
             origin = "the last checkpoint" if notes.get("can_resume") else "the beginning"

@@ -1,4 +1,4 @@
-"""From accumulated gradients to a verdict that every rank shares, with one read from the device."""
+"""From accumulated gradients to totals that every rank shares, with one read from the device."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..runtime.ranks import Ranks
 
 
 @dataclass
-class Verdict:
+class Totals:
     """Each field is a sum over the ranks."""
 
     samples: float = 0
@@ -35,16 +35,16 @@ def any_non_finite(tensors: Sequence[paddle.Tensor], divisor: float = 1.0) -> pa
 
 
 @paddle.no_grad()
-def settle(
-    parameters: Sequence[paddle.Tensor], watched: Sequence[paddle.Tensor], scale: float, local: Verdict, ranks: Ranks
-) -> Verdict:
+def reduce_gradients(
+    parameters: Sequence[paddle.Tensor], watched: Sequence[paddle.Tensor], scale: float, local: Totals, ranks: Ranks
+) -> Totals:
     """Unscales the gradients, checks them and `watched`, and averages them over the ranks by samples."""
     gradients = [parameter._grad_ivar() for parameter in parameters]
     present = [gradient for gradient in gradients if gradient is not None]
     flags = paddle.concat([any_non_finite(watched), any_non_finite(present, scale)])
     own = astuple(local)[:-2]
     if ranks.count == 1:
-        return Verdict(*own, *flags.numpy().tolist())
+        return Totals(*own, *flags.numpy().tolist())
 
     notes = paddle.to_tensor([*(gradient is not None for gradient in gradients), *own], "float32")
     sizes = [int(parameter.size) for parameter in parameters]
@@ -55,15 +55,15 @@ def settle(
     message = paddle.concat([*flat, notes, flags])
     del flat
     dist.all_reduce(message)
-    totals = message[sum(sizes) :].numpy().tolist()
-    verdict = Verdict(*totals[len(parameters) :])
+    numbers = message[sum(sizes) :].numpy().tolist()
+    totals = Totals(*numbers[len(parameters) :])
     start = 0
-    for parameter, size, is_used in zip(parameters, sizes, totals):
+    for parameter, size, is_used in zip(parameters, sizes, numbers):
         if is_used:
-            mean = message[start : start + size] / verdict.samples
+            mean = message[start : start + size] / totals.samples
             _set_gradient(parameter, mean.reshape(parameter.shape).astype(parameter.dtype))
         start += size
-    return verdict
+    return totals
 
 
 def _set_gradient(parameter: paddle.Tensor, gradient: paddle.Tensor) -> None:

@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-import logging
-
+from ..causes import Cause
 from ..errors import Diverged, TrainingFailed
-from ..parts import Parts
 from ..state import Progress
+from .precision import LossScale
 from .update import Update
-
-logger = logging.getLogger("ppocr")
 
 LONGEST_STREAK = 10
 LONGEST_OPENING_STREAK = 3  # errors from the first batch on are the config's, not a sample's
 FAILED_BATCHES_ALLOWED = 20
 FAILED_SHARE_ALLOWED = 0.05
 
-FAILED_BATCHES = "batches that raised an error or had no usable sample"
 
-
-def record(update: Update, progress: Progress, parts: Parts) -> None:
-    progress.skipped[FAILED_BATCHES] += int(update.verdict.failed_batches)
-    progress.skipped["updates with a non-finite loss or gradient"] += update.is_non_finite
-    progress.skipped["updates that overflowed while the loss scale adjusted (routine)"] += update.is_overflow
+def record(update: Update, progress: Progress, scale: LossScale, batches_per_update: int) -> None:
+    progress.skipped[Cause.FAILED_BATCH] += int(update.totals.failed_batches)
+    progress.skipped[Cause.NON_FINITE_UPDATE] += update.is_non_finite
+    progress.skipped[Cause.OVERFLOWED_UPDATE] += update.is_overflow
     progress.applied_updates += update.is_applied
     if not update.is_overflow:
         progress.skip_streak = 0 if update.is_applied else progress.skip_streak + 1
 
-    scale, streak = parts.precision.scale, progress.skip_streak
+    streak = progress.skip_streak
     if scale.has_collapsed:
         raise Diverged(f"the loss scale has collapsed to {scale.value:.3g} by step {progress.global_step}")
     if update.is_non_finite and streak >= LONGEST_STREAK:
         raise Diverged(f"the last {streak} updates, up to step {progress.global_step}, were not finite")
-    if not update.verdict.failed_batches:
+    if not update.totals.failed_batches:
         return
-    failed, seen = progress.skipped[FAILED_BATCHES], progress.global_step * parts.epoch.batches_per_update
+    failed, seen = progress.skipped[Cause.FAILED_BATCH], progress.global_step * batches_per_update
     is_streak = streak >= (LONGEST_STREAK if progress.applied_updates else LONGEST_OPENING_STREAK)
     if is_streak or failed > max(FAILED_BATCHES_ALLOWED, FAILED_SHARE_ALLOWED * seen):
         raise TrainingFailed(

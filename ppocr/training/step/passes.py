@@ -9,9 +9,9 @@ from typing import Any, Callable, ContextManager, Iterator, Sequence
 import numpy as np
 import paddle
 
-from ..compat import norms
+from ..compat import norms, patches
 from ..compat.families import Family
-from ..compat.host import Config
+from ..config import Config
 from ..runtime.seeding import RandomState
 from ..runtime.tensors import (
     Fields,
@@ -75,9 +75,7 @@ class Passes:
             snapshot.restore()
 
     def drop_graph(self) -> None:
-        """Upstream's MultiLoss keeps its last terms, and with them the graph of a pass that failed."""
-        if isinstance(getattr(self._loss, "total_loss", None), dict):
-            self._loss.total_loss = {}
+        patches.drop_kept_terms(self._loss)
 
     @contextlib.contextmanager
     def _recomputing(self, plan: Plan, trunk: Trunk | None) -> Iterator[None]:

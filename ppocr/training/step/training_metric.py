@@ -8,19 +8,20 @@ from typing import Any, Iterator
 
 import paddle
 
+from ..compat.families import Family
 from ..errors import describe
-from ..parts import Parts
 from ..runtime import device
 from ..runtime.tensors import Fields
 
 logger = logging.getLogger("ppocr")
 
 
-class TrainingScore:
+class TrainingMetric:
     """It is only shown, so its failure ends the showing and never touches the update."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._feed = parts, parts.family.training_feed
+    def __init__(self, family: Family, post_process: Any, metric: Any) -> None:
+        self._family, self._post_process, self._metric = family, post_process, metric
+        self._feed = family.training_feed
         self._feeds: list[tuple[Any, ...]] = []
 
     def clear(self) -> None:
@@ -29,15 +30,15 @@ class TrainingScore:
     def observe(self, preds: Any, fields: Fields) -> None:
         if self._feed:
             with self._giving_up_on_failure(), paddle.no_grad():
-                self._feeds.append(self._feed(self._parts.post_process, preds, fields))
+                self._feeds.append(self._feed(self._post_process, preds, fields))
 
     def result(self) -> dict[str, float]:
-        parts, feeds, self._feeds = self._parts, self._feeds, []
+        feeds, self._feeds = self._feeds, []
         if feeds:
             with self._giving_up_on_failure():
                 for index, feed in enumerate(feeds):
-                    parts.family.score(parts.metric, feed, is_first=index == 0)
-                results = parts.metric.get_metric().items()
+                    self._family.score(self._metric, feed, is_first=index == 0)
+                results = self._metric.get_metric().items()
                 return {name: float(value) for name, value in results if not isinstance(value, str)}
         return {}
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ppocr.training.causes import Cause
 from tests.harness import ROOT, TIMEOUT
 
 SCRIPT = (ROOT / "tools" / "check_data.py",)
@@ -52,7 +53,7 @@ class Checked:
 
     def places(self, mode):
         problems = self.data["sections"][mode]["problems"]
-        return {problem["cause"]: [place["source"] for place in problem["places"]] for problem in problems}
+        return {Cause(problem["cause"]): [place["source"] for place in problem["places"]] for problem in problems}
 
 
 def check(scratch, config, *overrides, args=("--json",), command=SCRIPT, cwd=None, env=None):

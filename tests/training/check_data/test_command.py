@@ -5,8 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ppocr.training.check_data import duplicates, inspector
-from ppocr.training.data.labels import findings
+from ppocr.training.causes import Cause
 from tests.harness import ROOT, Trainer
 from tests.training.check_data.running import check, noise, rows_of, write_image, write_rows
 
@@ -40,16 +39,16 @@ def messy(tmp_path_factory):
 def test_each_mistake_is_found_at_its_line(messy):
     assert (messy.code, messy.data["ok"], messy.data["obstacle"]) == (0, True, None)
     assert messy.places("Train") == {
-        findings.MISSING_IMAGE: ["train.txt:41", "train.txt:52"],
-        findings.UNREADABLE_IMAGE: ["train.txt:42"],
-        findings.OVER_TIME_STEPS: ["train.txt:43"],
-        findings.OVER_MAX_LENGTH: ["train.txt:44"],
-        inspector.BLANK_IMAGE: ["train.txt:45"],
-        duplicates.REPEATED: ["train.txt:46"],
-        duplicates.RELABELLED: ["train.txt:48"],
-        findings.LOST_CHARACTERS: ["train.txt:49", "train.txt:50", "train.txt:51"],
+        Cause.MISSING_IMAGE: ["train.txt:41", "train.txt:52"],
+        Cause.UNREADABLE_IMAGE: ["train.txt:42"],
+        Cause.OVER_TIME_STEPS: ["train.txt:43"],
+        Cause.OVER_MAX_LENGTH: ["train.txt:44"],
+        Cause.BLANK_IMAGE: ["train.txt:45"],
+        Cause.REPEATED: ["train.txt:46"],
+        Cause.RELABELLED: ["train.txt:48"],
+        Cause.LOST_CHARACTERS: ["train.txt:49", "train.txt:50", "train.txt:51"],
     }
-    assert messy.places("Eval") == {duplicates.LEAKED: ["val.txt:9"]}
+    assert messy.places("Eval") == {Cause.LEAKED: ["val.txt:9"]}
     train = messy.data["sections"]["Train"]
     assert (train["samples"], train["usable"], train["time_steps"]) == (52, 47, 20)
     assert sum(train["counts"]["image_widths"].values()) == 47
@@ -84,7 +83,7 @@ def test_a_refusal_is_trainings_own_and_still_has_a_full_page(trainer):
     checked = check(trainer.scratch, config, "Global.max_text_length=25")
     assert checked.code == 2
     trainer.run(config, "Global.max_text_length=25").refused(checked.data["obstacle"])
-    assert len(checked.places("Train")[findings.OVER_TIME_STEPS]) == 12
+    assert len(checked.places("Train")[Cause.OVER_TIME_STEPS]) == 12
     assert checked.data["sections"]["Eval"]["usable"] == 8
     for text in ("Training would be refused.", "As the model sees it", "Image width"):
         assert text in checked.page.text
@@ -112,9 +111,9 @@ def test_a_checkouts_own_dataset_is_loaded_sample_by_sample(trainer, weights, co
     assert checked.code == code and ("Global.pretrained_model" in str(checked.data["obstacle"])) == bool(weights)
     assert "printed by Python" in checked.stderr and "printed by C" in checked.stderr
     assert checked.places("Train") == {
-        findings.OVER_TIME_STEPS: ["Train sample 11"],
-        findings.UNREADABLE_IMAGE: ["Train sample 12"],
-        duplicates.REPEATED: ["Train sample 13"],
+        Cause.OVER_TIME_STEPS: ["Train sample 11"],
+        Cause.UNREADABLE_IMAGE: ["Train sample 12"],
+        Cause.REPEATED: ["Train sample 13"],
     }
     assert "1" * 11 in checked.page.text and "checkout's own class" in checked.page.text
 
@@ -131,7 +130,7 @@ def test_too_many_broken_images_end_it_as_they_end_training(trainer):
     write_rows(config, "train.txt", [*rows_of(config, "train.txt"), *[(trainer.scratch / "empty.jpg", "1")] * 8])
     checked = check(trainer.scratch, config)
     assert "8 of the 24 Train samples" in checked.data["obstacle"] and "first epoch" in checked.data["verdict"]
-    trainer.run(config).refused(findings.UNREADABLE_IMAGE, code=checked.code)
+    trainer.run(config).refused("unreadable images", code=checked.code)
 
 
 def test_a_runs_folder_is_left_as_it_is(trainer):
@@ -163,7 +162,7 @@ def test_detection_without_the_recipes_gpu(trainer):
     checked = check(trainer.scratch, config, "Global.use_gpu=true", env={"CUDA_VISIBLE_DEVICES": ""})
     assert checked.code == 0 and "Global.use_gpu" in checked.data["device_problem"]
     assert "This machine lacks the device." in checked.page.text
-    assert checked.places("Train") == {findings.BAD_BOXES: ["train.txt:8"], inspector.BOX_OUTSIDE: ["train.txt:7"]}
+    assert checked.places("Train") == {Cause.BAD_BOXES: ["train.txt:8"], Cause.BOX_OUTSIDE: ["train.txt:7"]}
     assert checked.data["sections"]["Eval"]["counts"]["box_short_sides"] == {"200": 1}
     # The last picture is the evaluation's input: its colours are restored, and its box has shrunk with it.
     seen = checked.page.pictures[-1].astype(int)
@@ -187,7 +186,7 @@ def test_classification_through_the_package(trainer):
         args=["--json", "--html", page],
     )
     assert checked.code == 0 and Path(checked.data["page"]) == page and not (trainer.scratch / "out").exists()
-    assert checked.places("Train") == {findings.UNKNOWN_CLASS: ["train.txt:16"]}
+    assert checked.places("Train") == {Cause.UNKNOWN_CLASS: ["train.txt:16"]}
     labels = [label for _, label in rows[:-1]]
     assert checked.data["sections"]["Train"]["counts"]["classes"] == {name: labels.count(name) for name in ("0", "180")}
 
@@ -215,7 +214,7 @@ def test_the_page_does_not_grow_with_the_data(trainer):
     image = write_image(trainer.scratch / "one.png", noise(0, 8, 8))
     write_rows(config, "train.txt", [(image if n % 2 else f"{n}.png", f"{n}{chr(0x4E00 + n)}") for n in range(6000)])
     checked = check(trainer.scratch, config)
-    assert len(checked.places("Train")[duplicates.RELABELLED]) == 2999
+    assert len(checked.places("Train")[Cause.RELABELLED]) == 2999
     assert Path(checked.data["page"]).stat().st_size < 300_000
 
 

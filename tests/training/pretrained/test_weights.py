@@ -14,8 +14,8 @@ import pytest
 from ppocr.training.build import build_network
 from ppocr.training.config import load_config
 from ppocr.training.errors import Refusal
-from ppocr.training.options import Options
 from ppocr.training.pretrained.weights import load_pretrained, read_weights
+from ppocr.training.resolve import resolve
 from tests.harness import ROOT, SAMPLES, Trainer, largest_difference
 
 CHARACTERS = (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()
@@ -45,7 +45,8 @@ def server(tmp_path, monkeypatch):
 def network(recipe, dictionary=SAMPLES / "rec" / "dict.txt", **settings):
     config = copy.deepcopy(load_config(ROOT / "configs" / recipe))
     config["Global"].update(character_dict_path=str(dictionary), **settings)
-    return build_network(config)[0], Options.read(config["Global"])
+    config, options = resolve(config, (), None)
+    return build_network(config)[0], options
 
 
 def arrays(layer):

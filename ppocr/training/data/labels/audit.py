@@ -9,9 +9,9 @@ from typing import Any, Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from ...causes import Cause
 from ...errors import Refusal
 from ..section import Section
-from . import findings
 from .box_labels import MAX_POLYGON_POINTS, TooManyPoints, check_boxes
 from .findings import Audit, Unusable
 from .image_paths import ImageFinder, suggest_data_dir
@@ -19,7 +19,7 @@ from .label_files import LabelFile, short_names
 from .table import SampleTable, TableBuilder
 from .text_labels import TextLabels, accepts
 
-Note = Callable[[str, str], None]
+Note = Callable[[Cause, str], None]
 
 LINES_AT_ONCE = 256
 
@@ -36,7 +36,7 @@ class Auditor:
         self._text = TextLabels.measure(section, encoder) if encoder else None
         self._check_label = self._label_check()
         self._file, self._line = "", 0
-        self._alterations: list[tuple[str, str]] = []
+        self._alterations: list[tuple[Cause, str]] = []
 
     def read(self) -> SampleTable:
         paths = self._section.label_files
@@ -63,8 +63,8 @@ class Auditor:
             return table
         for row in too_long:
             detail = f"{table[row][1]!r} needs {needed[row]} steps, the model has {steps}"
-            self.audit.unusable.add(findings.OVER_TIME_STEPS, table.source(row), detail)
-        self.audit.unusable[findings.OVER_TIME_STEPS].remedy = remedy(int(needed.max()))
+            self.audit.unusable.add(Cause.OVER_TIME_STEPS, table.source(row), detail)
+        self.audit.unusable[Cause.OVER_TIME_STEPS].remedy = remedy(int(needed.max()))
         return table.only(needed <= steps)
 
     def _label_check(self) -> Callable[[str, Note], str]:
@@ -83,7 +83,7 @@ class Auditor:
             self._line = line
             try:
                 if label is None:
-                    raise Unusable(findings.NO_LABEL, repr(name))
+                    raise Unusable(Cause.NO_LABEL, repr(name))
                 if not (name.isascii() and label.isascii()):
                     _check_decoded(name + label)
                 found = finder.find(name) or self._find_listed(name, finder)
@@ -122,7 +122,7 @@ class Auditor:
     def _source(self) -> str:
         return f"{self._file}:{self._line}"
 
-    def _note(self, cause: str, detail: str) -> None:
+    def _note(self, cause: Cause, detail: str) -> None:
         self._alterations.append((cause, detail))
 
     def _find_listed(self, name: str, finder: ImageFinder) -> str:
@@ -130,9 +130,9 @@ class Auditor:
         listed = listed_names(name)
         found = [spelling for spelling in map(finder.find, listed or []) if spelling]
         if not listed or not found:
-            raise Unusable(findings.MISSING_IMAGE, listed[0] if listed else name)
+            raise Unusable(Cause.MISSING_IMAGE, listed[0] if listed else name)
         if len(found) < len(listed):
-            self._note(findings.MISSING_ALTERNATIVE, name)
+            self._note(Cause.MISSING_ALTERNATIVE, name)
         return json.dumps(found)
 
     def _check_boxes(self, label: str, note: Note) -> str:
@@ -148,7 +148,7 @@ class Auditor:
             if accepts(self._transforms["ClsLabelEncode"], spelling):
                 return spelling
         classes = self._section.arguments("ClsLabelEncode").get("label_list")
-        raise Unusable(findings.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
+        raise Unusable(Cause.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
 
     def _summarise_text(self, text: TextLabels) -> None:
         audit = self.audit
@@ -160,23 +160,21 @@ class Auditor:
 
     def _add_remedies(self) -> None:
         key = self._section.key
-        remedies: dict[str, Callable[[], str]] = {
-            findings.MISSING_IMAGE: self._missing_image_remedy,
-            findings.OVER_MAX_LENGTH: self._length_remedy,
-            findings.NO_KNOWN_CHARACTER: self._dictionary_remedy,
-            findings.NO_LABEL: lambda: (
-                f"A line is an image's path, a tab and the label; {key('delimiter')} sets another."
-            ),
-            findings.UNDECODABLE: lambda: f"Save the whole file as UTF-8, or name its encoding in {key('encoding')}.",
-            findings.UNKNOWN_CLASS: lambda: "List every class in Global.label_list, in quotes.",
-            findings.BAD_BOXES: lambda: 'A label reads [{"transcription": "text", "points": [[x, y], ...]}, ...].',
+        remedies: dict[Cause, Callable[[], str]] = {
+            Cause.MISSING_IMAGE: self._missing_image_remedy,
+            Cause.OVER_MAX_LENGTH: self._length_remedy,
+            Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
+            Cause.NO_LABEL: lambda: f"A line is an image's path, a tab and the label; {key('delimiter')} sets another.",
+            Cause.UNDECODABLE: lambda: f"Save the whole file as UTF-8, or name its encoding in {key('encoding')}.",
+            Cause.UNKNOWN_CLASS: lambda: "List every class in Global.label_list, in quotes.",
+            Cause.BAD_BOXES: lambda: 'A label reads [{"transcription": "text", "points": [[x, y], ...]}, ...].',
         }
         for cause in remedies.keys() & self.audit.unusable.keys():
             self.audit.unusable[cause].remedy = remedies[cause]()
 
     def _missing_image_remedy(self) -> str:
         section = self._section
-        places = self.audit.unusable[findings.MISSING_IMAGE].places
+        places = self.audit.unusable[Cause.MISSING_IMAGE].places
         names = [name for _, name in places[:: max(1, len(places) // 5)]][:5]
         folder = suggest_data_dir(names, section.data_dir, section.label_files)
         if folder:
@@ -230,4 +228,4 @@ def _check_decoded(line: str) -> None:
     try:
         line.encode()
     except UnicodeEncodeError as error:
-        raise Unusable(findings.UNDECODABLE, repr(line.encode("utf-8", "surrogateescape"))) from error
+        raise Unusable(Cause.UNDECODABLE, repr(line.encode("utf-8", "surrogateescape"))) from error

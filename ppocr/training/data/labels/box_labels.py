@@ -7,7 +7,7 @@ import json
 import math
 from typing import Any, Callable
 
-from . import findings
+from ...causes import Cause
 from .findings import Unusable
 
 MAX_POLYGON_POINTS = 10_000
@@ -20,14 +20,14 @@ class TooManyPoints(Exception):
     pass
 
 
-def check_boxes(label: str, note: Callable[[str, str], None]) -> str:
+def check_boxes(label: str, note: Callable[[Cause, str], None]) -> str:
     """The label as JSON that any `DetLabelEncode` reads, with degenerate polygons turned into ignored regions."""
     try:
         boxes, is_json = _parse(label.strip())
         sound = [_sound_box(box, note) for box in boxes]
     except (ValueError, TypeError, KeyError, SyntaxError, OverflowError, RecursionError, MemoryError) as error:
         reason = f"a box has no {error}" if isinstance(error, KeyError) else str(error)
-        raise Unusable(findings.BAD_BOXES, f"{reason}: {label[:80]!r}") from error
+        raise Unusable(Cause.BAD_BOXES, f"{reason}: {label[:80]!r}") from error
     if is_json and all(after is before for after, before in zip(sound, boxes)):
         return label.strip()
     return json.dumps([box for box in sound if box])
@@ -45,7 +45,7 @@ def _parse(label: str) -> tuple[list[Any], bool]:
     return boxes, is_json
 
 
-def _sound_box(box: dict[str, Any], note: Callable[[str, str], None]) -> dict[str, Any] | None:
+def _sound_box(box: dict[str, Any], note: Callable[[Cause, str], None]) -> dict[str, Any] | None:
     """The same object if nothing is wrong with it."""
     points = box["points"]
     if len(points) > MAX_POLYGON_POINTS:
@@ -60,7 +60,7 @@ def _sound_box(box: dict[str, Any], note: Callable[[str, str], None]) -> dict[st
         box = {**box, "transcription": str(box.get("transcription", ""))}
     if area >= 1:
         return box
-    note(findings.DEGENERATE_POLYGON, str(points))
+    note(Cause.DEGENERATE_POLYGON, str(points))
     if math.isnan(area) or not points:
         return None
     # Text is likely there, so the region must not be taught as background.

@@ -1,4 +1,4 @@
-"""Settles which character dictionary is in force. Encoders open the file themselves, so it must be a clean one."""
+"""Decides which character dictionary is in force. Encoders open the file themselves, so it must be a clean one."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from ...compat import host, upstream_dictionaries
-from ...compat.host import Config
+from ...config import Config
 from ...errors import Refusal
+from ...options import Options
 from ...runtime import downloads, files
-from ..section import LABEL_FILE_DATASETS, Section, global_option
+from ..section import LABEL_FILE_DATASETS, Section
 from .image_paths import ImageFinder, looks_like_image
 from .label_files import LabelFile, unquote
 from .text_files import TextFile, open_text
@@ -38,7 +39,11 @@ def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path |
             resolved[name] = _automatic(config, saved_with) if name == "auto" else _cleaned(_found(name), config)
         if resolved[name] != Path(name):
             holder[KEY] = str(resolved[name])
-    return Path(holders[0][KEY]) if holders else None
+    return dictionary_of(config)
+
+
+def dictionary_of(config: Config) -> Path | None:
+    return next((Path(str(holder[KEY])) for holder in _holders(config) if holder.get(KEY)), None)
 
 
 def read_dictionary(path: str | Path) -> list[str]:
@@ -90,7 +95,7 @@ def _found(name: str) -> Path:
 
 def _cleaned(path: Path, config: Config) -> Path:
     # Upstream's own have oddities, and published weights depend on each of their lines.
-    if not global_option(config, "normalize_dictionary") or _is_upstreams(path):
+    if not Options.read(config["Global"]).normalize_dictionary or _is_upstreams(path):
         return path
     text = _open(path, config)
     is_characters = any(section.text_encoder for section in _sections(config))
@@ -142,7 +147,8 @@ def _as_encoders_read(path: Path) -> list[str] | None:
 
 
 def _open(path: Path, config: Config) -> TextFile:
-    return open_text(str(path), global_option(config, "character_dict_encoding"), "Global.character_dict_encoding")
+    encoding = Options.read(config["Global"]).character_dict_encoding
+    return open_text(str(path), encoding, "Global.character_dict_encoding")
 
 
 def _normalised(text: TextFile, is_characters: bool) -> tuple[list[str], list[str]]:

@@ -2,54 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterator
+from typing import Dict, Iterator
+
+from ...causes import Cause, counted
 
 MAX_PLACES = 100_000
 MAX_DETAIL_LENGTH = 200
 # Over-long labels are normal in general data, and count as a fault only if a smaller share than this is left.
 FEW_LEFT = 0.2
 
-# Causes are plural phrases, to follow a count. Their first word that ends in s is what is counted.
-NO_LABEL = "lines with no label"
-UNDECODABLE = "lines in another encoding"
-MISSING_IMAGE = "missing images"
-UNREADABLE_IMAGE = "unreadable images"
-EMPTY_LABEL = "empty labels"
-NO_KNOWN_CHARACTER = "labels with no character in the dictionary"
-OVER_MAX_LENGTH = "labels longer than max_text_length allows"
-OVER_TIME_STEPS = "labels too long for the model's time steps"
-UNKNOWN_CLASS = "labels that are not in label_list"
-BAD_BOXES = "labels that are not a list of boxes"
-REJECTED = "samples that a transform rejected"
-FAILED = "samples that could not be loaded"
-
-MISSING_ALTERNATIVE = "lists of images with some missing"
-LOST_CHARACTERS = "labels that lost characters outside the dictionary"
-RECOMPOSED = "labels with accents or spaces respelt as in the dictionary"
-TRIMMED = "labels with spaces around them removed"
-INNER_TAB = "labels with a tab or line break read as a space"
-DEGENERATE_POLYGON = "degenerate polygons ignored"
-UNJOINED = "joined labels that were too long, trained unjoined"
-UNMIXED = "samples with no partner to mix with"
-RETRIED = "samples augmented again after a transform failed"
-WORKER_REPLACED = "loader workers replaced"
-
-OVER_LONG = (OVER_MAX_LENGTH, OVER_TIME_STEPS)
-
-
-def counted(count: int, cause: str) -> str:
-    if count == 1:
-        cause = re.sub(r"s\b", "", cause, count=1).replace("that are", "that is").replace("that were", "that was")
-    return f"{count:,} {cause}"
+OVER_LONG = (Cause.OVER_MAX_LENGTH, Cause.OVER_TIME_STEPS)
 
 
 class Unusable(Exception):
     """One sample cannot be used."""
 
-    def __init__(self, cause: str, detail: str) -> None:
+    def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(cause, detail)
         self.cause, self.detail = cause, detail
 
@@ -60,22 +30,20 @@ class Finding:
     places: list[tuple[str, str]] = field(default_factory=list)  # ("train.txt:11", detail), the first MAX_PLACES
     remedy: str = ""
 
-    def summary(self, cause: str) -> str:
+    def summary(self, cause: Cause) -> str:
         examples = [f"{source} ({detail})" for source, detail in self.places[:1]]
         examples += [source for source, _ in self.places[1:5]] + (["and more"] if self.count > 5 else [])
         return f"{counted(self.count, cause)}: {', '.join(examples)}. {self.remedy}".rstrip()
 
 
-class Findings(dict):
-    """Maps each cause to its `Finding`."""
-
-    def add(self, cause: str, source: str, detail: str) -> None:
+class Findings(Dict[Cause, Finding]):
+    def add(self, cause: Cause, source: str, detail: str) -> None:
         finding = self.get(cause) or self.setdefault(cause, Finding())
         finding.count += 1
         if len(finding.places) < MAX_PLACES:
             finding.places.append((source, detail[:MAX_DETAIL_LENGTH]))
 
-    def counts(self) -> Counter[str]:
+    def counts(self) -> Counter[Cause]:
         return Counter({cause: finding.count for cause, finding in self.items()})
 
     def report(self, heading: str) -> Iterator[str]:
@@ -104,7 +72,7 @@ class Audit:
         return self.lines - sum(self.unusable.counts().values())
 
     @property
-    def faults(self) -> Counter[str]:
+    def faults(self) -> Counter[Cause]:
         """The unusable lines that count against `max_bad_sample_ratio`."""
         few_left = self.usable < FEW_LEFT * self.lines
         return Counter({cause: n for cause, n in self.unusable.counts().items() if few_left or cause not in OVER_LONG})

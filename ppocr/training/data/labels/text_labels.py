@@ -11,8 +11,8 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from ...causes import Cause
 from ..section import Section
-from . import findings
 from .dictionary import compose, read_dictionary
 from .findings import Unusable
 
@@ -49,14 +49,14 @@ class TextLabels:
                 return cls(characters, not path or bool(getattr(encoder, "lower", False)), max_length, length)
         return None
 
-    def check(self, label: str, note: Callable[[str, str], None]) -> str:
+    def check(self, label: str, note: Callable[[Cause, str], None]) -> str:
         text = label.strip(" \t") or label.strip("\t")
         if not text:
-            raise Unusable(findings.EMPTY_LABEL, "nothing follows the image's name")
+            raise Unusable(Cause.EMPTY_LABEL, "nothing follows the image's name")
         if len(text) != len(label) and text != label.strip("\t"):
-            note(findings.TRIMMED, repr(label))
+            note(Cause.TRIMMED, repr(label))
         if ("\t" in text and "\t" not in self.characters) or "\r" in text:
-            note(findings.INNER_TAB, repr(text))
+            note(Cause.INNER_TAB, repr(text))
             text = text.replace("\t", " ").replace("\r", " ")
         if not text.isascii():
             text = self._recomposed(text, note)
@@ -64,12 +64,12 @@ class TextLabels:
         self._count([seen])
         known = seen if self.characters.issuperset(seen) else "".join(filter(self.characters.__contains__, seen))
         if not known:
-            raise Unusable(findings.NO_KNOWN_CHARACTER, repr(text))
+            raise Unusable(Cause.NO_KNOWN_CHARACTER, repr(text))
         if len(text) > self.max_text_length or len(known) > self.longest:
             self.longest_seen = max(self.longest_seen, len(text))
-            raise Unusable(findings.OVER_MAX_LENGTH, f"{len(text)} characters: {text!r}")
+            raise Unusable(Cause.OVER_MAX_LENGTH, f"{len(text)} characters: {text!r}")
         if len(known) < len(seen):
-            note(findings.LOST_CHARACTERS, f"{text!r} becomes {known!r}")
+            note(Cause.LOST_CHARACTERS, f"{text!r} becomes {known!r}")
         # CTC needs a blank between two equal characters.
         self.needed_steps.append(len(known) + sum(map(operator.eq, known, known[1:])))
         return text
@@ -104,13 +104,13 @@ class TextLabels:
         self._counts.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
         self._untallied.clear()
 
-    def _recomposed(self, text: str, note: Callable[[str, str], None]) -> str:
+    def _recomposed(self, text: str, note: Callable[[Cause, str], None]) -> str:
         """Spells accents as the dictionary does."""
         spelt = compose(text)
         if not self.characters.issuperset(spelt):
             spelt = "".join(map(self._known_spelling, spelt))
         if spelt != text:
-            note(findings.RECOMPOSED, repr(spelt))
+            note(Cause.RECOMPOSED, repr(spelt))
         return spelt
 
     def _known_spelling(self, character: str) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Counter, Generator, Protocol, Sequence
 
+from ...causes import Cause
+
 
 @dataclass
 class Batch:
@@ -21,10 +23,10 @@ class BatchSource(Protocol):
 
     # Changes when the usable samples do, but not with the batch size, the workers or the data's folder.
     fingerprint: str
-    # What was left out or altered before loading, as plural phrases: {"labels too long for the model": 3}.
-    left_out: Counter[str]
-    # The same for what happened while loading, in this process's batches so far.
-    incidents: Counter[str]
+    # What was left out or altered before loading.
+    left_out: Counter[Cause]
+    # What happened while loading this process's batches. The trainer empties it as it counts them.
+    incidents: Counter[Cause]
 
     def batch_sizes(self, epoch: int) -> Sequence[int]:
         """The planned size of each batch. Epochs count from 1, and all have the same number of batches."""

@@ -10,9 +10,9 @@ from typing import Any, Callable, Generator, Sequence
 
 import numpy as np
 
+from ...causes import Cause
 from ...compat import host
 from ...errors import TrainingFailed, describe
-from ..labels import findings
 from ..labels.findings import Audit
 from .batches import Batch
 from .ctc_lengths import CtcFields, TimeSteps, widening_remedy
@@ -36,7 +36,7 @@ class Source:
         time_steps: TimeSteps | None,
     ) -> None:
         self.reader, self.audit, self.fingerprint = reader, audit, fingerprint
-        self.left_out: Counter[str] = audit.unusable.counts() + audit.altered.counts()
+        self.left_out: Counter[Cause] = audit.unusable.counts() + audit.altered.counts()
         self.incidents = reporter.incidents
         self._section = section = reader.section
         self._make_plan, self._reporter = make_plan, reporter
@@ -46,7 +46,7 @@ class Source:
         self._plan = make_plan(1)
         self._pool = Pool(reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
         self._cache: dict[int, Batch] = {}
-        self._cache_room = 0 if section.is_training else section.option("eval_cache_mb") * 2**20
+        self._cache_room = 0 if section.is_training else section.options.eval_cache_mb * 2**20
 
     def batch_sizes(self, epoch: int) -> Sequence[int]:
         return self._plan_for(epoch).batch_sizes
@@ -121,7 +121,7 @@ class Source:
         for row in np.flatnonzero(needed > steps):
             remedy = widening_remedy(self._section, self._time_steps, shape, int(needed[row]))
             detail = f"it needs {needed[row]} steps, the model has {steps}. {remedy.rstrip('.')}"
-            loaded.failures.append((findings.OVER_TIME_STEPS, loaded.sources[row], detail))
+            loaded.failures.append((Cause.OVER_TIME_STEPS, loaded.sources[row], detail))
         loaded.sources = [loaded.sources[row] for row in kept]
         loaded.fields = [_rows(values, kept) for values in loaded.fields] if len(kept) else []
 

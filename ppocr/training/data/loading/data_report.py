@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from pathlib import Path
 
+from ...causes import Cause
 from ...errors import Refusal, TrainingFailed
 from ...runtime import files
 from ..labels import findings
@@ -19,19 +20,19 @@ logger = logging.getLogger("ppocr")
 NAMED_IN_LOG = 10
 # So many failures in a row mean that the data has gone away; the rest of the epoch need not be tried.
 MAX_FAILURES_IN_A_ROW = 1000
-ROUTINE_CAUSES = (findings.REJECTED, findings.OVER_TIME_STEPS)
+ROUTINE_CAUSES = (Cause.REJECTED, Cause.OVER_TIME_STEPS)
 
 
 class Reporter:
     def __init__(self, section: Section, audit: Audit, report_dir: Path | None) -> None:
         self.failures = Findings()
-        self.incidents: Counter[str] = Counter()
+        self.incidents: Counter[Cause] = Counter()
         self._section, self._audit = section, audit
         self._path = report_dir / f"{section.mode.lower()}_data_report.txt" if report_dir else None
-        self._max_share = float(section.option("max_bad_sample_ratio"))
-        self._known: set[tuple[str, str]] = set()
+        self._max_share = section.options.max_bad_sample_ratio
+        self._known: set[tuple[Cause, str]] = set()
         self._written = 0
-        self._epoch_failures: Counter[str] = Counter()
+        self._epoch_failures: Counter[Cause] = Counter()
         self._in_a_row = 0
 
     def refuse_if_unusable(self) -> None:

@@ -14,7 +14,7 @@ from typing import Iterator
 
 from PIL import Image
 
-from ...compat.host import Config
+from ...config import Config
 from ...runtime.downloads import is_url
 from ..labels.audit import listed_names
 from ..labels.image_paths import locate

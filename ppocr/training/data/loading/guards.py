@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import copy
 import json
-import sys
-import types
 from typing import Any, Dict
 
 import numpy as np
 
+from ...compat import patches
 from . import images
 
 Sample = Dict[str, Any]
@@ -22,8 +21,7 @@ def guarded(transforms: list[Any]) -> list[Guard]:
     kind = Guard
     for transform in transforms:
         name = type(transform).__name__
-        if name == "EastRandomCropData":
-            _mend_east_crop(sys.modules[type(transform).__module__])
+        patches.fix_transform(transform)
         guards.append({"DecodeImage": Decoder, "DetLabelEncode": BoxEncoder}.get(name, kind)(transform))
         kind = BoxTransform if name == "DetLabelEncode" else kind
     return guards
@@ -90,11 +88,3 @@ class BoxTransform(Guard):
 
 def _no_boxes() -> Sample:
     return {"polys": np.zeros((0, 4, 2), np.float32), "texts": [], "ignore_tags": np.zeros(0, bool)}
-
-
-def _mend_east_crop(module: Any) -> None:
-    """Upstream calls int() on a one-element array, which NumPy 2.4 refuses. That one function gets an int that can."""
-    select = getattr(module, "region_wise_random_select", None)
-    if isinstance(select, types.FunctionType) and "int" not in select.__globals__:
-        scope = {**select.__globals__, "int": lambda value: int(np.asarray(value).item())}
-        module.region_wise_random_select = types.FunctionType(select.__code__, scope, argdefs=select.__defaults__)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ...causes import Cause
 from ...compat import host
-from ..labels import findings
 from ..labels.findings import Unusable
 from ..section import Section
 from .guards import Guard, Sample, guarded
@@ -87,8 +87,8 @@ class HostReader(Reader):
             if self.problem:
                 raise self.problem from error
             if self._log.last:
-                raise Unusable(findings.FAILED, self._log.last) from error
-            raise Unusable(findings.REJECTED, f"{self.section.dataset['name']} rejected it") from error
+                raise Unusable(Cause.FAILED, self._log.last) from error
+            raise Unusable(Cause.REJECTED, f"{self.section.dataset['name']} rejected it") from error
 
     def joined(self) -> None:
         self._mixes = True
@@ -134,10 +134,10 @@ class _Watched(Guard):
         try:
             result = self.transform(sample)
         except ImageError as error:
-            reader.problem = Unusable(findings.UNREADABLE_IMAGE, f"{sample.get('img_path', 'image')}: {error}")
+            reader.problem = Unusable(Cause.UNREADABLE_IMAGE, f"{sample.get('img_path', 'image')}: {error}")
             return None
         if result is None:
-            reader.problem = Unusable(findings.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
+            reader.problem = Unusable(Cause.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
         elif isinstance(label, str) and result.get("label") != label:
             reader.joined()
         return result

@@ -10,9 +10,9 @@ from typing import Any, Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
+from ...causes import Cause
 from ...compat import host
 from ...errors import describe
-from ..labels import findings
 from ..labels.audit import listed_names
 from ..labels.findings import Unusable
 from ..labels.image_paths import locate
@@ -70,11 +70,11 @@ class LabelReader(Reader):
                 elif may_mix:
                     sample = self._mixed(sample, index)
             except images.ImageError as error:
-                raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+                raise Unusable(Cause.UNREADABLE_IMAGE, f"{path}: {error}") from error
             except Exception as error:
-                raise Unusable(findings.FAILED, f"{transform.name} failed on {path}. {describe(error)}") from error
+                raise Unusable(Cause.FAILED, f"{transform.name} failed on {path}. {describe(error)}") from error
             if sample is None:
-                raise Unusable(findings.REJECTED, f"{transform.name} rejected {path}")
+                raise Unusable(Cause.REJECTED, f"{transform.name} rejected {path}")
         return sample
 
     def _open(self, row: int) -> Sample:
@@ -84,7 +84,7 @@ class LabelReader(Reader):
         try:
             content = images.read_bytes(path)
         except images.ImageError as error:
-            raise Unusable(findings.UNREADABLE_IMAGE, f"{path}: {error}") from error
+            raise Unusable(Cause.UNREADABLE_IMAGE, f"{path}: {error}") from error
         return {"img_path": path, "filename": path, "label": label, "image": content, "ext_data": [], "epoch": 0}
 
     def _mixed(self, sample: Sample, index: int) -> Any:
@@ -114,7 +114,7 @@ class LabelReader(Reader):
                 continue
             if partner and ("polys" not in partner or partner["polys"].shape[1] == 4):
                 return partner
-        self.notes[findings.UNMIXED] += 1
+        self.notes[Cause.UNMIXED] += 1
         return None
 
 

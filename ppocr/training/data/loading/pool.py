@@ -12,8 +12,8 @@ from typing import Any, Generator, Iterable
 
 import cv2
 
+from ...causes import Cause
 from ...errors import TrainingFailed, describe
-from ..labels import findings
 from .readers import Loaded, Reader
 from .sampling import Task
 from .worker import Worker, WorkerLost
@@ -39,7 +39,7 @@ class Pool:
     def __init__(self, reader: Reader, size: int) -> None:
         self._reader = reader
         self._size = size
-        self._timeout = float(reader.section.option("loader_timeout_seconds"))
+        self._timeout = reader.section.options.loader_timeout_seconds
         self._workers: dict[int, Worker] = {}
         self._replacements = 0
 
@@ -100,9 +100,9 @@ class Pool:
             raise outcome
         if isinstance(outcome, str):
             detail = f"each worker that loaded its batch {outcome}"
-            outcome = Loaded(failures=[(findings.FAILED, self._reader.source(key), detail) for key in job.task.keys])
+            outcome = Loaded(failures=[(Cause.FAILED, self._reader.source(key), detail) for key in job.task.keys])
         if self._replacements > replaced_before:
-            outcome.notes[findings.WORKER_REPLACED] = self._replacements - replaced_before
+            outcome.notes[Cause.WORKER_REPLACED] = self._replacements - replaced_before
         return outcome
 
     def _wait(self, job: _Job) -> Loaded | Exception | str:

@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...compat.host import Config
+from ...causes import Cause
+from ...config import Config
 from ...errors import TrainingFailed, describe
-from ..labels import findings
 from ..labels.findings import Unusable
 from ..section import Section
 from .ctc_lengths import CtcFields
@@ -28,14 +28,14 @@ SHRINK_GROWTH = 0.2
 class Loaded:
     fields: list[Any] = field(default_factory=list)  # or the bare samples, if the config names a collate_fn
     sources: list[str] = field(default_factory=list)
-    failures: list[tuple[str, str, str]] = field(default_factory=list)  # cause, source, detail
-    notes: Counter[str] = field(default_factory=Counter)
+    failures: list[tuple[Cause, str, str]] = field(default_factory=list)  # cause, source, detail
+    notes: Counter[Cause] = field(default_factory=Counter)
 
 
 class Reader(abc.ABC):
     def __init__(self, section: Section) -> None:
         self.section = section
-        self.notes: Counter[str] = Counter()
+        self.notes: Counter[Cause] = Counter()
         self._ctc = CtcFields.of(section)
         self._mixes = False
 
@@ -76,12 +76,12 @@ class Reader(abc.ABC):
             try:
                 sample = self._checked(key, task, may_mix)
             except Unusable as error:
-                if error.cause == findings.UNREADABLE_IMAGE:
+                if error.cause == Cause.UNREADABLE_IMAGE:
                     raise
                 problem, may_mix = error, may_mix and not self._mixes
                 continue
             if problem:
-                self.notes[findings.RETRIED if may_mix else findings.UNJOINED] += 1
+                self.notes[Cause.RETRIED if may_mix else Cause.UNJOINED] += 1
             return sample
         assert problem
         raise problem
@@ -92,11 +92,11 @@ class Reader(abc.ABC):
         except Unusable:
             raise
         except ImageError as error:
-            raise Unusable(findings.UNREADABLE_IMAGE, str(error)) from error
+            raise Unusable(Cause.UNREADABLE_IMAGE, str(error)) from error
         except Exception as error:
-            raise Unusable(findings.FAILED, describe(error)) from error
+            raise Unusable(Cause.FAILED, describe(error)) from error
         if self._mixes and self._ctc and task.time_steps and self._ctc.needed_by_sample(sample) > task.time_steps:
-            raise Unusable(findings.OVER_TIME_STEPS, "after joining")
+            raise Unusable(Cause.OVER_TIME_STEPS, "after joining")
         return sample
 
     def _collate(self, stacker: Stacker, sources: list[str]) -> list[Any]:
@@ -111,7 +111,7 @@ class Reader(abc.ABC):
 
 
 def follows_shrink_schedule(section: Section) -> bool:
-    return section.is_training and bool(section.option("use_shrink_schedule"))
+    return section.is_training and section.options.use_shrink_schedule
 
 
 def transforms_for(section: Section, epoch: int) -> list[Config]:

@@ -12,7 +12,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ...compat import host
-from ...compat.host import Config
+from ...config import Config
 from ...errors import Refusal
 from ..labels.audit import Auditor
 from ..labels.findings import Audit

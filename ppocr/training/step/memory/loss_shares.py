@@ -12,7 +12,7 @@ from typing import Any, Callable, Dict
 import numpy as np
 import paddle
 
-from ...compat.host import Config
+from ...config import Config
 from ...runtime.tensors import Fields, sample_count, to_tensors
 
 Terms = Dict[str, paddle.Tensor]

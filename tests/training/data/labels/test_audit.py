@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ppocr.training.causes import Cause
 from ppocr.training.data.labels import audit, text_labels
 from ppocr.training.data.loading.data_warnings import warn_about_data
 from ppocr.training.data.loading.sources import open_source
@@ -36,11 +37,11 @@ def test_bad_lines_are_counted_by_cause_and_listed_in_a_report(tmp_path, log):
     (tmp_path / "train" / "3.png").unlink()
     source = open_source(config, "Train", report_dir=tmp_path / "out")
     assert source.left_out == {
-        "empty labels": 1,
-        "labels with no character in the dictionary": 1,
-        "labels longer than max_text_length allows": 1,
-        "missing images": 1,
-        "labels that lost characters outside the dictionary": 1,
+        Cause.EMPTY_LABEL: 1,
+        Cause.NO_KNOWN_CHARACTER: 1,
+        Cause.OVER_MAX_LENGTH: 1,
+        Cause.MISSING_IMAGE: 1,
+        Cause.LOST_CHARACTERS: 1,
     }
     assert sorted(sources_of(epoch_of(source))) == sorted(f"train.txt:{line}" for line in range(5, 26))
     report = (tmp_path / "out" / "train_data_report.txt").read_text(encoding="utf-8")
@@ -127,7 +128,7 @@ def test_a_joined_label_that_does_not_fit_is_trained_unjoined(tmp_path):
     labels = [row[:length] for batch in batches for row, length in zip(*batch.fields[1:])]
     assert len(labels) == 24 and {3, 6} <= set(map(len, labels))
     assert max(len(label) + np.sum(label[1:] == label[:-1]) for label in labels) <= 8
-    assert list(source.incidents) == ["joined labels that were too long, trained unjoined"]
+    assert list(source.incidents) == [Cause.UNJOINED]
 
 
 def test_a_corrupt_image_is_named_once_and_never_swapped(tmp_path, log):
@@ -137,7 +138,7 @@ def test_a_corrupt_image_is_named_once_and_never_swapped(tmp_path, log):
         source = open_source(config, mode, report_dir=tmp_path)
         for epoch in (1, 2):
             assert sorted(sources_of(epoch_of(source, epoch))) == [f"train.txt:{line}" for line in range(2, 9)]
-        assert source.incidents == {"unreadable images": 1}
+        assert source.incidents == {Cause.UNREADABLE_IMAGE: 1}
         assert log.text.count(f"{mode}: skipping train.txt:1 (unreadable images)") == 1
     assert "0.png: not an image" in (tmp_path / "eval_data_report.txt").read_text(encoding="utf-8")
 
@@ -164,7 +165,7 @@ def test_degenerate_polygons_are_ignored_and_counted(tmp_path):
     flawed = [[[1, 1], [30, 20]], [[5, 5]] * 4, [], [[0, 0], [9, 0], [float("nan"), 9]], [[0, 0], [1e12, 0], [9, 9]]]
     config = det_config(tmp_path, [[BOX, *({**BOX, "points": points} for points in flawed)]])
     source = open_source(config, "Eval")
-    assert source.left_out == {"degenerate polygons ignored": 5}
+    assert source.left_out == {Cause.DEGENERATE_POLYGON: 5}
     assert epoch_of(source)[0].fields[3].tolist() == [[False, True]]
     assert all(np.isfinite(field).all() for field in load(config)[0].fields)
 

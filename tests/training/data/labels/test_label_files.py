@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ppocr.training.causes import Cause
 from ppocr.training.data.labels import text_files
 from ppocr.training.data.loading.sources import open_source
 from ppocr.training.errors import Refusal
@@ -137,7 +138,7 @@ def test_a_line_that_is_not_in_the_named_encoding_is_left_out(tmp_path):
     config["Train"]["dataset"]["encoding"] = "utf-8"
     with open(tmp_path / "train.txt", "ab") as file:
         file.write("train/0.png\t中\n".encode("gbk"))
-    assert open_source(config, "Train").left_out == {"lines in another encoding": 1}
+    assert open_source(config, "Train").left_out == {Cause.UNDECODABLE: 1}
 
 
 def test_a_quoted_cell_may_be_longer_than_csv_allows_by_default(tmp_path):

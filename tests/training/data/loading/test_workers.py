@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from ppocr.training.causes import Cause
 from ppocr.training.data.loading.label_reader import LabelReader
 from ppocr.training.data.loading.sources import open_source
 from ppocr.training.errors import TrainingFailed
@@ -82,7 +83,7 @@ def test_a_sample_that_kills_its_worker_costs_its_batch_only(tmp_path, monkeypat
     with with_workers(rec_config(tmp_path, numbers(12), batch_size=1)) as source:
         batches = epoch_of(source)
     assert len(batches) == 12 and len(sources_of(batches)) == 11
-    assert "skipping train.txt:6" in log.text and source.incidents["loader workers replaced"] == 2
+    assert "skipping train.txt:6" in log.text and source.incidents[Cause.WORKER_REPLACED] == 2
 
 
 @linux_only

@@ -15,6 +15,7 @@ from ppocr.training.compat import host, norms
 from ppocr.training.compat.families import family_named, family_of
 from ppocr.training.config import load_config
 from ppocr.training.options import Options
+from ppocr.training.resolve import resolve
 from ppocr.training.runtime.seeding import seed_everything
 from ppocr.training.step.memory.planner import Plan
 from ppocr.training.step.memory.wrapping import Unsupported
@@ -53,7 +54,7 @@ def built(name):
             head.get("NRTRHead", {}).update(nrtr_dim=32, num_decoder_layers=1)
             head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
     seed_everything(1)
-    model, _ = build_network(config)
+    model, _ = build_network(resolve(config, (), None)[0])
     switch_off_dropout(model)  # pieces draw other masks than the whole
     cast_weights(model, "float64")  # in float32, a ReLU input rounded across zero outweighs what is tested
     return config, model, host.build_loss(config)

@@ -1,0 +1,64 @@
+"""Why something was skipped or altered.
+
+Counters are keyed by these members, and a checkpoint stores their names, so the wording is free to change.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+
+
+@enum.unique
+class Cause(enum.Enum):
+    """Each value is a plural phrase, to follow a count. Its first word that ends in s is what is counted."""
+
+    # Samples that are left out.
+    NO_LABEL = "lines with no label"
+    UNDECODABLE = "lines in another encoding"
+    MISSING_IMAGE = "missing images"
+    UNREADABLE_IMAGE = "unreadable images"
+    EMPTY_LABEL = "empty labels"
+    NO_KNOWN_CHARACTER = "labels with no character in the dictionary"
+    OVER_MAX_LENGTH = "labels longer than max_text_length allows"
+    OVER_TIME_STEPS = "labels too long for the model's time steps"
+    UNKNOWN_CLASS = "labels that are not in label_list"
+    BAD_BOXES = "labels that are not a list of boxes"
+    REJECTED = "samples that a transform rejected"
+    FAILED = "samples that could not be loaded"
+
+    # Samples that are used after a change.
+    MISSING_ALTERNATIVE = "lists of images with some missing"
+    LOST_CHARACTERS = "labels that lost characters outside the dictionary"
+    RECOMPOSED = "labels with accents or spaces respelt as in the dictionary"
+    TRIMMED = "labels with spaces around them removed"
+    INNER_TAB = "labels with a tab or line break read as a space"
+    DEGENERATE_POLYGON = "degenerate polygons ignored"
+    UNJOINED = "joined labels that were too long, trained unjoined"
+    UNMIXED = "samples with no partner to mix with"
+    RETRIED = "samples augmented again after a transform failed"
+
+    # Samples that check_data doubts.
+    BLANK_IMAGE = "images of one flat colour"
+    BOX_OUTSIDE = "images with a box mostly outside them"
+    REPEATED = "repeats of an earlier image and its label"
+    RELABELLED = "repeats of an earlier image with another label"
+    LEAKED = "images that are in the training data too"
+
+    # Mishaps in training.
+    WORKER_REPLACED = "loader workers replaced"
+    FAILED_BATCH = "batches that raised an error or had no usable sample"
+    NON_FINITE_UPDATE = "updates with a non-finite loss or gradient"
+    OVERFLOWED_UPDATE = "updates that overflowed while the loss scale adjusted (routine)"
+    FAILED_EVALUATION = "evaluations that failed"
+    FAILED_SAVE = "saves that failed"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+def counted(count: int, what: Cause | str) -> str:
+    phrase = str(what)
+    if count == 1:
+        phrase = re.sub(r"s\b", "", phrase, count=1).replace("that are", "that is").replace("that were", "that was")
+    return f"{count:,} {phrase}"
