@@ -1,10 +1,12 @@
 """Our models, losses and optimizers against numbers that PaddleOCR 3.7's code gave for the same weights and batch."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from ppocr.modeling.cpu import bridge, layers
 from tests.modeling import cases, probes
 from tests.modeling.record_reference import REFERENCE
 
@@ -23,14 +25,30 @@ def above(limit, errors):
     return {name: error for name, error in errors.items() if not error <= limit}
 
 
-@pytest.mark.parametrize("name", cases.MODELS)
-def test_model(name):
+def assert_as_recorded(name):
     recipe, size = cases.model_case(name)
     expected = EXPECTED[f"model {name}"]
     _, facts, spread, arrays = probes.measure_model(recipe, *size)
     assert facts == expected["facts"]
     assert spread == pytest.approx(expected["spread"], abs=0.01)
     assert above(1e-5, errors(arrays, expected["arrays"])) == {}
+
+
+@pytest.mark.parametrize("name", cases.MODELS)
+def test_model_on_the_cpu_kernels(name, monkeypatch):
+    """What a CPU runs. The kernels would otherwise leave float64, and images this small, to Paddle."""
+    monkeypatch.setattr(bridge, "DTYPE", "float64")
+    monkeypatch.setattr(layers, "MIN_PIXELS", 0)
+    monkeypatch.setattr(layers, "MIN_VALUES", 0)
+    monkeypatch.setattr(bridge, "empty", mock.Mock(wraps=bridge.empty))
+    assert_as_recorded(name)
+    assert bridge.empty.called
+
+
+@pytest.mark.parametrize("name", ["v3_rec", "v5_mobile_rec", "v6_tiny_rec", "repsvtr", "v5_mobile_det", "v6_tiny_det"])
+def test_model_on_paddles_kernels(name):
+    """What a GPU runs. Between them these models reach every operation that has a CPU kernel."""
+    assert_as_recorded(name)
 
 
 @pytest.mark.parametrize("name", ["lite_rec", "v3_rec", "v5_mobile_rec", "v6_tiny_rec", "mv3_det", "v5_mobile_det"])

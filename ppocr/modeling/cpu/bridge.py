@@ -20,6 +20,9 @@ Gradients = Sequence[Optional[paddle.Tensor]]
 Pullback = Callable[[paddle.Tensor, Sequence[bool]], Gradients]
 Result = Tuple[paddle.Tensor, Pullback]
 
+# What the kernels compute in. They work in float64 too, where a comparison with PaddleOCR can be exact.
+DTYPE = "float32"
+
 
 @paddle.jit.not_to_static
 def _is_traced() -> bool:
@@ -35,7 +38,7 @@ def is_plain(x: paddle.Tensor) -> bool:
         paddle.in_dynamic_mode()
         and not _is_traced()
         and x.place.is_cpu_place()
-        and x.dtype == paddle.float32
+        and x.dtype == getattr(paddle, DTYPE)
         and 0 not in x.shape
         and isinstance(framework._current_expected_place(), core.CPUPlace)
         and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
@@ -50,21 +53,21 @@ class _Memory:
         self.__array_interface__ = {
             "version": 3,
             "shape": tuple(tensor.shape),
-            "typestr": np.dtype(np.float32).str,
+            "typestr": np.dtype(DTYPE).str,
             "data": (self.tensor.data_ptr(), False),
         }
 
 
 def view(tensor: paddle.Tensor) -> np.ndarray:
     """A float32 CPU tensor as a contiguous array, without a copy unless the tensor is strided."""
-    if tensor.dtype != paddle.float32 or not tensor.place.is_cpu_place():
-        raise TypeError(f"Expected float32 on the CPU, got {tensor.dtype} on {tensor.place}.")
+    if tensor.dtype != getattr(paddle, DTYPE) or not tensor.place.is_cpu_place():
+        raise TypeError(f"Expected {DTYPE} on the CPU, got {tensor.dtype} on {tensor.place}.")
     return np.asarray(_Memory(tensor))
 
 
 def empty(shape: Sequence[int]) -> tuple[paddle.Tensor, np.ndarray]:
     """A new tensor, and the array through which to fill it."""
-    tensor = paddle.empty(list(shape), "float32")
+    tensor = paddle.empty(list(shape), DTYPE)
     return tensor, view(tensor)
 
 
@@ -81,7 +84,7 @@ def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def row_sums(values: np.ndarray) -> np.ndarray:
     """Sums along the last axis, at three times the speed of `sum`."""
-    return dots(values, np.ones(values.shape[-1], np.float32))
+    return dots(values, np.ones(values.shape[-1], values.dtype))
 
 
 class _Node(PyLayer):

@@ -32,7 +32,7 @@ def _arrivals(scores: np.ndarray, states: np.ndarray, first: np.ndarray) -> np.n
 
 def _exponentials(logits: np.ndarray, result: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fill `result` with the softmax's numerators; return each row's peak and denominator."""
-    peaks, totals = np.empty((2, *logits.shape[:2], 1), np.float32)
+    peaks, totals = np.empty((2, *logits.shape[:2], 1), logits.dtype)
     for index, (sample, target) in enumerate(zip(logits, result)):
         peaks[index] = sample.max(axis=1, keepdims=True)
         np.exp(np.subtract(sample, peaks[index], out=target), out=target)
@@ -62,7 +62,7 @@ def ctc(labels: np.ndarray, lengths: np.ndarray, logits: paddle.Tensor) -> Resul
         weights = view(grad) * fits
         np.multiply(numerators, weights[:, None, None] / totals, out=numerators)
         occupancy = np.exp(through - log_likelihood[:, None]) * weights[:, None]
-        np.subtract.at(numerators, picked, occupancy.astype(np.float32))
+        np.subtract.at(numerators, picked, occupancy.astype(numerators.dtype))
         return (logits_grad,)
 
     return to_tensor(-log_likelihood), pullback

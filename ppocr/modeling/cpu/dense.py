@@ -38,7 +38,7 @@ def narrowing_convolution(x: paddle.Tensor, weight: paddle.Tensor) -> Result:
     def as_matrix() -> paddle.Tensor:
         return to_tensor(view(weight).swapaxes(0, 1).reshape(in_channels, -1))
 
-    output, matrix = paddle.zeros([batch, out_channels, height, width], "float32"), as_matrix()
+    output, matrix = paddle.zeros([batch, out_channels, height, width], x.dtype), as_matrix()
     for index, target in enumerate(view(output)):
         products = view(paddle.matmul(matrix, images[index], transpose_x=True)).reshape(unfolded_shape)
         for source, place in windows:
@@ -48,8 +48,8 @@ def narrowing_convolution(x: paddle.Tensor, weight: paddle.Tensor) -> Result:
     def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
         x_grad, image_grads = empty([batch, in_channels, height, width])
         matrix = as_matrix()
-        matrix_grad = np.zeros((in_channels, out_channels, tap_rows, tap_columns), np.float32)
-        columns = paddle.zeros([matrix.shape[1], height * width], "float32")
+        matrix_grad = np.zeros((in_channels, out_channels, tap_rows, tap_columns), image_grads.dtype)
+        columns = paddle.zeros([matrix.shape[1], height * width], x.dtype)
         unfolded = view(columns).reshape(unfolded_shape)
         for index, image_grad in enumerate(view(grad)):
             for source, place in windows:

@@ -62,7 +62,7 @@ class Sheets:
         return split[:, : shape[2], :, : shape[3]].transpose(2, 0, 1, 3)
 
     def lay_out(self, images: np.ndarray) -> np.ndarray:
-        sheets = np.zeros((images.shape[1], self.height, self.batch * (self.width + self.gap)), np.float32)
+        sheets = np.zeros((images.shape[1], self.height, self.batch * (self.width + self.gap)), images.dtype)
         self.images(sheets, images.shape)[...] = images
         return sheets
 
@@ -86,9 +86,9 @@ def _filter_gradient(sheets: np.ndarray, grads: np.ndarray, phase: Phase, result
     channels, height, pitch = sheets.shape
     _, tap_rows, tap_columns = result.shape
     # The margins are for the shifts; they, and the gaps between rows, only ever contribute zeros.
-    padded = np.zeros((channels, height * pitch + tap_columns - 1), np.float32)
+    padded = np.zeros((channels, height * pitch + tap_columns - 1), sheets.dtype)
     padded[:, phase.left : phase.left + height * pitch] = sheets.reshape(channels, -1)
-    shifted = as_strided(padded, (channels, tap_columns, height * pitch), (padded.strides[0], 4, 4))
+    shifted = as_strided(padded, (channels, tap_columns, height * pitch), (*padded.strides, padded.itemsize))
     flat_grads = grads.reshape(channels, 1, -1)
     for row in range(tap_rows):
         offset = (row - phase.top) * pitch

@@ -20,7 +20,7 @@ def hardswish(x: paddle.Tensor) -> Result:
         values, grads, results = view(x).ravel(), view(grad).ravel(), results.ravel()
         for start in range(0, len(values), BLOCK_VALUES):
             block = slice(start, start + BLOCK_VALUES)
-            slope = values[block] * np.float32(1 / 3)
+            slope = values[block] * (1 / 3)
             slope += 0.5
             slope *= np.abs(values[block]) < 3
             slope += values[block] >= 3

@@ -1,4 +1,7 @@
-"""Sends Python objects over a socket. Arrays travel beside the pickle, uncopied, and /dev/shm is not involved."""
+"""Sends Python objects over a socket. Arrays travel beside the pickle, uncopied, and /dev/shm is not involved.
+
+multiprocessing's connections copy what they receive, which doubles the training process's cost of taking a batch.
+"""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ def test_every_form_gives_the_clean_file(tmp_path, entries, encoding, ending, ha
 
 
 def test_labels_and_dictionary_both_in_gbk(tmp_path):
-    labels = "发票号码 中华人民共和国 总金额 北京市朝阳区 有限公司 生产日期 联系电话 欢迎光临 停车场".split() * 3
+    labels = ["发票号码", "中华人民共和国", "总金额", "北京市朝阳区", "有限公司", "生产日期", "欢迎光临"] * 4
     config = rec_config(tmp_path, labels, sorted(set("".join(labels))))
     for path in (tmp_path / "train.txt", tmp_path / "dict.txt"):
         path.write_bytes(path.read_bytes().decode().encode("gbk"))

@@ -125,14 +125,23 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found[2], expected[2], rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", RECIPES)
-@settings(max_examples=2)
-@given(split=st.sampled_from([(5, 2), (7, 3), (5, 3), (4, 3), (3, 2)]), seed=st.integers(0, 99))
-def test_uneven_pieces_give_the_whole_gradient_with_frozen_batchnorm(name, split, seed):
-    parts, fields = built(name), random_batch(name, split[0], seed)
+def assert_pieces_give_the_whole(name, size, piece, seed):
+    parts, fields = built(name), random_batch(name, size, seed)
     calibrate(*parts, fields)
     set_frozen(parts[1], True)
-    assert_same(outcome(*parts, fields, Plan(piece=split[1])), outcome(*parts, fields, Plan()))
+    assert_same(outcome(*parts, fields, Plan(piece=piece)), outcome(*parts, fields, Plan()))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_uneven_pieces_give_the_whole_gradient_with_frozen_batchnorm(name):
+    assert_pieces_give_the_whole(name, size=5, piece=2, seed=0)
+
+
+@pytest.mark.parametrize("name", ["ctc+sar", "distilled dkd", "db"])  # by tokens, by the longest label, by replay
+@settings(max_examples=15)
+@given(piece=st.integers(1, 4), others=st.integers(1, 5), seed=st.integers(0, 2**31))
+def test_any_split_of_any_batch_gives_the_whole_gradient(name, piece, others, seed):
+    assert_pieces_give_the_whole(name, piece + others, piece, seed)
 
 
 @pytest.mark.parametrize("name", ["ctc", "ctc+nrtr", "distilled ctc+sar", "distilled dkd", "db", "distilled db"])

@@ -42,7 +42,7 @@ def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(tr
     assert "the batch kept whole" in capped.output and "Nothing was skipped" in capped.output
     resumed = trainer.run(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
     assert "recomputation at level" in resumed.output
-    assert resumed.records("train")[0]["loss"] == pytest.approx(whole.records("train")[0]["loss"], rel=1e-5)
+    assert largest_difference(resumed.weights(), whole.weights()) == 0
 
 
 @linux_only
