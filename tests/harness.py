@@ -17,6 +17,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "train_data_sample"
+FAULTS = ROOT / "tests" / "faults.py"
 TIMEOUT = 300
 
 # Runs `hook` in the training process, and then the real script.
@@ -25,9 +26,8 @@ import os, sys
 sys.path.insert(0, {root!r})
 if __name__ == "__main__":
     if "PPOCR_WATCHED" in os.environ or "PPOCR_NO_WATCHDOG" in os.environ:
-        from ppocr.training.compat import patches
-        patches.before_importing_paddle()
-        from tests.faults import *
+        import zlib  # before Paddle 2.6, which exports its own
+        exec(open({faults!r}, encoding="utf-8").read())
         exec({hook!r})
     from ppocr.training.cli import train
     train()
@@ -127,13 +127,20 @@ class Trainer(contextlib.AbstractContextManager):
         (folder / "config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
         return folder / "config.yml"
 
-    def start(self, config, *overrides, out="out", hook="", env=None, script=None, launcher=(), args=(), **popen):
-        """`hook` is Python that injects a fault, with the names of tests/faults.py at hand."""
+    def start(
+        self, config, *overrides, out="out", hook="", env=None, root=ROOT, script=None, launcher=(), args=(), **popen
+    ):
+        """`hook` is Python that injects a fault, with the names of tests/faults.py at hand.
+
+        `root` is the clone or the vendored checkout whose trainer runs.
+        """
         number, folder = len(self.started), self.scratch / out
-        script = script or ROOT / "tools" / "train.py"
+        script = script or root / "tools" / "train.py"
         if hook:
             script = self.scratch / f"hooked{number}.py"
-            script.write_text(HOOKED.format(root=str(ROOT), hook=textwrap.dedent(hook)), encoding="utf-8")
+            script.write_text(
+                HOOKED.format(root=str(root), faults=str(FAULTS), hook=textwrap.dedent(hook)), encoding="utf-8"
+            )
         command = [sys.executable, *launcher, script, "-c", config, *args, "-o", f"Global.save_model_dir={folder}"]
         environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(self.scratch / "cache"), **(env or {})}
         log = self.scratch / f"console{number}.txt"

@@ -89,7 +89,7 @@ def _option(kind: Kind, default: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Options:
-    """The `Global` section. docs/options.md says what each key means. Steps count optimizer updates."""
+    """The `Global` section. docs/options.md says what each key means. A new one goes last."""
 
     epoch_num: int = _option(COUNT, 1)
     save_model_dir: str = _option(PATH, "./output")
@@ -125,13 +125,7 @@ class Options:
     character_dict_path: str | None = _option(PATH)
     use_space_char: bool = _option(SWITCH, False)
     max_text_length: int | None = _option(COUNT)
-    character_dict_encoding: str | None = _option(PATH._replace(expected="the name of an encoding"))
-    normalize_dictionary: bool = _option(SWITCH, True)
-
     max_bad_sample_ratio: float = _option(SHARE, 0.2)
-    loader_timeout_seconds: float = _option(NOT_NEGATIVE, 300)
-    eval_cache_mb: float = _option(NOT_NEGATIVE, 256)
-    use_shrink_schedule: bool = _option(SWITCH, False)
 
     grad_accum_steps: int = _option(COUNT, 1)
     micro_batch_size: int | None = _option(or_word("auto", COUNT))
@@ -160,6 +154,12 @@ class Options:
     ema_gamma: float = _option(POSITIVE, 2000)
     ema_decay_type: str = _option(one_of("threshold", "exponential", "normal"), "threshold")
     ema_filter_no_grad: bool = _option(SWITCH, False)
+
+    character_dict_encoding: str | None = _option(PATH._replace(expected="the name of an encoding"))
+    normalize_dictionary: bool = _option(SWITCH, True)
+    loader_timeout_seconds: float = _option(NOT_NEGATIVE, 300)
+    eval_cache_mb: float = _option(NOT_NEGATIVE, 256)
+    use_shrink_schedule: bool = _option(SWITCH, False)
 
     @classmethod
     def read(cls, section: Mapping[str, Any]) -> Options:

@@ -13,23 +13,7 @@ from tests.harness import Trainer, largest_difference, wait_for
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
-# Makes one sample's image bad, wherever it turns up.
-ONE_BAD_SAMPLE = """
-    from ppocr.training.data.loading import sources
-    from ppocr.training import build
-    def open_source(config, mode, **options):
-        source = sources.open_source(config, mode, **options)
-        batches = source.batches
-        def spoilt(epoch, indices):
-            for batch in batches(epoch, indices):
-                for row, name in enumerate(batch.sources):
-                    if name == "train.txt:11":
-                        batch.fields[0][row] = {value}
-                yield batch
-        source.batches = spoilt
-        return source
-    build.open_source = open_source
-"""
+LINE_11 = "train_010.jpg"
 
 
 @pytest.fixture(scope="module")
@@ -50,17 +34,17 @@ def processes_in_session(session):
 
 
 def test_a_non_finite_sample_skips_its_update_and_is_named(trainer):
-    result = trainer.run(trainer.recipe(), hook=ONE_BAD_SAMPLE.format(value="float('nan')")).ok()
+    result = trainer.run(trainer.recipe(), hook=f"fill_image({LINE_11!r}, float('nan'))").ok()
     assert result.output.count("These fail on their own: train.txt:11.") == 2
     assert "updates with a non-finite loss or gradient: 2" in result.output
     assert all(np.isfinite(value).all() for value in result.weights().values())
 
 
 def test_a_batch_that_raises_is_left_out_of_its_update_and_named(trainer):
-    hook = (
-        ONE_BAD_SAMPLE.format(value=7)
-        + "    on_loss(lambda call, batch: throw(KeyError('boom')) if batch[0].max() == 7 else None)"
-    )
+    hook = f"""
+        fill_image({LINE_11!r}, 7)
+        on_loss(lambda call, batch: throw(KeyError("boom")) if batch[0].max() == 7 else None)
+    """
     result = trainer.run(trainer.recipe(), "Global.grad_accum_steps=2", hook=hook).ok()
     assert result.output.count("raised KeyError: 'boom'. These fail on their own: train.txt:11.") == 2
     assert result.states()["trainer"]["progress"]["applied_updates"] == 4
@@ -90,9 +74,8 @@ def test_routine_overflows_are_no_fault_but_a_collapsing_scale_is(trainer):
         class Overflow(paddle.autograd.PyLayer):
             forward = staticmethod(lambda ctx, x: x * 1)
             backward = staticmethod(lambda ctx, grad: grad * float("inf") if ({when}) else grad)
-        build = host.build_loss
         wrap = lambda loss: lambda *args: {{"loss": Overflow.apply(loss(*args)["loss"])}}
-        host.build_loss = lambda config: wrap(build(config))
+        after_building("losses", "build_loss", wrap)
     """
     amp = [
         "Global.use_amp=true",
@@ -109,8 +92,7 @@ def test_routine_overflows_are_no_fault_but_a_collapsing_scale_is(trainer):
 
 def test_a_failing_warp_ctc_is_replaced_after_one_warning(trainer, reference):
     hook = """
-        from ppocr.modeling.cpu import functional
-        functional.is_plain = lambda tensor: False  # as on a GPU, where the loss is warp-ctc's
+        use_stock_kernels()
         message = "(PreconditionNotMet) warp-ctc [version 2] Error in get_workspace_size: execution failed"
         paddle.nn.functional.ctc_loss = lambda *args, **kwargs: throw(RuntimeError(message))
     """
@@ -174,14 +156,14 @@ def test_a_second_ctrl_c_or_killing_the_parent_ends_everything_at_once(trainer, 
     for earlier in signals[:-1]:
         os.killpg(running.process.pid, earlier)
         running.wait_for("Stopping after this update")
-        time.sleep(1)  # the child said that; two signals that both find the watcher asleep count as one
+        time.sleep(1)  # the child said that; two signals that both find the watchdog asleep count as one
     running.process.send_signal(signals[-1])
     assert running.finish().code == code
     wait_for(lambda: not processes_in_session(running.process.pid), "the children to end")
     assert "global_step: 2" not in running.output
 
 
-def test_the_watcher_stands_aside_under_a_debugger(trainer):
+def test_the_watchdog_stands_aside_under_a_debugger(trainer):
     probe = "import sys, bdb; from ppocr.training.runtime.watchdog import should_watch; sys.exit(7 + should_watch())"
     root = {"PYTHONPATH": os.path.dirname(os.path.dirname(os.path.dirname(__file__)))}
     assert trainer.run("", launcher=["-c", probe], env=root).code == 7

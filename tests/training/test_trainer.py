@@ -83,7 +83,7 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
     assert "6 updates and 1 evaluation(s)" in parts.output
 
 
-def test_early_stopping_and_the_evaluation_timetable(trainer):
+def test_early_stopping_and_the_evaluation_schedule(trainer):
     overrides = ["Optimizer.lr.learning_rate=1e-9", "Global.freeze_bn=true", "Global.eval_batch_step=[1,2]"]
     result = trainer.run(trainer.recipe(), "Global.epoch_num=9", "Global.early_stop_patience=2", *overrides).ok()
     assert [record["step"] for record in result.records("eval")] == [3, 5, 7]

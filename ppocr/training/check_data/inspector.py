@@ -21,7 +21,7 @@ from ..data.loading.sample_seeds import Seeder
 from ..data.loading.sampling import Task
 from .boxes import boxes_in
 from .datasets import Dataset
-from .tracing import TappedReader, Trace
+from .tracing import Trace, TracingReader
 
 IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
 BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
@@ -49,7 +49,7 @@ class Inspector(Reader):
         self._loads_all = dataset.can_transform and not dataset.is_audited
         self._ignores_orientation = bool(dataset.section.arguments("DecodeImage").get("ignore_orientation"))
         self._tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
-        self._tapped: TappedReader | None = None  # made where it is used, since transforms cannot be pickled
+        self._tracer: TracingReader | None = None  # made where it is used, since transforms cannot be pickled
 
     def source(self, key: Any) -> str:
         return self._reader.source(key)
@@ -97,8 +97,8 @@ class Inspector(Reader):
         return None
 
     def _load(self, task: Task) -> Trace:
-        self._tapped = self._tapped or TappedReader(self._reader)
-        trace = self._tapped.load(task)
+        self._tracer = self._tracer or TracingReader(self._reader)
+        trace = self._tracer.load(task)
         for cause, _, detail in trace.loaded.failures:
             raise Unusable(cause, detail)
         self._fit_time_steps(trace.loaded, task.time_steps)

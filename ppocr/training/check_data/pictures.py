@@ -20,7 +20,7 @@ from ..reporting import html
 from .boxes import Box, boxes_in
 from .datasets import Dataset
 from .inspector import decoded
-from .tracing import TappedReader
+from .tracing import TracingReader
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PICTURE_SIZE = 260  # four to a row
@@ -64,9 +64,9 @@ def _in_label_files(dataset: Dataset, sources: Collection[str]) -> Iterator[tupl
 def _in_host_dataset(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, bytes | None, str | None]]:
     reader = dataset.reader
     assert reader
-    tapped = TappedReader(reader)
+    tracer = TracingReader(reader)
     for key in itertools.islice((key for key in dataset.keys if reader.source(key) in sources), len(sources)):
-        trace = tapped.load(Task(1, 0, [key]))
+        trace = tracer.load(Task(1, 0, [key]))
         yield reader.source(key), trace.content, trace.first_label
 
 
@@ -87,9 +87,9 @@ def previews(dataset: Dataset, count: int, failed: Collection[str]) -> list[Prev
         return []
     keys = [key for key in dataset.spread(count) if reader.source(key) not in failed]
     before = originals(dataset, {reader.source(key) for key in keys})
-    tapped, shown = TappedReader(reader), []
+    tracer, shown = TracingReader(reader), []
     for place, (key, size) in enumerate(zip(keys, itertools.cycle(dataset.input_sizes))):
-        trace, source = tapped.load(Task(1, place, [key], size, dataset.audit.time_steps)), reader.source(key)
+        trace, source = tracer.load(Task(1, place, [key], size, dataset.audit.time_steps)), reader.source(key)
         failures = trace.loaded.failures
         pixels = None if failures else _viewable(trace.sample, dataset.section)
         if pixels is None:

@@ -23,19 +23,19 @@ class Trace:
     loaded: Loaded = field(default_factory=Loaded)
 
 
-class TappedReader:
+class TracingReader:
     def __init__(self, reader: Reader) -> None:
         self.trace = Trace()
         self._reader = reader
         if isinstance(reader, LabelReader):
             transforms: list[Any] = build_transforms(reader.section)
             self._reader = LabelReader(reader.section, reader.table, transforms)
-            transforms[:] = [_Tap(guard, self) for guard in transforms]
+            transforms[:] = [_Traced(guard, self) for guard in transforms]
         elif isinstance(reader, HostReader):
             reader.prepare(1)
             for watched in getattr(reader.dataset, "ops", None) or []:
                 guard = watched.transform
-                watched.transform = _Tap(guard.guard if isinstance(guard, _Tap) else guard, self)
+                watched.transform = _Traced(guard.guard if isinstance(guard, _Traced) else guard, self)
 
     def load(self, task: Task) -> Trace:
         """The task has one key."""
@@ -44,8 +44,8 @@ class TappedReader:
         return self.trace
 
 
-class _Tap:
-    def __init__(self, guard: Any, reader: TappedReader) -> None:
+class _Traced:
+    def __init__(self, guard: Any, reader: TracingReader) -> None:
         self.guard, self._reader = guard, reader
 
     def __getattr__(self, name: str) -> Any:

@@ -13,6 +13,7 @@ from .reader import (
     dump_config,
     holder_of,
     load_config,
+    logger,
     merge_config,
 )
 
@@ -30,5 +31,6 @@ __all__ = [
     "dump_config",
     "holder_of",
     "load_config",
+    "logger",
     "merge_config",
 ]

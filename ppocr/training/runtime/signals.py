@@ -37,7 +37,7 @@ class StopRequest:
     def __init__(self, is_watched: bool) -> None:
         self.signal_number = 0
         self._is_deferred = False
-        # A watched process gets one Ctrl-C twice, from the terminal and from the watcher, so the watcher counts.
+        # A watched process gets one Ctrl-C twice, from the terminal and from the watchdog, so the watchdog counts.
         self._counts_interrupts = not is_watched
         self._pid = os.getpid()
 

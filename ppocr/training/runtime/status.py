@@ -30,10 +30,10 @@ class Phase(enum.Enum):
 
 @dataclass
 class Launch:
-    """From the watcher to each process that it starts."""
+    """From the watchdog to each process that it starts."""
 
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # the same across restarts
-    watcher: int = 0
+    watchdog: int = 0
     board: str = ""
     restarts: int = 0
     crashes_in_step: int = 0
@@ -52,7 +52,7 @@ class Status:
         self._notes: dict[str, Any] = {}
         self._board: mmap.mmap | None = None
         if encoded:
-            liveness.end_with(self.launch.watcher)
+            liveness.end_with(self.launch.watchdog)
             with open(self.launch.board, "r+b") as file:
                 self._board = mmap.mmap(file.fileno(), BOARD_BYTES)
             # Where an open file can be unlinked, even kill -9 leaves nothing behind.

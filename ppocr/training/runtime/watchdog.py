@@ -73,7 +73,7 @@ def describe_exit(code: int) -> tuple[str, str]:
 
 
 class _Siblings:
-    """The watchers of the other ranks. Ranks can only rejoin together, so one restart is everyone's."""
+    """The watchdogs of the other ranks. Ranks can only rejoin together, so one restart is everyone's."""
 
     def __init__(self) -> None:
         endpoints = os.environ.get("PADDLE_TRAINER_ENDPOINTS", "").split(",")
@@ -101,7 +101,7 @@ class _Siblings:
 class Watchdog:
     def __init__(self, command: list[str]) -> None:
         self._command = command
-        self._launch = Launch(watcher=os.getpid())
+        self._launch = Launch(watchdog=os.getpid())
         self._siblings = _Siblings()
         self._child: subprocess.Popen[bytes] | None = None
         self._notes: dict[str, Any] = {}

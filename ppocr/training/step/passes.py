@@ -28,7 +28,7 @@ from ..runtime.tensors import (
 from .memory import recompute
 from .memory.loss_shares import LENGTHS, Piece, SharedLoss, Terms, shared_loss
 from .memory.planner import Plan
-from .memory.split_heads import Trunk, has_tail
+from .memory.split_heads import FeatureExtractor, has_heads_to_split
 from .precision import Precision
 
 logger = logging.getLogger("ppocr")
@@ -44,16 +44,18 @@ class Passes:
         has_multi_head = any(type(layer).__name__ == "MultiHead" for layer in model.sublayers())
         self._places = {LENGTHS: paddle.CPUPlace()} if has_multi_head else {}
         self.live_norms = norms.live_norms_in(model)
-        self.splits_heads = self._shared_loss is not None and has_tail(model)
+        self.splits_heads = self._shared_loss is not None and has_heads_to_split(model)
 
     def run(self, fields: Fields, plan: Plan, weight: float, observe: Observer | None = None) -> Terms:
         """Back-propagates `weight` times the batch's loss, and returns the batch's loss terms."""
         pieces = spans(sample_count(fields), plan.piece)
         head_piece = plan.head_piece_size(pieces[0].stop)
-        trunk = Trunk(self._model) if self.splits_heads and head_piece < pieces[0].stop else None
-        with self._recomputing(plan, trunk), norms.moving(self.live_norms, 1 / len(pieces)):
-            if trunk:
-                totals = [self._with_trunk(trunk, fields, span, head_piece, weight, observe) for span in pieces]
+        extractor = FeatureExtractor(self._model) if self.splits_heads and head_piece < pieces[0].stop else None
+        with self._recomputing(plan, extractor), norms.moving(self.live_norms, 1 / len(pieces)):
+            if extractor:
+                totals = [
+                    self._with_split_heads(extractor, fields, span, head_piece, weight, observe) for span in pieces
+                ]
                 return _summed(totals)
             if len(pieces) == 1:
                 return self._whole(fields, weight, observe)
@@ -78,11 +80,11 @@ class Passes:
         patches.drop_kept_terms(self._loss)
 
     @contextlib.contextmanager
-    def _recomputing(self, plan: Plan, trunk: Trunk | None) -> Iterator[None]:
+    def _recomputing(self, plan: Plan, extractor: FeatureExtractor | None) -> Iterator[None]:
         if not plan.recompute:
             yield
             return
-        blocks = recompute.find_blocks(self._model, plan.recompute, trunk.layers if trunk else None)
+        blocks = recompute.find_blocks(self._model, plan.recompute, extractor.layers if extractor else None)
         with dynamic_graph(self._is_static), recompute.recomputing(blocks, self._precision.autocast):
             yield
 
@@ -120,17 +122,23 @@ class Passes:
         del preds, piece
         return self._backward(terms, weight)
 
-    def _with_trunk(
-        self, trunk: Trunk, whole: Fields, span: slice, head_piece: int, weight: float, observe: Observer | None
+    def _with_split_heads(
+        self,
+        extractor: FeatureExtractor,
+        whole: Fields,
+        span: slice,
+        head_piece: int,
+        weight: float,
+        observe: Observer | None,
     ) -> Terms:
         size = span.stop - span.start
-        trunk.run(lambda: self._predict(self._to_tensors(take(whole, span))), size)
+        extractor.run(lambda: self._predict(self._to_tensors(take(whole, span))), size)
         totals = []
         for rows in spans(size, head_piece):
-            with trunk.standing_in(rows):
+            with extractor.standing_in(rows):
                 in_batch = slice(span.start + rows.start, span.start + rows.stop)
                 totals.append(self._weighted(whole, in_batch, weight, observe))
-        trunk.backward()
+        extractor.backward()
         return _summed(totals)
 
     def _replayed(self, whole: Fields, pieces: Sequence[slice], weight: float, observe: Observer | None) -> Terms:

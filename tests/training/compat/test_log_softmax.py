@@ -29,8 +29,8 @@ def test_log_softmax_is_paddles(shape, options):
 
 
 def test_a_loss_gets_it_in_training(trainer):
-    hook = 'on_loss(lambda call, batch: print("from", paddle.nn.functional.log_softmax.__module__))'
-    assert (
-        "from ppocr.training.compat.log_softmax"
-        in trainer.run(trainer.recipe(), "Global.max_steps=1", hook=hook).output
-    )
+    hook = """
+        own = paddle.nn.functional.log_softmax
+        on_loss(lambda call, batch: print("is Paddle's:", paddle.nn.functional.log_softmax is own))
+    """
+    assert "is Paddle's: False" in trainer.run(trainer.recipe(), "Global.max_steps=1", hook=hook).output

@@ -9,14 +9,7 @@ from tests.harness import SAMPLES, Trainer, largest_difference
 
 KILL_A_WORKER = """
 import multiprocessing
-from ppocr.training.data.loading.batching import Source
-finish = Source._finish
-def finish_and_kill(self, index, *rest):
-    if index == 0 and not self.incidents and multiprocessing.active_children():
-        for worker in multiprocessing.active_children():
-            worker.kill()
-    return finish(self, index, *rest)
-Source._finish = finish_and_kill
+at_pass(1, lambda: [worker.kill() for worker in multiprocessing.active_children()] and None)
 """
 
 

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 COUNT_READS = """
-    from ppocr.modeling.cpu import bridge, functional, layers
-    for module in (bridge, functional, layers):
-        module.is_plain = lambda tensor: False  # as on a GPU
-
+    use_stock_kernels()
     reads, on_host, to_tensor = [], {}, paddle.to_tensor
 
     def placed(tensor, is_on_host):

@@ -1,7 +1,7 @@
-"""Keeps the whole batch through the layers with live BatchNorm, so that the rest can run in pieces exactly.
+"""Keeps the whole batch through the layers with live BatchNorm, so that the heads can run in micro-batches exactly.
 
-The trunk runs once on the batch. Then the model runs on each piece with the trunk's layers standing in for
-themselves: they hand out that piece's rows of their outputs. The gradients of those rows go back through the trunk.
+Those layers, the feature extractor, run once on the batch. Then the model runs on each micro-batch with them standing
+in for themselves: they hand out its rows of their outputs. The gradients of those rows go back through the extractor.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from ...runtime.tensors import aliases, backward_from, map_tensors, tensors_in
 from .wrapping import Unsupported, wrapped
 
 
-class _TrunkDone(Exception):
+class _FeaturesDone(Exception):
     """Leaves a model's forward pass after its last BatchNorm."""
 
 
-def trunk_layers(member: Any) -> list[Any]:
+def extractor_layers(member: Any) -> list[Any]:
     found = []
     for name, part in member.named_children():
         children = [child for child in part.children() if child.parameters()]
@@ -34,16 +34,18 @@ def trunk_layers(member: Any) -> list[Any]:
     return found
 
 
-def has_tail(model: Any) -> bool:
-    """Whether any weights lie outside the trunk."""
-    inside = {id(p) for member in members(model).values() for layer in trunk_layers(member) for p in layer.parameters()}
+def has_heads_to_split(model: Any) -> bool:
+    """Whether any weights lie outside the extractor."""
+    inside = {
+        id(p) for member in members(model).values() for layer in extractor_layers(member) for p in layer.parameters()
+    }
     return bool(inside) and any(id(parameter) not in inside for parameter in model.parameters())
 
 
-class Trunk:
+class FeatureExtractor:
     def __init__(self, model: Any) -> None:
         self._members = list(members(model).values())
-        self._layers_of = {id(member): trunk_layers(member) for member in self._members}
+        self._layers_of = {id(member): extractor_layers(member) for member in self._members}
         self.layers = [layer for layers in self._layers_of.values() for layer in layers]
         self._outputs: dict[int, Any] = {}
         self._rows: list[list[paddle.Tensor]] = []  # for each piece, its rows of every output
@@ -54,7 +56,7 @@ class Trunk:
         def run_member(member: Any, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
             waiting.update(id(layer) for layer in self._layers_of[id(member)])
             if waiting:
-                with contextlib.suppress(_TrunkDone):
+                with contextlib.suppress(_FeaturesDone):
                     forward(*args, **kwargs)
             if waiting:
                 raise Unsupported("not every part with BatchNorm is called")
@@ -66,7 +68,7 @@ class Trunk:
             self._outputs[id(layer)] = output
             waiting.remove(id(layer))
             if not waiting:
-                raise _TrunkDone
+                raise _FeaturesDone
             return aliases(output)
 
         with wrapped(self._members, run_member), wrapped(self.layers, record):

@@ -51,7 +51,7 @@ class _Sums:
         mean = x.mean(_OVER_PIXELS, keepdim=True)
         self._pieces.append((int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True)))
 
-    def settle(self) -> None:
+    def finish_statistics(self) -> None:
         self._count = sum(count for count, _, _ in self._pieces)
         self.mean: Any = sum(mean * (count / self._count) for count, mean, _ in self._pieces)
         spreads = ((variance + (mean - self.mean).square()) * count for count, mean, variance in self._pieces)
@@ -126,7 +126,7 @@ class PiecewiseBlock:
             if not found:
                 return with_tensors(output, joined.tensors)
             for sums in found.values():
-                sums.settle()
+                sums.finish_statistics()
             self._sums.update(found)
         raise Unsupported(f"its {type(self._layer).__name__} takes another path for each piece")
 

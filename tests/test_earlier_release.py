@@ -1,0 +1,121 @@
+"""What users wrote and stored with the first release still works. That release is taken from git's history."""
+
+import ast
+import importlib
+import inspect
+import io
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.harness import ROOT, largest_difference
+
+pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the project's history")
+
+RELEASE = "0a936b2"
+PUBLIC_MODULES = [
+    "tools.program",
+    "ppocr.commands.cli",
+    *(f"ppocr.training.{name}" for name in ("cli", "config", "errors", "options")),
+]
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    command = ["git", "archive", "--format=zip", RELEASE, "ppocr", "tools"]
+    zipfile.ZipFile(io.BytesIO(subprocess.check_output(command, cwd=ROOT))).extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """Stands in for PaddleOCR, with today's components."""
+    root = tmp_path / "checkout"
+    shutil.copytree(ROOT / "ppocr", root / "ppocr", ignore=shutil.ignore_patterns("training", "commands", "*.pyc"))
+    (root / "tools").mkdir()
+    for name in ("train.py", "program.py"):
+        (root / "tools" / name).write_text(f"# PaddleOCR's {name}\n", encoding="utf-8")
+    return root
+
+
+def vendor(project, checkout, *flags):
+    subprocess.run([sys.executable, project / "tools" / "vendor.py", checkout, *flags], check=True, capture_output=True)
+
+
+def tree(root):
+    paths = (path for path in root.rglob("*") if "__pycache__" not in path.parts)
+    return {path.relative_to(root): path.is_file() and path.read_bytes() for path in paths}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_a_run_that_it_stopped_mid_epoch_resumes_bit_for_bit_after_an_upgrade(trainer, release, checkout):
+    def edit(config):
+        config["Train"]["dataset"]["transforms"].insert(1, {"RecAug": None})
+        config["Global"].update(use_ema=True, ema_decay=0.9, eval_batch_step=[0, 3])
+        config["Global"].update(use_amp=True, scale_loss=64, use_dynamic_loss_scaling=True)
+
+    # A skipped update, a learnt memory plan and an evaluation that is still due are all part of what is stored.
+    faults = "at_pass(1, lambda: throw(MemoryError())); at_pass(2, lambda: float('nan'))"
+    recipe = trainer.recipe(edit=edit)
+    expected = trainer.run(recipe, hook=faults, out="uninterrupted").ok()
+    vendor(release, checkout)
+    stopped = trainer.run(recipe, root=checkout, hook=f"{faults}; at_pass(4, lambda: kill_self('SIGTERM'))")
+    stopped.refused("after step 3", code=128 + signal.SIGTERM)
+    assert stopped.states()["trainer"]["format"] == 1
+
+    vendor(ROOT, checkout)
+    resumed = trainer.run(recipe, "Global.auto_resume=true", root=checkout).ok()
+    assert "step 3, 3 of 4 updates into epoch 1" in resumed.output and "recomputation at level 1" in resumed.output
+    assert "updates with a non-finite loss or gradient: 1" in resumed.output
+    assert [record["step"] for record in resumed.records("eval")] == [3, 6, 8]
+    for name in ("latest", "best_accuracy"):
+        assert largest_difference(resumed.weights(name), expected.weights(name)) == 0
+    assert (resumed.folder / "latest.pdopt").read_bytes() == (expected.folder / "latest.pdopt").read_bytes()
+
+
+def test_an_upgrade_leaves_none_of_its_modules_and_can_be_undone(release, checkout):
+    package, before = checkout / "ppocr" / "training", tree(checkout)
+    vendor(release, checkout)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", package], check=True)  # as using it would
+    assert (package / "checkpoints" / "__pycache__").is_dir()
+
+    vendor(ROOT, checkout)
+    assert tree(package) == tree(ROOT / "ppocr" / "training")
+    assert all((cache.parents[1] / f"{cache.name.split('.')[0]}.py").is_file() for cache in package.rglob("*.pyc"))
+
+    vendor(ROOT, checkout, "--undo")
+    assert tree(checkout) == before and not package.exists()
+
+
+def definitions(body):
+    """Each public name, with the parameters that a call may give by position."""
+    for node in body:
+        if isinstance(node, ast.FunctionDef):
+            yield node.name, [each.arg for each in node.args.args if each.arg not in ("self", "cls")]
+        elif isinstance(node, ast.ClassDef):
+            fields = [each.target.id for each in node.body if isinstance(each, ast.AnnAssign)]
+            yield node.name, fields if node.decorator_list else []
+            methods = definitions(each for each in node.body if isinstance(each, ast.FunctionDef))
+            yield from ((f"{node.name}.{name}", parameters) for name, parameters in methods if name[0] != "_")
+        elif isinstance(node, ast.Assign):
+            yield from ((each.id, []) for each in ast.walk(node.targets[0]) if isinstance(each, ast.Name))
+
+
+@pytest.mark.parametrize("module", PUBLIC_MODULES)
+def test_its_public_names_take_the_same_arguments(release, module):
+    source = release.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
+    released = {name: parameters for name, parameters in definitions(ast.parse(source).body) if name[0] != "_"}
+    assert released
+    for name, parameters in released.items():
+        found = importlib.import_module(module)
+        for part in name.split("."):
+            found = getattr(found, part)
+        if parameters:
+            now = [each for each in inspect.signature(found).parameters if each != "self"]
+            assert now[: len(parameters)] == parameters, f"{name}: a new parameter or option goes last"

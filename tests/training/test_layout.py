@@ -1,0 +1,71 @@
+"""The imports follow the layers that docs/development.md lists."""
+
+import ast
+import re
+from importlib.util import resolve_name
+
+from tests.harness import ROOT
+
+PACKAGE = "ppocr.training"
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).replace(".__init__", ""): path
+    for path in (ROOT / "ppocr").rglob("*.py")
+}
+
+
+def imports_of(module):
+    """The project's modules that it imports, at its top or inside a function."""
+    path = SOURCES[module]
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in SOURCES)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            names = (f"{base}.{alias.name}" for alias in node.names)
+            yield from (name if name in SOURCES else base for name in names if base in SOURCES)
+
+
+IMPORTS = {module: set(imports_of(module)) - {module} for module in SOURCES}
+TRAINER = sorted(module for module in SOURCES if module.startswith(f"{PACKAGE}.") and SOURCES[module].stat().st_size)
+
+
+def documented_rows():
+    text = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+    table = text.partition("| In `ppocr/training/` |")[2].partition("\n\n")[0]
+    cells = [line.split("|")[1] for line in table.splitlines()[2:]]
+    return {
+        f"{PACKAGE}.{re.sub(r'(/|.py)$', '', name).replace('/', '.')}": row
+        for row, cell in enumerate(cells)
+        for name in re.findall("`(.+?)`", cell)
+    }
+
+
+def test_a_module_imports_only_from_its_own_folder_and_from_rows_below():
+    rows = documented_rows()
+
+    def entry_of(module):
+        entry = max((entry for entry in rows if f"{module}.".startswith(f"{entry}.")), key=len, default=None)
+        assert entry, f"give {module} a row in docs/development.md"
+        return entry
+
+    pairs = [(module, other) for module in TRAINER for other in IMPORTS[module] if other in TRAINER]
+    assert len(pairs) > len(TRAINER) and set(map(entry_of, TRAINER)) == set(rows)
+    crossing = [pair for pair in pairs if entry_of(pair[0]) != entry_of(pair[1])]
+    assert [(module, other) for module, other in crossing if rows[entry_of(module)] >= rows[entry_of(other)]] == []
+
+
+def test_no_modules_import_each_other_by_any_path():
+    left = set(SOURCES)
+    while settled := {module for module in left if not IMPORTS[module] & left}:
+        left -= settled
+    assert sorted(left) == []
+
+
+def test_the_trainer_and_the_components_do_not_import_each_other():
+    """The trainer looks the host's components up by name, in compat/host.py."""
+    for module, imported in IMPORTS.items():
+        if module.startswith(PACKAGE):
+            assert all(other.startswith(PACKAGE) for other in imported), module
+        elif not module.startswith("ppocr.commands"):
+            assert not any(other.startswith((PACKAGE, "ppocr.commands")) for other in imported), module
