@@ -1,4 +1,4 @@
-"""Scores a model on every sample once, in pieces and scaled down where memory demands it."""
+"""Scores a model on every sample once, in micro-batches and scaled down where memory demands it."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class EvaluationFailed(TrainingFailed):
 class Limits:
     """What running out of memory has taught. It holds for the rest of the run, so that scores stay comparable."""
 
-    piece: int | None = None
+    micro_batch_size: int | None = None
     pixels: int | None = None
 
 
@@ -78,7 +78,7 @@ class Evaluator:
     autocast: Callable[[], ContextManager[Any]]
     ranks: Ranks = field(default_factory=Ranks)
     limits: Limits = field(default_factory=Limits)
-    # Sees each batch with the metric's arguments for each of its pieces.
+    # Sees each batch with the metric's arguments for each of its micro-batches.
     observe: Callable[[Batch, list[Feed]], None] | None = None
 
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
@@ -181,24 +181,24 @@ class Evaluator:
         seed_for(0, "evaluation", batch.index)
         fields, size = self._within_pixel_limit(batch.fields), sample_count(batch.fields)
         feeds = []
-        for span in spans(size, self.limits.piece if can_split(fields) else None):
-            piece, started = take(fields, span), time.perf_counter()
+        for span in spans(size, self.limits.micro_batch_size if can_split(fields) else None):
+            micro_batch, started = take(fields, span), time.perf_counter()
             with self.autocast():
-                preds = self.family.call(self.model, to_tensors(piece))
+                preds = self.family.call(self.model, to_tensors(micro_batch))
             if device.is_gpu():
                 paddle.device.cuda.synchronize()
             tally.seconds += time.perf_counter() - started
             # As upstream feeds a metric: arrays, but tensors inside nested fields.
-            labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in piece]
+            labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in micro_batch]
             feeds.append(self.family.feed(self.post_process, to_float32(preds), labels))
         tally.counts["scaled_down"] += size * (fields is not batch.fields)
         return feeds
 
     def _lower_limits(self, fields: Fields) -> bool:
-        piece = min(self.limits.piece or math.inf, sample_count(fields))
-        if piece > 1 and can_split(fields):
-            self.limits.piece = math.ceil(piece / 2)
-            logger.info("Evaluation ran out of memory, and now goes in pieces of %d.", self.limits.piece)
+        size = min(self.limits.micro_batch_size or math.inf, sample_count(fields))
+        if size > 1 and can_split(fields):
+            self.limits.micro_batch_size = math.ceil(size / 2)
+            logger.info("Evaluation ran out of memory, and now goes in pieces of %d.", self.limits.micro_batch_size)
             return True
         if not (self.family.can_scale_images and np.shape(fields[1])[1:] == (4,)):
             return False

@@ -18,14 +18,14 @@ from ..data.labels.dictionary import read_dictionary
 from ..data.labels.findings import Audit
 from ..data.loading.batches import BatchSource
 from ..data.loading.batching import Source
-from ..data.loading.ctc_lengths import TimeSteps, widening_remedy
+from ..data.loading.ctc_lengths import TimeSteps
 from ..data.loading.host_reader import HostReader
 from ..data.loading.label_reader import LabelReader, build_transforms
 from ..data.loading.readers import Reader
-from ..data.loading.sampling import MultiScale, Task
-from ..data.loading.sources import PROBED_SAMPLES, reads_label_files
+from ..data.loading.sampling import MultiScale
+from ..data.loading.sources import probe_shape, reads_label_files, without_too_long
 from ..data.section import Section
-from ..errors import message_for
+from ..errors import Refusal, message_for
 from ..options import Options
 from ..resolve import resolve
 from ..step.precision import Precision
@@ -124,7 +124,7 @@ def _salvage(section: Section, time_steps: TimeSteps | None) -> Dataset:
             reader = HostReader(section)
             reader.prepare(1)
             dataset = Dataset.of(reader, Audit(section.mode, lines=len(reader.dataset)))
-            shape = _widest_input(dataset, time_steps) if time_steps else None
+            shape = _input_shape(dataset) if time_steps else None
             dataset.audit.time_steps = time_steps(shape) if time_steps and shape else None
     return dataset
 
@@ -138,17 +138,14 @@ def _read_label_files(dataset: Dataset, time_steps: TimeSteps | None) -> None:
     table = auditor.read()
     dataset.audit = auditor.audit
     dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
-    shape = _widest_input(dataset, time_steps) if time_steps and dataset.can_transform else None
+    shape = _input_shape(dataset) if time_steps and dataset.can_transform else None
     if time_steps and shape:
-        remedy = functools.partial(widening_remedy, section, time_steps, shape)
-        table = auditor.fit_time_steps(table, time_steps(shape), remedy)
+        table = without_too_long(section, auditor, table, shape, time_steps)
         dataset.reader, dataset.keys = LabelReader(section, table, transforms), range(len(table))
 
 
-def _widest_input(dataset: Dataset, time_steps: TimeSteps) -> tuple[int, ...] | None:
+def _input_shape(dataset: Dataset) -> tuple[int, ...] | None:
     assert dataset.reader
-    loads = (dataset.reader(Task(1, 0, [key], dataset.input_sizes[0])) for key in dataset.spread(PROBED_SAMPLES))
-    image = next((loaded.fields[0] for loaded in loads if loaded.sources), None)
-    if not isinstance(image, np.ndarray) or image.ndim != 4:
-        return None
-    return max([(image.shape[1], *(size or image.shape[2:])) for size in dataset.input_sizes], key=time_steps)
+    with contextlib.suppress(Refusal):  # no sample loads, and the survey will name each
+        return probe_shape(dataset.reader, dataset.keys, dataset.input_sizes[0])
+    return None

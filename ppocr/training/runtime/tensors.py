@@ -108,7 +108,7 @@ def _has_rows(field: Any) -> bool:
 
 
 def spans(size: int, most: int | None) -> list[slice]:
-    """The fewest pieces of at most `most` samples, as even as they can be."""
+    """The fewest micro-batches of at most `most` samples, as even as they can be."""
     count = -(-size // (most or size))
     bounds = [-(-size * index // count) for index in range(count + 1)]
     return [slice(start, stop) for start, stop in zip(bounds, bounds[1:])]

@@ -1,4 +1,4 @@
-"""Adds one batch's gradient to the parameters, whole or in pieces, as a plan says."""
+"""Adds one batch's gradient to the parameters, whole or in micro-batches, as a plan says."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ from ..runtime.tensors import (
     with_tensors,
 )
 from .memory import recompute
-from .memory.loss_shares import LENGTHS, Piece, SharedLoss, Terms, shared_loss
+from .memory.loss_shares import LENGTHS, MicroBatch, SharedLoss, Terms, shared_loss
 from .memory.planner import Plan
 from .memory.split_heads import FeatureExtractor, has_heads_to_split
 from .precision import Precision
 
 logger = logging.getLogger("ppocr")
 
-Observer = Callable[[Any, Fields], None]  # sees each piece's predictions
+Observer = Callable[[Any, Fields], None]  # sees each micro-batch's predictions
 
 
 class Passes:
@@ -48,20 +48,21 @@ class Passes:
 
     def run(self, fields: Fields, plan: Plan, weight: float, observe: Observer | None = None) -> Terms:
         """Back-propagates `weight` times the batch's loss, and returns the batch's loss terms."""
-        pieces = spans(sample_count(fields), plan.piece)
-        head_piece = plan.head_piece_size(pieces[0].stop)
-        extractor = FeatureExtractor(self._model) if self.splits_heads and head_piece < pieces[0].stop else None
-        with self._recomputing(plan, extractor), norms.moving(self.live_norms, 1 / len(pieces)):
+        micro_batches = spans(sample_count(fields), plan.micro_batch_size)
+        head_size = plan.head_size_for(micro_batches[0].stop)
+        extractor = FeatureExtractor(self._model) if self.splits_heads and head_size < micro_batches[0].stop else None
+        with self._recomputing(plan, extractor), norms.moving(self.live_norms, 1 / len(micro_batches)):
             if extractor:
                 totals = [
-                    self._with_split_heads(extractor, fields, span, head_piece, weight, observe) for span in pieces
+                    self._with_split_heads(extractor, fields, span, head_size, weight, observe)
+                    for span in micro_batches
                 ]
                 return _summed(totals)
-            if len(pieces) == 1:
+            if len(micro_batches) == 1:
                 return self._whole(fields, weight, observe)
             if self._shared_loss is None:
-                return self._replayed(fields, pieces, weight, observe)
-            return _summed([self._weighted(fields, span, weight, observe) for span in pieces])
+                return self._replayed(fields, micro_batches, weight, observe)
+            return _summed([self._weighted(fields, span, weight, observe) for span in micro_batches])
 
     def is_finite_on(self, fields: Fields) -> bool:
         """Tries a forward pass that leaves no trace in the model."""
@@ -114,12 +115,12 @@ class Passes:
     def _weighted(self, whole: Fields, span: slice, weight: float, observe: Observer | None) -> Terms:
         assert self._shared_loss is not None
         fields = take(whole, span)
-        piece = Piece(whole, fields, self._to_tensors(fields))
-        preds = self._predict(self._shared_loss.model_input(piece))
-        terms = self._shared_loss(preds, piece)
+        micro_batch = MicroBatch(whole, fields, self._to_tensors(fields))
+        preds = self._predict(self._shared_loss.model_input(micro_batch))
+        terms = self._shared_loss(preds, micro_batch)
         if observe:
             observe(preds, fields)
-        del preds, piece
+        del preds, micro_batch
         return self._backward(terms, weight)
 
     def _with_split_heads(
@@ -127,28 +128,30 @@ class Passes:
         extractor: FeatureExtractor,
         whole: Fields,
         span: slice,
-        head_piece: int,
+        head_size: int,
         weight: float,
         observe: Observer | None,
     ) -> Terms:
         size = span.stop - span.start
         extractor.run(lambda: self._predict(self._to_tensors(take(whole, span))), size)
         totals = []
-        for rows in spans(size, head_piece):
+        for rows in spans(size, head_size):
             with extractor.standing_in(rows):
                 in_batch = slice(span.start + rows.start, span.start + rows.stop)
                 totals.append(self._weighted(whole, in_batch, weight, observe))
         extractor.backward()
         return _summed(totals)
 
-    def _replayed(self, whole: Fields, pieces: Sequence[slice], weight: float, observe: Observer | None) -> Terms:
-        """Takes the loss's gradient on the joined outputs, then runs each piece again to pass its rows back."""
+    def _replayed(
+        self, whole: Fields, micro_batches: Sequence[slice], weight: float, observe: Observer | None
+    ) -> Terms:
+        """Takes the loss's gradient on the joined outputs, then runs each micro-batch again to pass its rows back."""
         draws, outputs = [], []
         with paddle.no_grad():
-            for span in pieces:
+            for span in micro_batches:
                 draws.append(RandomState())
                 outputs.append(self._predict(self._to_tensors(take(whole, span))))
-        preds = _joined(outputs, pieces)
+        preds = _joined(outputs, micro_batches)
         del outputs
         if preds is None:
             logger.warning(
@@ -157,14 +160,14 @@ class Passes:
             )
             self._shared_loss = SharedLoss(self._loss, sample_count)
             with norms.moving(self.live_norms, 0):
-                return _summed([self._weighted(whole, span, weight, observe) for span in pieces])
+                return _summed([self._weighted(whole, span, weight, observe) for span in micro_batches])
 
         terms = self._backward(self._loss(aliases(preds), self._to_tensors(whole)), weight)
         if observe:
             observe(preds, whole)
         gradients = [tensor.grad for tensor in tensors_in(preds)]
         del preds
-        for span, draw in zip(pieces, draws):
+        for span, draw in zip(micro_batches, draws):
             with norms.moving(self.live_norms, 0):
                 with draw.again():
                     again = tensors_in(self._predict(self._to_tensors(take(whole, span))))
@@ -181,10 +184,10 @@ def dynamic_graph(is_static: bool) -> ContextManager[Any]:
     return stack
 
 
-def _joined(outputs: Sequence[Any], pieces: Sequence[slice]) -> Any:
-    """The pieces' outputs as one batch's, ready to collect gradients. None if they are not rows of one."""
+def _joined(outputs: Sequence[Any], micro_batches: Sequence[slice]) -> Any:
+    """The micro-batches' outputs as one batch's, ready to collect gradients. None if they are not rows of one."""
     columns = list(zip(*map(tensors_in, outputs)))
-    sizes = [span.stop - span.start for span in pieces]
+    sizes = [span.stop - span.start for span in micro_batches]
     if not columns or len({len(tensors_in(output)) for output in outputs}) > 1:
         return None
     for column in columns:

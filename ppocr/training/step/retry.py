@@ -51,7 +51,7 @@ class RetryPolicy:
     def plan_for(self, batch: Batch) -> Plan:
         size, is_splittable = sample_count(batch.fields), can_split(batch.fields)
         plan = self._planner.plan_for(_shape_of(batch), size, is_splittable)
-        if plan.piece_size(size) < size and not is_splittable:
+        if plan.size_for(size) < size and not is_splittable:
             raise Refusal(
                 "Global.micro_batch_size cannot be honoured: this model's batches do not have one entry for each "
                 "sample. Remove it, and use a smaller batch with Global.grad_accum_steps."
@@ -98,7 +98,7 @@ class RetryPolicy:
         return self._planner.shrink(_shape_of(batch), sample_count(batch.fields), can_split(batch.fields))
 
     def _give_up_technique(self, plan: Plan, failure: Failure) -> None:
-        if self._passes.splits_heads and plan.head_piece_size(2) == 1:
+        if self._passes.splits_heads and plan.head_size_for(2) == 1:
             logger.info("This model's heads cannot run in pieces (%s).", failure.text)
             self._passes.splits_heads = False
         elif self._must_recompute:
@@ -108,7 +108,7 @@ class RetryPolicy:
             self._planner.give_up_recomputing()
 
     def _explain_no_fit(self, batch: Batch, plan: Plan) -> str:
-        size = plan.piece_size(sample_count(batch.fields))
+        size = plan.size_for(sample_count(batch.fields))
         weights = sum(int(parameter.size) for parameter in self._model.parameters()) * 4 >> 20
         return (
             f"Out of memory with {'one sample' if size == 1 else f'{size} samples'} of "

@@ -67,13 +67,11 @@ def _open_label_files(section: Section, time_steps: TimeSteps | None, report_dir
     reporter.refuse_if_unusable()
     _require_samples(section, sum(sampling.drawn_counts(table.file_ranges, ratios)))
 
-    sizes = scales.widest_sizes if scales else []
-    shape = _probe(LabelReader(section, table, transforms), range(len(table)), sizes[0] if sizes else None)
+    shape = probe_shape(
+        LabelReader(section, table, transforms), range(len(table)), scales.widest_sizes[0] if scales else None
+    )
     if time_steps and shape:
-        shapes: list[tuple[int, ...]] = [(shape[0], *size) for size in sizes]
-        widest = max(shapes or [shape], key=time_steps)
-        remedy = functools.partial(widening_remedy, section, time_steps, widest)
-        table = auditor.fit_time_steps(table, time_steps(widest), remedy)
+        table = without_too_long(section, auditor, table, shape, time_steps)
         reporter.refuse_if_unusable()
         _require_samples(section, sum(sampling.drawn_counts(table.file_ranges, ratios)))
     reporter.announce()
@@ -90,6 +88,16 @@ def _open_label_files(section: Section, time_steps: TimeSteps | None, report_dir
         image_shape=shape,
         time_steps=time_steps,
     )
+
+
+def without_too_long(
+    section: Section, auditor: Auditor, table: SampleTable, shape: tuple[int, ...], time_steps: TimeSteps
+) -> SampleTable:
+    """Leaves out the labels that CTC cannot align even on the widest image that the section gives."""
+    sizes = MultiScale(section).widest_sizes if section.sampler else [shape[1:]]
+    widest = max([(shape[0], *size) for size in sizes], key=time_steps)
+    remedy = functools.partial(widening_remedy, section, time_steps, widest)
+    return auditor.fit_time_steps(table, time_steps(widest), remedy)
 
 
 def _planner(
@@ -133,7 +141,7 @@ def _open_host_dataset(section: Section, time_steps: TimeSteps | None, report_di
     audit = Audit(section.mode, lines=len(reader.dataset))
     _require_samples(section, audit.lines)
     plan = reader.plan(1)
-    shape = _probe(reader, plan.order, None)
+    shape = probe_shape(reader, plan.order, None)
     if time_steps and shape:
         audit.time_steps = time_steps(shape)
     reporter = Reporter(section, audit, report_dir)
@@ -159,7 +167,7 @@ def _require_samples(section: Section, count: int) -> None:
     logger.warning(problem)
 
 
-def _probe(reader: Reader, keys: Any, size: tuple[int, int] | None) -> tuple[int, ...] | None:
+def probe_shape(reader: Reader, keys: Any, size: tuple[int, int] | None) -> tuple[int, ...] | None:
     """Loads samples until one works, and returns its image's shape. If none works, neither would training."""
     failures = []
     for place in np.unique(np.linspace(0, len(keys) - 1, min(len(keys), PROBED_SAMPLES), dtype=int)).tolist():

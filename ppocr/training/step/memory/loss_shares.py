@@ -1,6 +1,6 @@
-"""Weights a piece's loss terms so that the pieces add up to the whole batch's loss.
+"""Weights a micro-batch's loss terms so that the micro-batches add up to the whole batch's loss.
 
-A term that is a sum divided by a count gets its piece's share of that count. A loss with any other term (Dice,
+A term that is a sum divided by a count gets its micro-batch's share of that count. A loss with any other term (Dice,
 hard-negative mining, one that we don't know) has no such weights, and is replayed instead.
 """
 
@@ -42,7 +42,7 @@ def _count_of(name: str, settings: Config, has_multi_head: bool) -> Count | None
     if name == "DistillationKLDivLoss":
         return _tokens(labels, 0) if has_multi_head else sample_count
     if name in ("DistillationDKDLoss", "DistillationNRTRLoss") and has_multi_head:
-        return sample_count  # these count the padding too, and every piece is padded to the batch's longest label
+        return sample_count  # these count the padding too, and every micro-batch is padded to the batch's longest label
     if name == "DistillationDMLLoss" and settings.get("use_log"):
         return sample_count
     if name == "DistillationDistanceLoss" and settings.get("reduction", "mean") == "mean":
@@ -51,7 +51,7 @@ def _count_of(name: str, settings: Config, has_multi_head: bool) -> Count | None
 
 
 @dataclass(frozen=True)
-class Piece:
+class MicroBatch:
     whole: Fields
     fields: Fields
     tensors: Fields
@@ -71,21 +71,21 @@ class SharedLoss:
     def __init__(self, loss: Any, count: Count) -> None:
         self._loss, self._count = loss, count
 
-    def model_input(self, piece: Piece) -> Fields:
-        return piece.tensors
+    def model_input(self, micro_batch: MicroBatch) -> Fields:
+        return micro_batch.tensors
 
-    def __call__(self, preds: Any, piece: Piece) -> Terms:
-        share = piece.share(self._count)
-        return {name: term * share for name, term in self._loss(preds, piece.tensors).items()}
+    def __call__(self, preds: Any, micro_batch: MicroBatch) -> Terms:
+        share = micro_batch.share(self._count)
+        return {name: term * share for name, term in self._loss(preds, micro_batch.tensors).items()}
 
 
 class _SharedMultiLoss(SharedLoss):
     def __init__(self, loss: Any, counts: dict[str, Any]) -> None:
         self._loss, self._counts = loss, counts
 
-    def __call__(self, preds: Any, piece: Piece) -> Terms:
-        plain = self._loss(preds, piece.tensors)
-        terms = {name: plain[name] * piece.share(count) for name, count in self._counts.items()}
+    def __call__(self, preds: Any, micro_batch: MicroBatch) -> Terms:
+        plain = self._loss(preds, micro_batch.tensors)
+        terms = {name: plain[name] * micro_batch.share(count) for name, count in self._counts.items()}
         return {**terms, "loss": sum(terms.values())}
 
 
@@ -96,22 +96,22 @@ class _SharedCombinedLoss(SharedLoss):
         self._parts = list(zip(names, loss.loss_func, loss.loss_weight, counts))
         self._pads = pads
 
-    def model_input(self, piece: Piece) -> Fields:
-        return piece.padded_tensors() if self._pads else piece.tensors
+    def model_input(self, micro_batch: MicroBatch) -> Fields:
+        return micro_batch.padded_tensors() if self._pads else micro_batch.tensors
 
-    def __call__(self, preds: Any, piece: Piece) -> Terms:
-        terms, total, padded = {}, 0.0, self.model_input(piece)
+    def __call__(self, preds: Any, micro_batch: MicroBatch) -> Terms:
+        terms, total, padded = {}, 0.0, self.model_input(micro_batch)
         for name, part, weight, count in self._parts:
-            values = part(preds, piece.tensors if "CTC" in name else padded)
+            values = part(preds, micro_batch.tensors if "CTC" in name else padded)
             values = values if isinstance(values, dict) else {name: values}
-            values = {key: value * (weight * piece.share(count)) for key, value in values.items()}
+            values = {key: value * (weight * micro_batch.share(count)) for key, value in values.items()}
             total = total + (values["loss"] if "loss" in values else sum(values.values()))
             terms.update(values)
         return {**terms, "loss": total}
 
 
 def shared_loss(loss: Any, config: Config) -> SharedLoss | None:
-    """`loss` for pieces, given its section of the config. None if it has no exact weights."""
+    """`loss` for micro-batches, given its section of the config. None if it has no exact weights."""
     name = config.get("name", "")
     items = [(key, value or {}) for item in config.get("loss_config_list") or () for key, value in item.items()]
     names = [key for key, _ in items]

@@ -14,24 +14,24 @@ logger = logging.getLogger("ppocr")
 Shape = Tuple[int, ...]  # of one sample
 
 FEW_SAMPLES = 8
-# Level of recomputation -> into how many pieces the heads' work is cut.
-HEAD_PIECES = {2: 8, 3: 32}
+# Level of recomputation -> into how many micro-batches the heads' work is cut.
+HEAD_MICRO_BATCHES = {2: 8, 3: 32}
 
 
 @dataclass(frozen=True)
 class Plan:
     recompute: int = 0
-    piece: int | None = None  # most samples in one forward pass
+    micro_batch_size: int | None = None  # most samples in one forward pass
 
-    def piece_size(self, batch_size: int) -> int:
-        return min(self.piece or batch_size, batch_size)
+    def size_for(self, batch_size: int) -> int:
+        return min(self.micro_batch_size or batch_size, batch_size)
 
-    def head_piece_size(self, piece_size: int) -> int:
-        return math.ceil(piece_size / HEAD_PIECES.get(self.recompute, 1))
+    def head_size_for(self, size: int) -> int:
+        return math.ceil(size / HEAD_MICRO_BATCHES.get(self.recompute, 1))
 
     def at_least_as_frugal_as(self, other: Plan) -> Plan:
-        pieces = [piece for piece in (self.piece, other.piece) if piece]
-        return Plan(max(self.recompute, other.recompute), min(pieces, default=None))
+        sizes = [size for size in (self.micro_batch_size, other.micro_batch_size) if size]
+        return Plan(max(self.recompute, other.recompute), min(sizes, default=None))
 
 
 class Planner:
@@ -62,14 +62,14 @@ class Planner:
         return plan is not None
 
     def _next(self, plan: Plan, batch_size: int, can_split: bool) -> Plan | None:
-        piece = plan.piece_size(batch_size)
-        can_split = can_split and piece > 1
+        size = plan.size_for(batch_size)
+        can_split = can_split and size > 1
         # With no live BatchNorm, splitting is exact too, and cheaper.
         if plan.recompute < self._deepest and (self._has_live_norms or not can_split):
             return replace(plan, recompute=plan.recompute + 1)
         if can_split:
-            count = math.ceil(math.ceil(batch_size / piece) * 4 / 3)
-            return replace(plan, piece=min(piece - 1, math.ceil(batch_size / count)))
+            count = math.ceil(math.ceil(batch_size / size) * 4 / 3)
+            return replace(plan, micro_batch_size=min(size - 1, math.ceil(batch_size / count)))
         return None
 
     def give_up_recomputing(self) -> None:
@@ -78,7 +78,9 @@ class Planner:
     def state(self) -> dict[Shape, tuple[int, int | None]]:
         """What running out of memory has taught. Pinned settings are left out, so that a resume can change them."""
         learnt = {shape: plan for shape, plan in self._plans.items() if plan != self._pinned}
-        return {shape: (plan.recompute, plan.piece) for shape, plan in {**self._remembered, **learnt}.items()}
+        return {
+            shape: (plan.recompute, plan.micro_batch_size) for shape, plan in {**self._remembered, **learnt}.items()
+        }
 
     def adopt(self, state: dict[Shape, tuple[int, int | None]]) -> None:
         for shape, values in state.items():
@@ -88,27 +90,27 @@ class Planner:
 
     def announce(self, shape: Shape, batch_size: int, plan: Plan) -> None:
         """Says once what is in force, when it has been seen to fit."""
-        piece = plan.piece_size(batch_size)
-        if (not plan.recompute and piece == batch_size) or (shape, plan) in self._announced:
+        size = plan.size_for(batch_size)
+        if (not plan.recompute and size == batch_size) or (shape, plan) in self._announced:
             return
         self._announced.add((shape, plan))
         recomputation = f"recomputation at level {plan.recompute}" if plan.recompute else "no recomputation"
-        pin = f"Global.use_recompute={plan.recompute or 'false'} Global.micro_batch_size={piece}"
-        is_split = piece < batch_size
+        pin = f"Global.use_recompute={plan.recompute or 'false'} Global.micro_batch_size={size}"
+        is_split = size < batch_size
         splits_norms = is_split and self._has_live_norms
         logger.log(
-            logging.WARNING if splits_norms and piece < FEW_SAMPLES else logging.INFO,
+            logging.WARNING if splits_norms and size < FEW_SAMPLES else logging.INFO,
             "Saving memory on batches of %s: %s, %s. %s To pin this: -o %s",
             " x ".join(map(str, (batch_size, *shape))),
             recomputation,
-            f"pieces of {piece}" if is_split else "the batch kept whole",
-            _consequence(piece) if splits_norms else "The update is still the whole batch's.",
+            f"pieces of {size}" if is_split else "the batch kept whole",
+            _consequence(size) if splits_norms else "The update is still the whole batch's.",
             pin,
         )
 
 
-def _consequence(piece: int) -> str:
-    text = f"BatchNorm now sees {piece} sample(s) at a time, so the result may differ from the recipe's."
-    if piece < FEW_SAMPLES:
+def _consequence(size: int) -> str:
+    text = f"BatchNorm now sees {size} sample(s) at a time, so the result may differ from the recipe's."
+    if size < FEW_SAMPLES:
         text += " So few can ruin a model: when fine-tuning, set Global.freeze_bn=true, which makes splitting exact."
     return text

@@ -31,7 +31,7 @@ _DEPTHS = {1: 1, 2: 2, 3: 4}
 @dataclass
 class Blocks:
     layers: dict[int, Any] = field(default_factory=dict)  # by id
-    piecewise: set[int] = field(default_factory=set)  # those that may also run in pieces
+    splittable: set[int] = field(default_factory=set)  # those that may also run in micro-batches
 
 
 def _is_composite(layer: Any) -> bool:
@@ -74,7 +74,7 @@ def find_blocks(model: Any, level: int, only_in: Sequence[Any] | None = None) ->
             blocks.append(part)
         if level >= 3:
             blocks += [stage for stage in part.children() if isinstance(stage, nn.Sequential) and len(stage) > 1]
-            found.piecewise.update(() if is_backbone else map(id, blocks))
+            found.splittable.update(() if is_backbone else map(id, blocks))
         found.layers.update({id(block): block for block in blocks if _can_repeat(block)})
     return found
 
@@ -118,9 +118,9 @@ class _Call:
         return [tensor.grad for tensor in self._inputs if not tensor.stop_gradient]
 
 
-class _PiecewiseCall(_Call):
+class _SplitCall(_Call):
     def _compute(self) -> Any:
-        self._block = split_norms.PiecewiseBlock(self._layer, self._forward, self._arguments, self._autocast)
+        self._block = split_norms.SplitBlock(self._layer, self._forward, self._arguments, self._autocast)
         return self._block.forward()
 
     def _input_gradients(self, gradients: Gradients) -> Gradients:
@@ -141,33 +141,33 @@ class _Recomputed(paddle.autograd.PyLayer):
 
 def recomputing(blocks: Blocks, autocast: Callable[[], ContextManager[Any]]) -> ContextManager[None]:
     """Hold this open through the backward pass, where the inner blocks come into play."""
-    in_piece = False
+    in_micro_batch = False
 
-    def on_piece(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        nonlocal in_piece
-        in_piece = True  # a piece is small enough to keep its activations
+    def on_micro_batch(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        nonlocal in_micro_batch
+        in_micro_batch = True  # a micro-batch is small enough to keep its activations
         try:
             return forward(*args, **kwargs)
         finally:
-            in_piece = False
+            in_micro_batch = False
 
     def run(layer: Any, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         arguments = (args, kwargs)
-        if in_piece:
+        if in_micro_batch:
             return forward(*args, **kwargs)
-        is_piecewise = id(layer) in blocks.piecewise and split_norms.suits(layer, arguments)
-        if is_piecewise:
-            forward = functools.partial(on_piece, forward)
+        is_split = id(layer) in blocks.splittable and split_norms.suits(layer, arguments)
+        if is_split:
+            forward = functools.partial(on_micro_batch, forward)
         needing_gradient = [tensor for tensor in tensors_in(arguments) if not tensor.stop_gradient]
         is_frozen = not needing_gradient and all(parameter.stop_gradient for parameter in layer.parameters())
         if is_frozen or not paddle.is_grad_enabled():
-            if is_piecewise:
-                return split_norms.PiecewiseBlock(layer, forward, arguments, autocast).forward()
+            if is_split:
+                return split_norms.SplitBlock(layer, forward, arguments, autocast).forward()
             return forward(*args, **kwargs)
         # Puts the block in the graph even if only its parameters need a gradient.
         anchor = paddle.zeros([1])
         anchor.stop_gradient = False
-        call = (_PiecewiseCall if is_piecewise else _Call)(layer, forward, arguments, autocast)
+        call = (_SplitCall if is_split else _Call)(layer, forward, arguments, autocast)
         results = _Recomputed.apply(call, anchor, *needing_gradient)
         tracked = iter(results if isinstance(results, (tuple, list)) else [results])
         output, call.output = call.output, None

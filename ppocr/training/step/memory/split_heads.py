@@ -48,7 +48,7 @@ class FeatureExtractor:
         self._layers_of = {id(member): extractor_layers(member) for member in self._members}
         self.layers = [layer for layers in self._layers_of.values() for layer in layers]
         self._outputs: dict[int, Any] = {}
-        self._rows: list[list[paddle.Tensor]] = []  # for each piece, its rows of every output
+        self._rows: list[list[paddle.Tensor]] = []  # for each micro-batch, its rows of every output
 
     def run(self, call_model: Callable[[], Any], size: int) -> None:
         waiting: set[int] = set()
@@ -101,6 +101,8 @@ class FeatureExtractor:
 
 @paddle.no_grad()
 def _joined_gradient(rows: Sequence[paddle.Tensor]) -> paddle.Tensor | None:
-    if all(piece.grad is None for piece in rows):
+    if all(micro_batch.grad is None for micro_batch in rows):
         return None
-    return paddle.concat([paddle.zeros_like(piece) if piece.grad is None else piece.grad for piece in rows])
+    return paddle.concat(
+        [paddle.zeros_like(micro_batch) if micro_batch.grad is None else micro_batch.grad for micro_batch in rows]
+    )

@@ -1,8 +1,8 @@
-"""Runs a block in pieces that share BatchNorm's sums, forward and backward, so the result is the whole batch's.
+"""Runs a block in micro-batches that share BatchNorm's sums, forward and backward, so the result is the whole batch's.
 
-Each BatchNorm costs one more pass over the pieces in each direction: a layer's statistics need those of the layers
-before it, and its gradient's sums need those of the layers after it. That pays only for a block with few of them and
-large maps, such as a detector's neck and head.
+Each BatchNorm costs one more pass over the micro-batches in each direction: a layer's statistics need those of the
+layers before it, and its gradient's sums need those of the layers after it. That pays only for a block with few of them
+and large maps, such as a detector's neck and head.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from ...runtime.tensors import backward_from, map_tensors, spans, tensors_in, to
 from .wrapping import Unsupported, wrapped
 
 MOST_NORMS = 4
-PIECES = 8
+MICRO_BATCHES = 8
 
 _OVER_PIXELS = [0, 2, 3]
 
@@ -40,7 +40,7 @@ class _Sums:
 
     def __init__(self, norm: Any) -> None:
         self.norm = norm
-        self._pieces: list[tuple[int, paddle.Tensor, paddle.Tensor]] = []
+        self._micro_batches: list[tuple[int, paddle.Tensor, paddle.Tensor]] = []
         self.gradient_mean: Any = 0.0
         self.gradient_slope: Any = 0.0
 
@@ -49,12 +49,14 @@ class _Sums:
             raise Unsupported("one of its BatchNorm layers does not work on maps")
         x = to_float32(x)
         mean = x.mean(_OVER_PIXELS, keepdim=True)
-        self._pieces.append((int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True)))
+        self._micro_batches.append(
+            (int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True))
+        )
 
     def finish_statistics(self) -> None:
-        self._count = sum(count for count, _, _ in self._pieces)
-        self.mean: Any = sum(mean * (count / self._count) for count, mean, _ in self._pieces)
-        spreads = ((variance + (mean - self.mean).square()) * count for count, mean, variance in self._pieces)
+        self._count = sum(count for count, _, _ in self._micro_batches)
+        self.mean: Any = sum(mean * (count / self._count) for count, mean, _ in self._micro_batches)
+        spreads = ((variance + (mean - self.mean).square()) * count for count, mean, variance in self._micro_batches)
         self.variance: Any = sum(spreads) / self._count
         momentum = self.norm._momentum
         for running, value in ((self.norm._mean, self.mean), (self.norm._variance, self.variance)):
@@ -96,13 +98,13 @@ class _ThroughStatistics(paddle.autograd.PyLayer):
         return gradient - correction.astype(gradient.dtype)
 
 
-class PiecewiseBlock:
+class SplitBlock:
     def __init__(
         self, layer: Any, forward: Callable[..., Any], arguments: Any, autocast: Callable[[], ContextManager[Any]]
     ) -> None:
         self._layer, self._forward, self._arguments, self._autocast = layer, forward, arguments, autocast
         self._size = tensors_in(arguments)[0].shape[0]
-        self._pieces = spans(self._size, -(-self._size // PIECES))
+        self._micro_batches = spans(self._size, -(-self._size // MICRO_BATCHES))
         self._norms = live_norms_in(layer)
         self._sums: dict[int, _Sums] = {}  # in the order of the forward pass
         self._seed = random.getrandbits(32)
@@ -119,7 +121,7 @@ class PiecewiseBlock:
                 return forward(x)
 
             joined, output = _Rows(self._size), None
-            for span in self._pieces:
+            for span in self._micro_batches:
                 with contextlib.suppress(_Reached):
                     output = self._run(self._rows_of(span, False), span, normalise)
                     joined.put(span, tensors_in(output))
@@ -134,10 +136,10 @@ class PiecewiseBlock:
         """The gradients of the inputs that need one."""
         with _without_gradients(self._layer):
             for sums in reversed(list(self._sums.values())):
-                for span in self._pieces:
+                for span in self._micro_batches:
                     self._add_gradient(sums, span, gradients)
         joined = _Rows(self._size)
-        for span in self._pieces:
+        for span in self._micro_batches:
             rows = self._rows_of(span, True)
             self._pass_back(self._run(rows, span, self._normalise), span, gradients)
             joined.put(span, [tensor.grad for tensor in tensors_in(rows) if not tensor.stop_gradient])
@@ -162,9 +164,9 @@ class PiecewiseBlock:
 
     def _rows_of(self, span: slice, with_gradients: bool) -> Any:
         def rows(tensor: paddle.Tensor) -> paddle.Tensor:
-            piece = tensor.detach()[span].clone()
-            piece.stop_gradient = tensor.stop_gradient or not with_gradients
-            return piece
+            micro_batch = tensor.detach()[span].clone()
+            micro_batch.stop_gradient = tensor.stop_gradient or not with_gradients
+            return micro_batch
 
         return map_tensors(rows, self._arguments)
 
@@ -179,7 +181,7 @@ class PiecewiseBlock:
                 return normalise(norm, forward, x)
 
         with RandomState().again(), self._autocast(), wrapped(self._norms, once):
-            seed_for(self._seed, span.start)  # every pass over a piece draws alike
+            seed_for(self._seed, span.start)  # every pass over a micro-batch draws alike
             return self._forward(*rows[0], **rows[1])
 
     @staticmethod
@@ -191,23 +193,24 @@ class PiecewiseBlock:
 
 
 class _Rows:
-    """Joins pieces in place, since a concatenation would hold every row twice."""
+    """Joins micro-batches in place, since a concatenation would hold every row twice."""
 
     def __init__(self, size: int) -> None:
         self._size = size
         self.tensors: list[Any] = []
 
     @paddle.no_grad()
-    def put(self, span: slice, pieces: Sequence[paddle.Tensor | None]) -> None:
+    def put(self, span: slice, micro_batches: Sequence[paddle.Tensor | None]) -> None:
         if not self.tensors:
             self.tensors = [
-                None if each is None else paddle.empty([self._size, *each.shape[1:]], each.dtype) for each in pieces
+                None if each is None else paddle.empty([self._size, *each.shape[1:]], each.dtype)
+                for each in micro_batches
             ]
-        for whole, piece in zip(self.tensors, pieces):
-            if piece is not None:
-                if piece.shape != [span.stop - span.start, *whole.shape[1:]]:
+        for whole, micro_batch in zip(self.tensors, micro_batches):
+            if micro_batch is not None:
+                if micro_batch.shape != [span.stop - span.start, *whole.shape[1:]]:
                     raise Unsupported("one of its blocks does not return one row for each sample")
-                whole[span] = piece
+                whole[span] = micro_batch
 
 
 @contextlib.contextmanager

@@ -55,7 +55,7 @@ def built(name):
             head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
     seed_everything(1)
     model, _ = build_network(resolve(config, (), None)[0])
-    switch_off_dropout(model)  # pieces draw other masks than the whole
+    switch_off_dropout(model)  # micro-batches draw other masks than the whole
     cast_weights(model, "float64")  # in float32, a ReLU input rounded across zero outweighs what is tested
     return config, model, host.build_loss(config)
 
@@ -125,23 +125,23 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found[2], expected[2], rtol=1e-5, atol=1e-6)
 
 
-def assert_pieces_give_the_whole(name, size, piece, seed):
+def assert_micro_batches_give_the_whole(name, size, micro_batch_size, seed):
     parts, fields = built(name), random_batch(name, size, seed)
     calibrate(*parts, fields)
     set_frozen(parts[1], True)
-    assert_same(outcome(*parts, fields, Plan(piece=piece)), outcome(*parts, fields, Plan()))
+    assert_same(outcome(*parts, fields, Plan(micro_batch_size=micro_batch_size)), outcome(*parts, fields, Plan()))
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_uneven_pieces_give_the_whole_gradient_with_frozen_batchnorm(name):
-    assert_pieces_give_the_whole(name, size=5, piece=2, seed=0)
+def test_uneven_micro_batches_give_the_whole_gradient_with_frozen_batchnorm(name):
+    assert_micro_batches_give_the_whole(name, size=5, micro_batch_size=2, seed=0)
 
 
 @pytest.mark.parametrize("name", ["ctc+sar", "distilled dkd", "db"])  # by tokens, by the longest label, by replay
 @settings(max_examples=15)
-@given(piece=st.integers(1, 4), others=st.integers(1, 5), seed=st.integers(0, 2**31))
-def test_any_split_of_any_batch_gives_the_whole_gradient(name, piece, others, seed):
-    assert_pieces_give_the_whole(name, piece + others, piece, seed)
+@given(micro_batch_size=st.integers(1, 4), others=st.integers(1, 5), seed=st.integers(0, 2**31))
+def test_any_split_of_any_batch_gives_the_whole_gradient(name, micro_batch_size, others, seed):
+    assert_micro_batches_give_the_whole(name, micro_batch_size + others, micro_batch_size, seed)
 
 
 @pytest.mark.parametrize("name", ["ctc", "ctc+nrtr", "distilled ctc+sar", "distilled dkd", "db", "distilled db"])
@@ -156,7 +156,9 @@ def test_recomputing_gives_the_whole_gradient_and_statistics_with_live_batchnorm
 def test_splitting_live_batchnorm_changes_the_gradient():
     parts, fields = built("ctc"), random_batch("ctc", 4, 0)
     set_frozen(parts[1], False)
-    assert relative_error(outcome(*parts, fields, Plan(piece=2))[0], outcome(*parts, fields, Plan())[0]) > 0.01
+    assert (
+        relative_error(outcome(*parts, fields, Plan(micro_batch_size=2))[0], outcome(*parts, fields, Plan())[0]) > 0.01
+    )
 
 
 class Model(nn.Layer):
@@ -195,7 +197,7 @@ def test_recomputing_repeats_the_dropout_draws():
 
 def test_an_unknown_loss_is_replayed_exactly():
     model = Model(nn.Linear(4, 4))
-    assert_same(run_unknown(model, Plan(piece=4)), run_unknown(model, Plan()))
+    assert_same(run_unknown(model, Plan(micro_batch_size=4)), run_unknown(model, Plan()))
 
 
 def test_outputs_that_cannot_be_joined_are_weighted_by_samples_and_say_so(caplog):
@@ -205,7 +207,7 @@ def test_outputs_that_cannot_be_joined_are_weighted_by_samples_and_say_so(caplog
     def loss(preds, batch):
         return {"loss": preds.sum()}
 
-    assert_same(run_unknown(model, Plan(piece=2), loss), run_unknown(model, Plan(), loss))
+    assert_same(run_unknown(model, Plan(micro_batch_size=2), loss), run_unknown(model, Plan(), loss))
     assert "approximate" in caplog.text
 
 

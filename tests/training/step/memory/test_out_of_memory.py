@@ -70,16 +70,7 @@ def test_a_huge_evaluation_image_is_scaled_down_and_counted(trainer):
             return factor
         on_loss(late)
         """,
-        *(
-            f"""
-            update, calls = paddle.optimizer.Adam._append_optimize_op, []
-            def failing(*args):
-                calls.append(1)
-                return throw(MemoryError()) if len(calls) == {number} else update(*args)
-            paddle.optimizer.Adam._append_optimize_op = failing
-            """
-            for number in (1, 9)
-        ),
+        *(f"at_parameter_update({number}, lambda: throw(MemoryError()))" for number in (1, 9)),
     ],
     ids=["forward", "backward", "optimizer", "partway through the optimizer"],
 )
@@ -103,20 +94,7 @@ def test_one_sample_that_does_not_fit_ends_the_run_with_sizes_and_remedies(train
 
 
 def test_a_card_about_to_spill_into_system_memory_saves_memory_too(trainer):
-    hook = """
-        import platform, types
-        from ppocr.training.runtime import device
-        reserved = iter([4000, 2000, 2000])
-        card = types.SimpleNamespace(total_memory=4096)
-        paddle.device.cuda.memory_reserved = lambda: next(reserved)
-        paddle.device.cuda.get_device_properties = lambda: card
-        check = device.is_about_to_spill
-        def on_windows():
-            from unittest import mock
-            with mock.patch("platform.system", lambda: "Windows"), mock.patch.object(device, "is_gpu", lambda: True):
-                return check()
-        device.is_about_to_spill = on_windows
-    """
+    hook = "pretend_gpu_under_wsl(4096, iter([4000, 2000, 2000]).__next__)"
     assert "recomputation at level 1" in trainer.run(trainer.recipe(), "Global.max_steps=3", hook=hook).ok().output
 
 
@@ -143,7 +121,7 @@ def test_the_list_of_plans_ends_at_one_sample_and_keeps_batchnorm_whole_as_long_
     while planner.shrink((3,), size, True):
         plans.append(planner.plan_for((3,), size, True))
         assert len(plans) < 30
-    assert plans[-1].piece_size(size) == 1
-    first_split = next((plan for plan in plans if plan.piece), plans[-1])
+    assert plans[-1].size_for(size) == 1
+    first_split = next((plan for plan in plans if plan.micro_batch_size), plans[-1])
     assert first_split.recompute == (plans[-1].recompute if has_live_norms or size == 1 else 0)
     assert planner.plan_for((4,), size, True) == Plan()
