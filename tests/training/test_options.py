@@ -57,4 +57,4 @@ def test_a_resolved_config_cannot_be_changed_but_a_copy_can(config, change):
     for duplicate in (copy.deepcopy(config), pickle.loads(pickle.dumps(config))):
         change(duplicate)
         assert duplicate != config
-    assert dump_config(copy.deepcopy(config)) == before
+    assert dump_config(config) == before

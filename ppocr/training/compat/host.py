@@ -143,7 +143,7 @@ def build_model(config: Config) -> Any:
 def apply_to_static(model: Any, config: Config) -> Any:
     architectures = _module("modeling.architectures")
     with building("Global.to_static"):
-        return architectures.apply_to_static(model, config, logging.getLogger("ppocr"))
+        return architectures.apply_to_static(model, copy.deepcopy(config), logging.getLogger("ppocr"))
 
 
 def build_loss(config: Config) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+import yaml
+
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
     raise TypeError("The resolved config is read-only. Change it in resolve.py, or work on a copy.deepcopy of it.")
@@ -22,6 +24,11 @@ class _ReadOnlyList(list):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
+
+
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    _dumper.add_representer(_ReadOnlyDict, yaml.representer.SafeRepresenter.represent_dict)
+    _dumper.add_representer(_ReadOnlyList, yaml.representer.SafeRepresenter.represent_list)
 
 
 def read_only(config: dict[str, Any]) -> dict[str, Any]:
