@@ -1,0 +1,124 @@
+"""Reads Paddle's two inference formats, whichever version of Paddle is installed."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import struct
+from pathlib import Path
+from typing import Any, Hashable, Iterable, Mapping, Sequence
+
+import numpy as np
+from paddle.base.proto import framework_pb2
+
+from . import graph
+from .graph import Graph, Operator, UnusableModel, Weight
+
+_KINDS = {
+    name: kind
+    for kind, names in {
+        graph.CONV: "conv2d depthwise_conv2d",
+        graph.CONV_TRANSPOSE: "conv2d_transpose depthwise_conv2d_transpose",
+        graph.LINEAR: "matmul matmul_v2 mul linear_v2",
+        graph.BATCH_NORM: "batch_norm sync_batch_norm",
+        graph.LAYER_NORM: "layer_norm",
+        graph.ADD: "add elementwise_add",
+        graph.MULTIPLY: "multiply elementwise_mul",
+        graph.COPY: "assign cast dropout",
+        graph.RESHAPE: "reshape reshape2 squeeze squeeze2 unsqueeze unsqueeze2",
+        graph.SHAPE: "shape shape64 full_like fill_any_like fill_constant_batch_size_like",
+    }.items()
+    for name in names.split()
+}
+# The old format names an operator's inputs and outputs, where the new one orders them.
+_SLOT_ORDER = ["X", "Input", "Y", "Filter", "Mean", "Variance", "Scale", "Bias", "Out", "Output"]
+_IGNORED_OUTPUTS = {"MeanOut", "VarianceOut"}  # BatchNorm's, which reuse the names of its statistics
+_VAR_TYPES = framework_pb2.VarType
+_DTYPES = {
+    _VAR_TYPES.FP16: "<f2",
+    _VAR_TYPES.FP32: "<f4",
+    _VAR_TYPES.FP64: "<f8",
+    _VAR_TYPES.INT32: "<i4",
+    _VAR_TYPES.INT64: "<i8",
+    _VAR_TYPES.INT8: "i1",
+    _VAR_TYPES.UINT8: "u1",
+    _VAR_TYPES.BOOL: "?",
+}
+_DENSE_TENSOR = 7  # its name differs between Paddle 2 and 3
+
+
+def operator(name: str, inputs: Sequence[Hashable], outputs: Sequence[Hashable], attributes: Mapping) -> Operator:
+    name = name.rpartition(".")[2].rstrip("_")  # without the dialect, and the mark of working in place
+    return Operator(_KINDS.get(name, name), inputs, outputs, attributes)
+
+
+def read(path: Path) -> Graph:
+    """From inference.pdmodel or inference.json, and the .pdiparams beside it."""
+    try:
+        parse = _parse_json if path.suffix == ".json" else parse_pdmodel
+        operators, names = parse(path.read_bytes())
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnusableModel(f"is truncated or is not a Paddle inference model ({error}). Copy it again.") from error
+    graph.refuse_if_quantised([each.kind for each in operators])
+    arrays = _read_tensors(path.with_suffix(".pdiparams"), sorted(set(names.values())))
+    return Graph(operators, {value: Weight(name, arrays[name]) for value, name in names.items()})
+
+
+def parse_pdmodel(content: bytes) -> tuple[list[Operator], dict[Hashable, str]]:
+    """The operators, and the name of each value that is stored."""
+    block = framework_pb2.ProgramDesc.FromString(content).blocks[0]
+    operators = []
+    for op in block.ops:
+        attributes = {each.name: list(each.ints) or each.i or each.f for each in op.attrs}
+        operators.append(operator(op.type, _in_slot_order(op.inputs), _in_slot_order(op.outputs), attributes))
+    return operators, {var.name: var.name for var in block.vars if var.persistable and var.type.type == _DENSE_TENSOR}
+
+
+def _in_slot_order(slots: Iterable[Any]) -> list[Hashable]:
+    by_name = {slot.parameter: slot.arguments for slot in slots if slot.parameter not in _IGNORED_OUTPUTS}
+    names = [name for name in _SLOT_ORDER if name in by_name] + sorted(by_name.keys() - set(_SLOT_ORDER))
+    return [argument for name in names for argument in by_name[name]]
+
+
+def _parse_json(content: bytes) -> tuple[list[Operator], dict[Hashable, str]]:
+    operators, names = [], {}
+    for op in json.loads(content)["program"]["regions"][0]["blocks"][0]["ops"]:
+        if op["#"] == "p":
+            names[op["O"]["%"]] = op["A"][3]
+        else:
+            inputs, outputs = ([value["%"] for value in op.get(key, ()) if value["%"]] for key in "IO")
+            operators.append(operator(op["#"], inputs, outputs, {a["N"]: _plain(a["AT"]) for a in op.get("A", ())}))
+    return operators, names
+
+
+def _plain(attribute: Any) -> Any:
+    value = attribute.get("D") if isinstance(attribute, dict) else attribute
+    return list(map(_plain, value)) if isinstance(value, list) else value
+
+
+def _read_tensors(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """The file holds one tensor after another, in the order of their sorted names."""
+    if not path.is_file():
+        raise UnusableModel(f"has no {path.name} beside it, which holds its weights.")
+    content = path.read_bytes()
+    stream, arrays = io.BytesIO(content), {}
+    for name in names:
+        try:
+            _, _, _, description_size = struct.unpack("<IQIi", stream.read(20))
+            description = _VAR_TYPES.TensorDesc.FromString(stream.read(description_size))
+            dtype = np.dtype(_DTYPES[description.data_type])
+            values = stream.read(math.prod(description.dims) * dtype.itemsize)
+            arrays[name] = np.frombuffer(values, dtype).reshape(description.dims)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise UnusableModel(
+                f"needs {len(names)} tensors, but {path.name} ({len(content):,} bytes) holds only {len(arrays)}: it is "
+                "truncated, or belongs to another model. Copy it again."
+            ) from error
+    if stream.read(1):
+        raise UnusableModel(f"needs {len(names)} tensors, but {path.name} holds more: it belongs to another model.")
+    return arrays

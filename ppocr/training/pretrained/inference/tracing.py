@@ -1,0 +1,49 @@
+"""The graph that a model computes in evaluation, whatever code its layers are written in."""
+
+from __future__ import annotations
+
+from typing import Any, Hashable, Sequence
+
+import paddle
+
+from . import paddle_formats
+from .graph import Graph, Operator, Weight
+
+
+def trace(model: Any, image_shape: Sequence[int]) -> Graph:
+    """Its weights carry their keys in the state dict as names. The model is left as it was."""
+    tensors = {tensor.name: (key, tensor) for key, tensor in model.state_dict().items()}
+    was_training = model.training
+    model.eval()
+    try:
+        program = _program_of(model, image_shape)
+    finally:
+        if was_training:
+            model.train()
+    is_old_format = hasattr(program, "desc")
+    operators, names = paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
+    stored = {value: tensors[name] for value, name in names.items() if name in tensors}
+    return Graph(operators, {value: Weight(key, tensor.numpy()) for value, (key, tensor) in stored.items()})
+
+
+def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
+    # With every size fixed, the layers' source needs no rewriting, which would be slow and would outlast the call.
+    run = paddle.jit.not_to_static(lambda images: model(images))
+
+    def forward(images: paddle.Tensor) -> Any:
+        return run(images)
+
+    spec = paddle.static.InputSpec([1, *image_shape], "float32", "x")
+    with paddle.utils.unique_name.guard("traced_"):  # optimizer checkpoints depend on the usual counters
+        return paddle.jit.to_static(forward, input_spec=[spec], full_graph=True).concrete_program.main_program
+
+
+def _walk(program: Any) -> tuple[list[Operator], dict[Hashable, str]]:
+    operators, names = [], {}
+    for op in program.global_block().ops:
+        inputs, outputs = ([v.id for v in values if v.initialized()] for values in (op.operands_source(), op.results()))
+        if op.name() == "builtin.parameter":
+            names[outputs[0]] = op.attrs()["parameter_name"]
+        else:
+            operators.append(paddle_formats.operator(op.name(), inputs, outputs, op.attrs()))
+    return operators, names
