@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 from paddle import ParamAttr, Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line, round_channels
-from ppocr.modeling.blocks.folding import Kernel, conv_like, identity_kernel, normalised, summed
+from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, identity_kernel, normalised, summed
 from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import require_length
 
@@ -77,17 +77,20 @@ class BranchedConv(nn.Layer):
         self.is_repped = False
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.lab(self.reparam_conv(x) if self.is_repped else self._sum_of_branches(x))
+        y = self.lab(self.reparam_conv(x)) if self.is_repped else self._sum_of_branches(x)
         return self.act(y) if self.activated else y
 
     def _sum_of_branches(self, x: Tensor) -> Tensor:
-        if cpu.is_inference(self, x):
-            return cpu.convolve_like(self.conv_kxk[0].conv, x, *self._merged())
-        branches = [branch for branch in (self.identity, self.conv_1x1, *self.conv_kxk) if branch is not None]
+        convs = [branch for branch in (self.conv_1x1, *self.conv_kxk) if branch is not None]
+        if can_merge(x, self.identity, *[branch.bn for branch in convs]):
+            weight, bias = self._merged()
+            scale = self.lab.scale
+            return cpu.convolve_like(self.conv_kxk[0].conv, x, weight * scale, bias * scale + self.lab.bias)
+        branches = convs if self.identity is None else [self.identity, *convs]
         total = branches[0](x)
         for branch in branches[1:]:
             total = total + branch(x)
-        return total
+        return self.lab(total)
 
     def _merged(self) -> Kernel:
         model = self.conv_kxk[0].conv

@@ -7,8 +7,9 @@ from typing import NamedTuple, Sequence
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line
-from ppocr.modeling.blocks.folding import conv_like, identity_kernel, kernel_of, normalised, summed
+from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, identity_kernel, kernel_of, normalised, summed
 from ppocr.modeling.blocks.stem import BranchedStem
+from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose, require_length
 
 
@@ -57,12 +58,19 @@ class BranchedDepthwise(nn.Layer):
         self.is_repped = False
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.reparam_conv(x) if self.is_repped else self.bn(self.conv(x) + self.conv1(x) + x)
+        if self.is_repped:
+            return self.reparam_conv(x)
+        if can_merge(x, self.conv.bn, self.bn):
+            return cpu.convolve_like(self.conv.conv, x, *self._merged())
+        return self.bn(self.conv(x) + self.conv1(x) + x)
+
+    def _merged(self) -> Kernel:
+        branches = [self.conv.folded(), kernel_of(self.conv1), identity_kernel(self.channels, self.channels)]
+        return normalised(summed(branches), self.bn)
 
     def rep(self) -> None:
         if not self.is_repped:
-            branches = [self.conv.folded(), kernel_of(self.conv1), identity_kernel(self.channels, self.channels)]
-            self.reparam_conv = conv_like(self.conv.conv, normalised(summed(branches), self.bn))
+            self.reparam_conv = conv_like(self.conv.conv, self._merged())
             del self.conv, self.conv1, self.bn
             self.is_repped = True
 

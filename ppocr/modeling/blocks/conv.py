@@ -9,8 +9,9 @@ import paddle.nn.functional as F
 from paddle import ParamAttr, Tensor, nn
 from paddle.regularizer import L2Decay
 
-from ppocr.modeling.blocks.folding import Kernel, conv_like, fold
+from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, fold
 from ppocr.modeling.cpu import functional as cpu
+from ppocr.modeling.cpu.bridge import is_plain
 
 Size = Union[int, Sequence[int]]
 
@@ -74,6 +75,17 @@ class ConvNorm(nn.Sequential):
             self.add_sublayer("act", act)
         self.names = names
         self.is_repped = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        conv, norm, *others = self._sub_layers.values()
+        # On a GPU, the calls that build the kernel would cost more than BatchNorm's one.
+        if is_plain(x) and isinstance(conv, nn.Conv2D) and not self.is_repped and can_merge(x, norm):
+            x = cpu.convolve_like(conv, x, *self.folded())
+        else:
+            x = norm(conv(x))
+        for layer in others:
+            x = layer(x)
+        return x
 
     def folded(self) -> Kernel:
         return fold(self[self.names[0]], self[self.names[1]])

@@ -32,16 +32,20 @@ def _is_traced() -> bool:
 
 
 @paddle.jit.not_to_static
+def is_eager() -> bool:
+    """Dynamic mode, with no tracer and no mixed precision."""
+    return paddle.in_dynamic_mode() and not _is_traced() and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
+
+
+@paddle.jit.not_to_static
 def is_plain(x: paddle.Tensor) -> bool:
-    """Whether kernels apply: dynamic mode, no mixed precision, and float32 data in main memory."""
+    """Whether kernels apply: to float32 data in main memory, where `is_eager` holds."""
     return (
-        paddle.in_dynamic_mode()
-        and not _is_traced()
+        is_eager()
         and x.place.is_cpu_place()
         and x.dtype == getattr(paddle, DTYPE)
         and 0 not in x.shape
         and isinstance(framework._current_expected_place(), core.CPUPlace)
-        and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
     )
 
 

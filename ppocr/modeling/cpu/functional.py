@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import paddle
@@ -31,10 +32,10 @@ def is_inference(layer: nn.Layer, x: paddle.Tensor) -> bool:
     return is_plain(x) and not paddle.is_grad_enabled() and not any(part.training for part in layer.sublayers(True))
 
 
-def convolve_like(conv: nn.Conv2D, x: paddle.Tensor, weight: np.ndarray, bias: np.ndarray) -> paddle.Tensor:
-    """What the zero-padded `conv` would give with other values. For use where `is_inference` holds."""
-    values = to_tensor(weight), to_tensor(bias)
-    output = layers.convolve(conv, x, *values)
+def convolve_like(conv: nn.Conv2D, x: paddle.Tensor, weight: Any, bias: Any) -> paddle.Tensor:
+    """What the zero-padded `conv` would give with other values, which are tensors or arrays."""
+    values = [to_tensor(each) if isinstance(each, np.ndarray) else each for each in (weight, bias)]
+    output = layers.convolve(conv, x, *values) if is_plain(x) else None
     return F.conv2d(x, *values, conv._stride, conv._padding, conv._dilation, conv._groups) if output is None else output
 
 
