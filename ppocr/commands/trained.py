@@ -19,17 +19,16 @@ from ppocr.training.config import Config, load_config
 from ppocr.training.data.labels.dictionary import read_dictionary
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options
-from ppocr.training.pretrained.weights import match_names, read_weights
+from ppocr.training.pretrained.recipes import TRAINING_ONLY
+from ppocr.training.pretrained.sources import locate
+from ppocr.training.pretrained.weights import read_for
 from ppocr.training.resolve import resolve_for_inference
-from ppocr.training.runtime import downloads
 from ppocr.training.state import BEST, LATEST
 
 from .preprocessing import Preprocessing
 
 logger = logging.getLogger("ppocr")
 
-# Branches that only guide training. Published weights lack some, or have them in another size.
-_TRAINING_ONLY = re.compile(r"(^|\.)head\.(sar_head|gtc_head|before_gtc|thresh|aux_\w+)\.")
 _CTC_BIAS = re.compile(r"(^|\.)head\.(ctc_head\.)?fc2?\.bias$")
 
 
@@ -39,17 +38,17 @@ class Trained:
     model: Any
     post_process: Any
     location: str
-    checkpoint: Checkpoint | None  # None for an address
+    checkpoint: Checkpoint | None  # None for an inference model
 
 
 def load_trained(draft: Config, options: Options) -> Trained:
     """The model in evaluation mode, with the resolved config that it was built from."""
     setting, location = _choose_weights(options)
-    checkpoint = None if downloads.is_url(location) else Checkpoint.at(location, setting)
-    stored = read_weights(location, setting)
-    config, options = resolve_for_inference(draft, checkpoint)
+    source = locate(location, setting)
+    config, options = resolve_for_inference(draft, source, getattr(draft, "overridden", ()))
     model, post_process = build_network(config)
-    arrays, how = match_names(model, stored)
+    stored, checkpoint = read_for(model, source, config), source.checkpoint
+    arrays, how = stored.arrays, stored.mapping
     if not arrays:
         raise Refusal(f"{setting}: {location} holds another kind of model. {_advice(checkpoint)}")
     if model_type(config) == "rec":
@@ -57,7 +56,7 @@ def load_trained(draft: Config, options: Options) -> Trained:
     if not any("head." in key for key in arrays):
         raise Refusal(f"{setting}: {location} holds a backbone only, not a trained model. {_how_to_name(options)}")
     for key, tensor in model.state_dict().items():
-        if _TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor):
+        if TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor):
             arrays[key] = tensor.numpy()
     assign_all(model, arrays, location, _advice(checkpoint))
     logger.info("Loaded the weights in %s%s", location, how)
@@ -110,15 +109,13 @@ def _require_same_classes(arrays: Arrays, classes: int, options: Options, locati
 
 
 def _warn_of_another_dictionary(checkpoint: Checkpoint, options: Options) -> None:
-    saved = list((checkpoint.run_folder / "dictionary").glob("*"))
-    if saved and options.character_dict_path:
-        entries = read_dictionary(options.character_dict_path)
-        if all(read_dictionary(path) != entries for path in saved):
-            logger.warning(
-                "The dictionary %s differs from the one that this model was trained with, %s. It will read wrong "
-                "characters.",
-                *(options.character_dict_path, saved[0]),
-            )
+    saved, path = checkpoint.dictionary(), options.character_dict_path
+    if saved and path and read_dictionary(saved) != read_dictionary(path):
+        logger.warning(
+            "The dictionary %s differs from the one that this model was trained with, %s. It will read wrong "
+            "characters.",
+            *(path, saved),
+        )
 
 
 def _warn_of_another_height(checkpoint: Checkpoint, config: Config) -> None:

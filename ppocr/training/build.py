@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import paddle
 
-from .compat import host, norms, paddlex
-from .compat.families import members
+from .compat import deployed_shape, host, norms, paddlex
+from .compat.families import family_of, members, model_type
 from .config import Config
 from .data.loading.batches import BatchSource
 from .data.loading.data_warnings import warn_about_data
 from .data.loading.sources import open_source
 from .errors import Refusal
+from .fine_tuning.characters import restrict_output_layer
 from .options import Options, is_unset
-from .pretrained.freezing import freeze
+from .pretrained.freezing import freeze, scale_backbone_rate
+from .pretrained.training_parts import measure_norms
 from .pretrained.weights import load_pretrained
 from .reporting.profiling import Profiler
 from .runtime import device
@@ -27,6 +30,8 @@ from .step.schedule import Schedulers
 from .step.time_steps import time_step_meter
 
 logger = logging.getLogger("ppocr")
+
+FROM_SCRATCH_RATE = 5e-4  # the lowest that a PP-OCR recipe has
 
 
 def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
@@ -43,6 +48,8 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
         raise Refusal("Global.use_sync_bn needs GPUs: Paddle has no such kernel for the CPU. Turn it off.")
     if options.use_sync_bn and ranks.count > 1 and (options.freeze_bn or options.freeze_layers):
         raise Refusal("Global.use_sync_bn cannot be combined with freeze_bn or freeze_layers. Turn one of them off.")
+    if options.use_ema and options.pretrained_weight_share and options.fine_tune is not True:
+        raise Refusal("Global.use_ema cannot be combined with Global.pretrained_weight_share. Turn one of them off.")
     if config.get("profiler_options"):
         Profiler(config["profiler_options"])
 
@@ -53,7 +60,16 @@ def build_network(config: Config) -> tuple[Any, Any]:
     if "Models" in architecture:
         # A host would load these itself, unchecked.
         architecture["Models"] = {name: {**each, "pretrained": None} for name, each in architecture["Models"].items()}
-    return host.build_model({"Architecture": architecture}), post_process
+    has_unused_guide = deployed_shape.has_unused_guide(config)
+    if has_unused_guide:
+        architecture = deployed_shape.with_smallest_guide(architecture)
+    model = host.build_model({"Architecture": architecture})
+    if has_unused_guide:
+        deployed_shape.remove_guide(model)
+    if Options.read(config["Global"]).batch_by_width:
+        for member in members(model).values():
+            deployed_shape.pool_as_deployed(member)
+    return model, post_process
 
 
 def open_data(
@@ -71,27 +87,52 @@ def open_data(
     return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)
 
 
-def load_starting_weights(model: Any, config: Config, options: Options) -> None:
+def load_starting_weights(model: Any, config: Config, options: Options, data: BatchSource) -> None:
     settings = config["Architecture"].get("Models") or {}
-    loaded = []
+    loaded, folded_norms = [], []
     for prefix, member in members(model).items():
-        own = settings.get(prefix.rstrip("."), {})
+        own, setting = settings.get(prefix.rstrip("."), {}), f"Architecture.Models.{prefix}pretrained"
         if not is_unset(own.get("pretrained")):
-            load_pretrained(member, str(own["pretrained"]), f"Architecture.Models.{prefix}pretrained")
+            own_options = replace(options, pretrained_dict_path=None)
+            stored = load_pretrained(member, str(own["pretrained"]), setting, config, own_options)
+            folded_norms += [prefix + name for name in stored.folded_norms]
             loaded.append(prefix)
         elif own.get("freeze_params") and not options.pretrained_model:
             logger.warning("Architecture.Models.%s is frozen but has no pretrained weights to teach with.", prefix[:-1])
     if options.pretrained_model:
-        load_pretrained(model, options.pretrained_model, "Global.pretrained_model", options, loaded)
+        stored = load_pretrained(model, options.pretrained_model, "Global.pretrained_model", config, options, loaded)
+        folded_norms += stored.folded_norms
+        _review_the_start(any("head." in key for key in stored.arrays), config, options)
     elif not loaded:
         logger.info("train from scratch")
         if options.freeze_bn and norms.norms_in(model):
             logger.warning("Global.freeze_bn without pretrained weights leaves BatchNorm with nothing to normalise by.")
+    if folded_norms:
+        measure_norms(model, folded_norms, data, family_of(config))
+
+
+def _review_the_start(is_whole_model: bool, config: Config, options: Options) -> None:
+    schedule = config["Optimizer"].get("lr") or {}
+    rate = schedule.get("learning_rate") or max(schedule.get("values") or [0])
+    if options.fine_tune and not is_whole_model:
+        raise Refusal(
+            f"Global.fine_tune needs a trained model, and {options.pretrained_model} holds a backbone only. Set "
+            f"Global.pretrained_model to one, such as {config['Global'].get('model_name') or 'PP-OCRv5_mobile_det'}."
+        )
+    if is_whole_model and not options.fine_tune and rate >= FROM_SCRATCH_RATE and model_type(config) in ("det", "rec"):
+        logger.warning(
+            "A learning rate of %g is for training from scratch, and can wreck what the pretrained model knows. "
+            "-o Global.fine_tune=true chooses settings for fine-tuning.",
+            rate,
+        )
 
 
 def prepare_for_training(model: Any, config: Config, options: Options, ranks: Ranks) -> Any:
     """The model frozen as asked, the same on every rank, and as a static graph if asked."""
     freeze(model, options)
+    scale_backbone_rate(model, options.backbone_lr_scale)
+    if options.fine_tune:
+        restrict_output_layer(model, config, options)
     if options.use_sync_bn and ranks.count > 1 and (device.is_gpu() or not host.share_norms_without_cuda(model)):
         model = paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)
     ranks.copy_from_first(model.parameters())

@@ -76,6 +76,12 @@ _RANKS = Kind(
     lambda value: all(part.isdecimal() for part in _ranks(value)),
     lambda value: tuple(map(int, _ranks(value))),
 )
+_SHARE_BELOW_ONE = Kind("a number from 0 to below 1", lambda value: SHARE.allows(value) and value < 1)
+_FINE_TUNE = Kind(
+    "true, false or as_written",
+    lambda value: value == "as_written" or SWITCH.allows(value),
+    lambda value: value if value == "as_written" else bool(value),
+)
 _RECOMPUTE = Kind(
     f"true, false or a level up to {DEEPEST_RECOMPUTE}",
     lambda value: isinstance(value, int) and 0 <= value <= DEEPEST_RECOMPUTE,
@@ -119,12 +125,17 @@ class Options:
     auto_resume: bool = _option(SWITCH, False)
     pretrained_model: str | None = _option(PATH)
     pretrained_dict_path: str | None = _option(PATH)
+    fine_tune: bool | str = _option(_FINE_TUNE, False)
+    pretrained_weight_share: float = _option(_SHARE_BELOW_ONE, 0)
+    backbone_lr_scale: float = _option(POSITIVE, 1)
+    new_characters: str | None = _option(PATH._replace(expected="some characters"))
     freeze_bn: bool = _option(SWITCH, False)
     freeze_layers: tuple[str, ...] = _option(NAMES, ())
 
     character_dict_path: str | None = _option(PATH)
     use_space_char: bool = _option(SWITCH, False)
     max_text_length: int | None = _option(COUNT)
+    batch_by_width: bool = _option(SWITCH, False)
     max_bad_sample_ratio: float = _option(SHARE, 0.2)
 
     grad_accum_steps: int = _option(COUNT, 1)
@@ -150,7 +161,7 @@ class Options:
     use_dynamic_loss_scaling: bool = _option(SWITCH, False)
 
     use_ema: bool = _option(SWITCH, False)
-    ema_decay: float = _option(Kind("a number from 0 to below 1", lambda v: SHARE.allows(v) and v < 1), 0.9998)
+    ema_decay: float = _option(_SHARE_BELOW_ONE, 0.9998)
     ema_gamma: float = _option(POSITIVE, 2000)
     ema_decay_type: str = _option(one_of("threshold", "exponential", "normal"), "threshold")
     ema_filter_no_grad: bool = _option(SWITCH, False)

@@ -16,8 +16,12 @@ from .compat.families import model_type
 from .compat.head_sizes import fill_in_head_sizes
 from .config import Config
 from .config.read_only import read_only
-from .data.labels.dictionary import dictionary_of, prepare_dictionary
+from .data.labels.dictionary import dictionary_of, prepare_dictionary, spare_download, use_entries
+from .errors import Refusal
+from .fine_tuning import characters
+from .fine_tuning.recipe import adapt_recipe
 from .options import Options
+from .pretrained.sources import ModelSource, locate
 
 
 def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint | None) -> tuple[Config, Options]:
@@ -27,14 +31,35 @@ def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint |
     `checkpoint` is the one that the run resumes from.
     """
     draft["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
+    options = Options.read(draft["Global"])
+    if options.fine_tune and not (options.pretrained_model or checkpoint):
+        raise Refusal(
+            "Global.fine_tune needs a model to start from. Set Global.pretrained_model to a file, a folder or a "
+            f"published model's name, such as {draft['Global'].get('model_name') or 'PP-OCRv5_mobile_rec'}."
+        )
+    if options.fine_tune is True:
+        adapt_recipe(draft, overridden)
+    if model_type(draft) == "rec" and checkpoint and options.fine_tune:
+        characters.keep_dictionary(draft, checkpoint)
+    elif model_type(draft) == "rec" and options.pretrained_model and not checkpoint:
+        source = locate(options.pretrained_model, "Global.pretrained_model")
+        spare_download(source.dictionary() or [])
+        if options.fine_tune:
+            characters.extend_dictionary(draft, overridden, source)
     resolve_dictionary(draft, checkpoint)
     return _finished(draft)
 
 
-def resolve_for_inference(draft: Config, checkpoint: Checkpoint | None = None) -> tuple[Config, Options]:
-    """The config to evaluate, run or export a trained model with."""
+def resolve_for_inference(
+    draft: Config, source: ModelSource | None = None, overridden: Collection[str] = ()
+) -> tuple[Config, Options]:
+    """The config to evaluate, run or export a trained model with. Its own dictionary wins over the recipe's."""
     if model_type(draft) == "rec":  # other recipes may name a dictionary too, and it might have to be downloaded
-        resolve_dictionary(draft, checkpoint)
+        is_chosen = "Global.character_dict_path" in overridden and draft["Global"]["character_dict_path"] != "auto"
+        own = source.dictionary() if source and not is_chosen else None
+        if own:
+            use_entries(draft, own)
+        resolve_dictionary(draft, source.checkpoint if source else None)
     return _finished(draft)
 
 

@@ -115,7 +115,7 @@ class Trainer:
         loss, metric = host.build_loss(config), host.build_metric(config)
         train_data, eval_data = build.open_data(config, model, Precision(options), report_dir, closing)
         if checkpoint is None:
-            build.load_starting_weights(model, config, options)
+            build.load_starting_weights(model, config, options, train_data)
         model = build.prepare_for_training(model, config, options, ranks)
         updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
         optimizer, schedulers = build.build_optimizer(model, config, options, updates_per_epoch)
@@ -265,6 +265,8 @@ class Trainer:
         elif self.options.pretrained_model:
             metrics = self._try_to_evaluate("pretrained metric")
             self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
+            if metrics and self.options.fine_tune:
+                self._save_if_due({**metrics, "best_epoch": 0})
 
     def _evaluate(self) -> dict[str, Any]:
         assert self.evaluator
@@ -298,6 +300,7 @@ class Trainer:
         state = {
             "position": resuming.position_of(self.progress, self.schedule, self.train_data),
             "epoch_num": self.options.epoch_num,
+            "new_characters": self.options.new_characters,
             **self.updater.state(),
             **(self.evaluator.state() if self.evaluator else {}),
         }
@@ -361,4 +364,6 @@ class Trainer:
         finally:
             self._count_loader_incidents()
             saved = self._saver.on_disk(BEST) if progress.best else None, self._saver.on_disk(LATEST)
-            summary.log_outcome(progress, self.main_indicator, *saved, self.train_data, self.eval_data)
+            summary.log_outcome(
+                progress, self.main_indicator, *saved, self.train_data, self.eval_data, bool(self.options.fine_tune)
+            )

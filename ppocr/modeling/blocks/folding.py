@@ -36,7 +36,9 @@ def can_merge(x: Tensor, *norms: nn.Layer | None) -> bool:
 
 
 def kernel_of(conv: nn.Layer) -> Kernel:
-    return Kernel(conv.weight, paddle.zeros([conv._out_channels], conv.weight.dtype) if conv.bias is None else conv.bias)
+    return Kernel(
+        conv.weight, paddle.zeros([conv._out_channels], conv.weight.dtype) if conv.bias is None else conv.bias
+    )
 
 
 def identity_kernel(channels: int, groups: int) -> Kernel:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,9 @@ class Checkpoint:
         folder = path if path.is_dir() else path.parent
         found = ", ".join(sorted(file.stem for file in folder.glob("*.pdparams"))[:8])
         if any(folder.glob("*.pdiparams")) and not found:
-            hint = "That folder holds an exported model, which cannot be trained: use the training weights (.pdparams)."
+            hint = (
+                "That folder holds an inference model, which has no run to resume: give it as Global.pretrained_model."
+            )
         else:
             hint = f"{folder} has: {found}." if found else f"Relative paths start from {Path.cwd()}."
         raise Refusal(f"{setting}: there is no checkpoint {location}. {hint}")
@@ -63,6 +66,12 @@ class Checkpoint:
 
     def weights(self) -> Arrays:
         return arrays_in(self.read(".pdparams"))
+
+    def dictionary(self) -> Path | None:
+        """The one that its run saved. Weights that were only put into a run's folder are not that run's."""
+        is_of_the_run = self.file(".states") or re.fullmatch(rf"{LATEST}|{BEST}|model|iter_epoch_\d+", self.prefix.name)
+        saved = [path for path in (self.run_folder / "dictionary").glob("*") if path.is_file()] if is_of_the_run else []
+        return max(saved, key=lambda path: path.stat().st_mtime, default=None)
 
     def own_state(self) -> dict[str, Any] | None:
         """In the present format. None if upstream wrote the checkpoint."""

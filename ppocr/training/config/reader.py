@@ -40,6 +40,7 @@ class Recipe(dict):
     """A config that remembers where its file repeats a `Global` value through an alias."""
 
     aliases: dict[str, list[tuple[Any, ...]]]
+    overridden: tuple[str, ...] = ()  # the keys that the command line gave
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -92,7 +93,7 @@ def _parse_value(key: str, text: str) -> Any:
         raise ConfigError(f"-o {key}={text}: the value is not valid YAML ({error.problem}). {_QUOTING}") from error
 
 
-def load_config(file_path: str | Path) -> dict[str, Any]:
+def load_config(file_path: str | Path) -> Recipe:
     path = _find(Path(file_path))
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is larger than {MAX_BYTES >> 20} MB, so it is not a recipe. Check -c.")

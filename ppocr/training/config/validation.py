@@ -51,6 +51,7 @@ def read_command_line(
     except yaml.YAMLError as error:
         raise Refusal(_explain_yaml_error(error)) from error
     config["profiler_options"] = args.profiler_options
+    config.overridden = tuple(args.opt)
     return args, config, check(config, required)
 
 

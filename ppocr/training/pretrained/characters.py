@@ -41,8 +41,8 @@ def carry_over(
     stored = len(classes) - layout.leading - trailing
     if stored not in (len(old), len(old) + 1):
         raise Refusal(
-            f"Global.pretrained_dict_path has {len(old):,} characters, but {name} was trained on {stored:,} "
-            f"(going by {key}). Give the dictionary that those weights were trained with."
+            f"{name} was trained on {stored:,} characters (going by {key}), but the dictionary taken for it has "
+            f"{len(old):,}. Give the one that it was trained with as Global.pretrained_dict_path."
         )
     # The later of two equal lines wins, as in the label encoders.
     row_of = {character: layout.leading + row for row, character in enumerate([*old, " "][:stored])}

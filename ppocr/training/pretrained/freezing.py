@@ -1,4 +1,4 @@
-"""`freeze_bn` and `freeze_layers`."""
+"""`freeze_bn`, `freeze_layers` and `backbone_lr_scale`."""
 
 from __future__ import annotations
 
@@ -35,3 +35,9 @@ def freeze(model: Any, options: Options) -> None:
         if all(tensor.stop_gradient for tensor in parameters.values()):
             raise Refusal("Global.freeze_layers covers every parameter, which leaves nothing to train.")
         logger.info("Froze %d of the model's %d tensors", len(frozen), len(parameters))
+
+
+def scale_backbone_rate(model: Any, scale: float) -> None:
+    for name, parameter in model.named_parameters() if scale != 1 else ():
+        if "backbone" in name.split("."):
+            parameter.optimize_attr["learning_rate"] *= scale

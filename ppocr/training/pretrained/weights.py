@@ -3,40 +3,67 @@
 from __future__ import annotations
 
 import logging
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, Collection
 
 from ..checkpoint.assigning import assign, fits
-from ..checkpoint.stored import Checkpoint
 from ..compat.families import members
-from ..compat.paddle_files import Arrays, arrays_in, read_file, require_finite
-from ..data.labels.dictionary import read_dictionary
+from ..compat.paddle_files import Arrays, require_finite
+from ..config import Config
+from ..data.labels.dictionary import find_dictionary, read_dictionary
 from ..errors import Refusal
 from ..options import Options
-from ..runtime import downloads
-from . import characters
+from . import characters, recipes, training_parts
+from .inference import matching, tracing
+from .inference.graph import UnusableModel
+from .sources import ModelSource, locate
 
 logger = logging.getLogger("ppocr")
 
 _PARTS = ("transform.", "backbone.", "neck.", "head.")
 
 
-def read_weights(location: str, setting: str) -> Arrays:
-    """From a path, with or without .pdparams, or from a URL."""
-    if downloads.is_url(location):
-        path = downloads.fetch_model(location, check=lambda arrived: read_file(arrived, location))
-        arrays = arrays_in(read_file(path))
-    else:
-        arrays = Checkpoint.at(location, setting).weights()
-    require_finite(arrays, location)
-    return arrays
+@dataclass(frozen=True)
+class Stored:
+    arrays: Arrays  # under the model's names
+    mapping: str  # a phrase about how the names were mapped
+    count: int  # of the tensors in the file
+    folded_norms: frozenset[str] = frozenset()  # BatchNorm layers that an inference model had merged away
+
+
+def read_for(model: Any, source: ModelSource, config: Config, untouched: Collection[str] = ()) -> Stored:
+    """`untouched` holds the prefixes of distillation members that have weights of their own."""
+    if source.checkpoint:
+        arrays = source.read_weights()
+        return Stored(*match_names(model, arrays, untouched), len(arrays))
+    graph, arrays, misfit = source.read_graph(), {}, None
+    folded_norms: set[str] = set()
+    for prefix, member in members(model).items():
+        if prefix in untouched:
+            continue
+        try:
+            restored = matching.restore(graph, tracing.trace(member, recipes.image_shape_of(config)))
+        except UnusableModel as error:
+            misfit = error
+        else:
+            arrays.update({prefix + key: array for key, array in restored.arrays.items()})
+            folded_norms.update(prefix + name for name in restored.folded_norms)
+    if misfit and not arrays:
+        recipe = recipes.recipe_for(source)
+        advice = f"It fits the recipe {recipe}" if recipe else "Use the recipe that it was trained with."
+        raise Refusal(f"{source.name} {misfit} {advice}")
+    require_finite(arrays, source.name)
+    return Stored(arrays, " (an inference model)", len(graph.weights), frozenset(folded_norms))
+
+
+def dictionary_of_weights(source: ModelSource, options: Options) -> list[str] | None:
+    if options.pretrained_dict_path:
+        return read_dictionary(find_dictionary(options.pretrained_dict_path, "Global.pretrained_dict_path"))
+    return source.dictionary()
 
 
 def match_names(model: Any, arrays: Arrays, untouched: Collection[str] = ()) -> tuple[Arrays, str]:
-    """The arrays under the model's names, and a phrase about how they were mapped.
-
-    `untouched` holds the prefixes of distillation members that have weights of their own.
-    """
+    """The arrays under the model's names, and a phrase about how they were mapped."""
     tensors = model.state_dict()
     if any(key in tensors for key in arrays):
         return {key: array for key, array in arrays.items() if key in tensors}, ""
@@ -61,20 +88,20 @@ def match_names(model: Any, arrays: Arrays, untouched: Collection[str] = ()) -> 
 
 
 def load_pretrained(
-    model: Any, location: str, setting: str, options: Options | None = None, untouched: Collection[str] = ()
-) -> None:
-    tensors = model.state_dict()
-    arrays = read_weights(location, setting)
-    matched, how = match_names(model, arrays, untouched)
-    if options and options.pretrained_dict_path:
-        matched.update(_for_new_dictionary(matched, tensors, options, location))
+    model: Any, location: str, setting: str, config: Config, options: Options, untouched: Collection[str] = ()
+) -> Stored:
+    """Returns what was loaded."""
+    tensors, source = model.state_dict(), locate(location, setting)
+    stored = read_for(model, source, config, untouched)
+    matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, options)}
     usable = {key: array for key, array in matched.items() if fits(array, tensors[key])}
     if not usable:
         raise Refusal(
-            f"{setting}: none of the {len(arrays)} tensors in {location} fits this model (the file has "
-            f"{next(iter(arrays), 'nothing')}, the model {next(iter(tensors))}). Use the weights that were published "
-            f"for this recipe, or train from scratch by leaving {setting} empty."
+            f"{setting}: none of the {stored.count} tensors in {location} fits this model. Use the weights that were "
+            f"published for this recipe, or train from scratch by leaving {setting} empty."
         )
+    if source.graph:
+        assign(model, training_parts.threshold_branch(usable, tensors))
     assign(model, usable)
     share = sum(array.size for array in usable.values()) / sum(int(tensor.size) for tensor in tensors.values())
     logger.info(
@@ -83,9 +110,10 @@ def load_pretrained(
         len(tensors),
         100 * share,
         location,
-        how,
+        stored.mapping,
     )
     _report_the_rest([key for key in tensors if key not in usable and not key.startswith(tuple(untouched))], matched)
+    return replace(stored, arrays=usable)
 
 
 def _report_the_rest(left: list[str], matched: Arrays) -> None:
@@ -101,19 +129,23 @@ def _report_the_rest(left: list[str], matched: Arrays) -> None:
         logger.info("Starting untrained: %s%s", ", ".join(groups[:10]), " and more" * (len(groups) > 10))
 
 
-def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], options: Options, location: str) -> Arrays:
+def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], source: ModelSource, options: Options) -> Arrays:
     keys = [key for key in matched if characters.layout_of(key)]
     if not (keys and options.character_dict_path):
-        raise Refusal(
-            "Global.pretrained_dict_path needs Global.character_dict_path and a pretrained CTC, SAR or NRTR head, "
-            f"which {location} does not have for this model. Remove it."
-        )
-    old = read_dictionary(Path(str(options.pretrained_dict_path)))
-    new = read_dictionary(Path(options.character_dict_path)) + [" "] * options.use_space_char
-    known = set(old) | {" "}
+        if options.pretrained_dict_path:
+            raise Refusal(
+                "Global.pretrained_dict_path needs Global.character_dict_path and a pretrained CTC, SAR or NRTR head, "
+                f"which {source.name} does not have for this model. Remove it."
+            )
+        return {}
+    old, new = dictionary_of_weights(source, options), read_dictionary(options.character_dict_path)
+    if old is None or (old == new and all(fits(matched[key], tensors[key]) for key in keys)):
+        return {}
+    new, known = new + [" "] * options.use_space_char, {*old, " "}
+    arrays = {key: characters.carry_over(key, matched[key], tensors[key].shape, old, new, source.name) for key in keys}
     logger.info(
         "Carried the head over to the new dictionary: %d characters keep their weights, and %d are new",
         sum(character in known for character in new),
         sum(character not in known for character in new),
     )
-    return {key: characters.carry_over(key, matched[key], tensors[key].shape, old, new, location) for key in keys}
+    return arrays

@@ -24,6 +24,7 @@ from .memory.loss_shares import Terms
 from .memory.planner import Planner
 from .passes import Passes
 from .precision import Precision
+from .pretrained_blend import PretrainedBlend
 from .retry import RetryPolicy
 from .schedule import Schedulers
 from .training_metric import TrainingMetric
@@ -62,7 +63,11 @@ class Updater:
         self.model, self.optimizer, self.schedulers = model, optimizer, schedulers
         optimizer_state.allocate(optimizer)
         self.precision = Precision(options)
-        self.average = WeightAverage(model, options) if options.use_ema else None
+        self.average: WeightAverage | PretrainedBlend | None = None
+        if options.use_ema:
+            self.average = WeightAverage(model, options)
+        elif options.pretrained_weight_share:
+            self.average = PretrainedBlend(model, options.pretrained_weight_share)
         self._passes = Passes(model, loss, config, family_of(config), self.precision)
         self._statistics = norms.statistics_of(self._passes.live_norms)
         self._parameters = optimizer_state.trained_parameters(optimizer)
@@ -149,7 +154,7 @@ class Updater:
         return self._bad_samples.has_sound_weights()
 
     def averaged_weights(self) -> ContextManager[dict[str, Any] | None]:
-        """With `use_ema`, the model holds the averaged weights while this is open, and it yields the raw ones."""
+        """If weights are averaged, the model holds the average while this is open, and it yields the raw ones."""
         return self.average.applied() if self.average else contextlib.nullcontext()
 
     def state(self) -> dict[str, Any]:

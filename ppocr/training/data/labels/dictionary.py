@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
 import logging
@@ -17,8 +18,7 @@ from ...errors import Refusal
 from ...options import Options
 from ...runtime import downloads, files
 from ..section import LABEL_FILE_DATASETS, Section
-from .image_paths import ImageFinder, looks_like_image
-from .label_files import LabelFile, unquote
+from .label_files import unquote, usable_rows
 from .text_files import TextFile, open_text
 
 logger = logging.getLogger("ppocr")
@@ -36,7 +36,9 @@ def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path |
     # YAML anchors can put one mapping in two places, so all names are read before any is rewritten.
     for holder, name in [(holder, str(holder[KEY])) for holder in holders]:
         if name not in resolved:
-            resolved[name] = _automatic(config, saved_with) if name == "auto" else _cleaned(_found(name), config)
+            resolved[name] = (
+                _automatic(config, saved_with) if name == "auto" else _cleaned(find_dictionary(name), config)
+            )
         if resolved[name] != Path(name):
             holder[KEY] = str(resolved[name])
     return dictionary_of(config)
@@ -72,7 +74,10 @@ def _sections(config: Config) -> list[Section]:
     return [Section(config, mode) for mode in ("Train", "Eval") if (config.get(mode) or {}).get("dataset")]
 
 
-def _found(name: str) -> Path:
+def find_dictionary(name: str, setting: str = f"Global.{KEY}") -> Path:
+    """A path or a URL. Upstream's own are downloaded if they are not there."""
+    if downloads.is_url(name):
+        return downloads.fetch_model(name)
     portable = name.replace("\\", "/")
     for path in (Path(name), Path(portable), host.ROOT / portable):
         if path.is_file():
@@ -81,16 +86,37 @@ def _found(name: str) -> Path:
     known = [entry for entry in upstream_dictionaries.SHA256 if Path(entry).name == Path(portable).name]
     if not known or upstream_dictionaries.FOLDER not in portable:
         raise Refusal(
-            f"The dictionary {name} does not exist (looked from {os.getcwd()}). Point Global.{KEY} at a file with "
-            "one character on each line, or set it to auto to build one from the training labels."
+            f"The dictionary {name} does not exist (looked from {os.getcwd()}). Point {setting} at a file with one "
+            "character on each line"
+            + ", or set it to auto to build one from the training labels" * (KEY in setting)
+            + "."
         )
     base_url = os.environ.get("PPOCR_DICTIONARY_URL") or upstream_dictionaries.BASE_URL
     sha256 = upstream_dictionaries.SHA256[known[0]]
-    return downloads.fetch(
-        f"{base_url.rstrip('/')}/{upstream_dictionaries.FOLDER}/{known[0]}",
-        downloads.cache_dir() / "dictionaries" / Path(portable).name,
-        sha256,
-    )
+    url = f"{base_url.rstrip('/')}/{upstream_dictionaries.FOLDER}/{known[0]}"
+    return downloads.fetch(url, _download_target(known[0]), sha256)
+
+
+def _download_target(upstream_name: str) -> Path:
+    return downloads.cache_dir() / "dictionaries" / Path(upstream_name).name
+
+
+def spare_download(entries: list[str]) -> None:
+    """If a model came with one of upstream's dictionaries, a recipe that names it finds it in the cache."""
+    for text in ("\n".join(entries), "\n".join([*entries, ""])):
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        for name in (name for name, known in upstream_dictionaries.SHA256.items() if known == digest):
+            with contextlib.suppress(OSError):
+                if not _download_target(name).is_file():
+                    files.write_text(_download_target(name), text)
+
+
+def use_entries(config: Config, entries: list[str]) -> None:
+    """Makes these the dictionary, line for line, since weights depend on each of them."""
+    path = _cached(entries, AUTO_NAME)
+    for holder in [config["Global"], *(holder for holder in _holders(config) if holder.get(KEY))]:
+        holder[KEY] = str(path)
+    config["Global"]["normalize_dictionary"] = False
 
 
 def _cleaned(path: Path, config: Config) -> Path:
@@ -200,11 +226,7 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
         if saved.is_file():
             logger.info("Using the dictionary that was saved with the checkpoint, %s", saved)
             return _cached(read_dictionary(saved), AUTO_NAME)
-    found: set[str] = set()
-    for label in _training_labels(config):
-        found.update(label)
-    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
-    entries = sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
+    entries = characters_in_labels(config)
     if not entries:
         raise Refusal(f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from.")
     path = _cached(entries, AUTO_NAME)
@@ -212,15 +234,19 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
     return path
 
 
+def characters_in_labels(config: Config) -> list[str]:
+    found: set[str] = set()
+    for label in _training_labels(config):
+        found.update(label)
+    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
+    return sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
+
+
 def _training_labels(config: Config) -> Iterator[str]:
     section = Section(config, "Train")
     if "Train" not in config or section.dataset.get("name") not in LABEL_FILE_DATASETS or not section.text_encoder:
         raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
-    finder = ImageFinder(section.data_dir)
-    for path in section.label_files:
-        for _, name, label in LabelFile(path, section, finder, None).rows():
-            if label and (looks_like_image(name) or finder.find(name)):
-                yield compose(label)
+    return (compose(label) for path in section.label_files for _, label in usable_rows(section, path))
 
 
 def _cached(entries: list[str], name: str) -> Path:

@@ -236,6 +236,14 @@ class LabelFile:
         )
 
 
+def usable_rows(section: Section, path: str) -> Iterator[tuple[str, str]]:
+    """The image's name and the label of each line that has both, with no other check."""
+    finder = ImageFinder(section.data_dir)
+    for _, name, label in LabelFile(path, section, finder, None).rows():
+        if label and (looks_like_image(name) or finder.find(name)):
+            yield name, label
+
+
 def _with_cells_joined(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """A spreadsheet's quoted cell may hold line breaks. Lines that name no image can continue it."""
     held: list[tuple[int, str]] = []

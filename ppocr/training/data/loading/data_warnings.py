@@ -129,7 +129,7 @@ def _text_heights(reader: LabelReader) -> Iterator[float]:
         if size and not has_boxes:
             yield min(size)
         elif size:
-            scale = _detector_scale(section, *size)
+            scale = detector_scale(section, *size)
             yield from (scale * height for height in _box_heights(reader.table[row][1]))
 
 
@@ -151,7 +151,7 @@ def _image_size(path: str) -> tuple[int, int] | None:
         return None
 
 
-def _detector_scale(section: Section, width: int, height: int) -> float:
+def detector_scale(section: Section, width: int, height: int) -> float:
     """Roughly what the transforms do to an image's scale. Training's random scales average out near 1."""
     if "DetResizeForTest" not in section.transform_names:
         if "EastRandomCropData" not in section.transform_names:

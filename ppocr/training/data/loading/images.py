@@ -17,6 +17,7 @@ MAX_PIXELS = 150_000_000
 # What OpenCV reads correctly by itself.
 PLAIN_MODES = {"JPEG": ("RGB", "L"), "MPO": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1"), "BMP": ("RGB", "L", "P", "1")}
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+EXIF_ORIENTATION = 0x0112  # from 5 up, the image lies on its side
 JPEG_FRAMES = (0xFFC0, 0xFFC2)  # baseline and progressive
 
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS takes its place
@@ -39,6 +40,16 @@ def read_bytes(location: str | os.PathLike[str]) -> bytes:
             return file.read()
     except (OSError, ValueError) as error:
         raise ImageError(downloads.cause_of(error)) from error
+
+
+def size_of(location: str) -> tuple[int, int]:
+    """Width and height as a viewer shows them, from the file's header."""
+    try:
+        with Image.open(io.BytesIO(read_bytes(location)) if downloads.is_url(location) else location) as image:
+            is_turned = image.format != "PNG" and image.getexif().get(EXIF_ORIENTATION, 1) > 4
+            return (image.height, image.width) if is_turned else image.size
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ImageError(str(error)) from error
 
 
 def decode(image: bytes | str | os.PathLike[str], ignore_orientation: bool = False) -> np.ndarray:

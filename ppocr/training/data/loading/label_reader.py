@@ -18,11 +18,12 @@ from ..labels.findings import Unusable
 from ..labels.image_paths import locate
 from ..labels.table import SampleTable
 from ..section import Section
-from . import images
+from . import images, line_widths
 from .guards import Guard, Sample, guarded
 from .readers import Reader, follows_shrink_schedule, transforms_for
 from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
 from .sampling import Task, drawn_counts
+from .text_crop import CropAroundText
 
 PARTNER_ATTEMPTS = 10
 
@@ -30,7 +31,12 @@ PARTNER_ATTEMPTS = 10
 def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
     with host.building(section.key("transforms")), globals_kept():
         seed_globals(derive_seed(section.seed, "transforms"))
-        transforms = host.create_operators(transforms_for(section, epoch), section.config["Global"])
+        transforms: list[Any] = []
+        for item in transforms_for(section, epoch):
+            if CropAroundText.__name__ in item:
+                transforms.append(CropAroundText(**item[CropAroundText.__name__] or {}))
+            else:
+                transforms += host.create_operators([item], section.config["Global"])
     return guarded(host.join_geometry(transforms))
 
 
@@ -60,11 +66,13 @@ class LabelReader(Reader):
 
     def read(self, key: int, task: Task, may_mix: bool) -> Any:
         sample = self._open(key)
-        path, last = sample["img_path"], len(self._transforms) - 1
+        path, resize_index = sample["img_path"], self._resize_index() if task.size else None
         for index, transform in enumerate(self._transforms):
             try:
-                if task.size and index == last:
+                if task.size and index == resize_index:
                     fit_to_size(sample, *task.size)
+                    if transform.name == line_widths.RESIZER:
+                        continue
                 if not hasattr(transform, "ext_data_num"):
                     sample = transform(sample)
                 elif may_mix:
@@ -76,6 +84,11 @@ class LabelReader(Reader):
             if sample is None:
                 raise Unusable(Cause.REJECTED, f"{transform.name} rejected {path}")
         return sample
+
+    def _resize_index(self) -> int:
+        """A batch's own size takes the resizer's place, or under a sampler comes before the last transform."""
+        names = [transform.name for transform in self._transforms]
+        return len(names) - 1 if self.section.sampler else names.index(line_widths.RESIZER)
 
     def _open(self, row: int) -> Sample:
         name, label = self.table[row]

@@ -18,7 +18,7 @@ from ..labels.audit import Auditor
 from ..labels.findings import Audit
 from ..labels.table import SampleTable
 from ..section import LABEL_FILE_DATASETS, Section
-from . import sampling
+from . import line_widths, sampling
 from .batching import Source
 from .ctc_lengths import TimeSteps, widening_remedy
 from .data_report import Reporter
@@ -95,6 +95,8 @@ def without_too_long(
 ) -> SampleTable:
     """Leaves out the labels that CTC cannot align even on the widest image that the section gives."""
     sizes = MultiScale(section).widest_sizes if section.sampler else [shape[1:]]
+    if line_widths.applies_to(section):
+        sizes = line_widths.LineWidths(section, table).widest_sizes
     widest = max([(shape[0], *size) for size in sizes], key=time_steps)
     remedy = functools.partial(widening_remedy, section, time_steps, widest)
     return auditor.fit_time_steps(table, time_steps(widest), remedy)
@@ -103,8 +105,12 @@ def without_too_long(
 def _planner(
     section: Section, table: SampleTable, scales: MultiScale | None, aspect_ratios: np.ndarray | None
 ) -> Callable[[int], Plan]:
+    widths = line_widths.LineWidths(section, table) if line_widths.applies_to(section) else None
+
     def plan(epoch: int) -> Plan:
         order = sampling.draw_order(section, epoch, table.file_ranges, section.ratios)
+        if widths:
+            return widths.plan(epoch, order)
         return scales.plan(epoch, order, aspect_ratios) if scales else sampling.even_plan(section, epoch, order)
 
     return plan

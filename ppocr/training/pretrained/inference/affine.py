@@ -79,7 +79,7 @@ def fold(expression: Expression, shape: tuple[int, ...]) -> Folded:
         return Folded(_centred(dilated, shape), zeros)
     operands = [fold(operand, shape) for operand in expression.operands]
     if kind == SUM:
-        return Folded(*map(sum, zip(*operands)))
+        return Folded(*(np.sum(each, axis=0) for each in zip(*operands)))
     (kernel, bias), values = operands[0], [weight.values.astype("float64").ravel() for weight in expression.weights]
     if values[0].size not in (1, shape[0]):
         raise UnusableModel(f"has a tensor, {expression.weights[0].name}, that this model has no place for.")

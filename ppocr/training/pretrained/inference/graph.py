@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field
-from typing import Any, Hashable, Mapping, Sequence
+from typing import Any, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
+
+from ...errors import Refusal
 
 # The operators that matching understands, and the order of their inputs. Any other is a link between blocks.
 CONV = "conv"  # input, kernel, optional bias
@@ -22,6 +25,16 @@ SHAPE = "shape"  # does not depend on its input's values
 
 class UnusableModel(Exception):
     """Its message completes a sentence that starts with the file's name."""
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnusableModel as error:
+        raise Refusal(f"{name} {error}") from error
+    except OSError as error:
+        raise Refusal(f"{error.filename or name} cannot be read: {error.strerror}.") from error
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class Restored:
 
 def restore(stored: Graph, model: Graph) -> Restored:
     arrays: Arrays = {}
-    folded_norms, used = set(), set()
+    folded_norms: set[str] = set()
+    used = set()
     for theirs, ours in _pairs(blocks_of(stored), blocks_of(model)):
         used.update(theirs.all_weights())
         if theirs.layout() == ours.layout():
@@ -64,7 +65,10 @@ def _places(blocks: Sequence[Block], numbers: dict[Hashable, int]) -> tuple[list
     past: dict[Block, int] = {}
     place: dict[Block, int] = {}
     for block in blocks:
-        key = _shape_of(block.expression, is_last=not children[block]), tuple(sorted(map(past.__getitem__, block.parents)))
+        key = (
+            _shape_of(block.expression, is_last=not children[block]),
+            tuple(sorted(map(past.__getitem__, block.parents))),
+        )
         past[block] = numbers.setdefault(key, len(numbers))
     for block in reversed(blocks):
         place[block] = numbers.setdefault((past[block], *sorted(map(place.__getitem__, children[block]))), len(numbers))
@@ -77,7 +81,13 @@ def _shape_of(expression: Expression, is_last: bool = False) -> Hashable:
     if widest is None:
         return tuple(sorted(weight.values.size for weight in expression.all_weights()))
     outputs, inputs = widest.kernel().shape[:2]
-    return widest.kind, None if is_last and widest.kind == graph.LINEAR else outputs, inputs, widest.reach(), widest.strides
+    return (
+        widest.kind,
+        None if is_last and widest.kind == graph.LINEAR else outputs,
+        inputs,
+        widest.reach(),
+        widest.strides,
+    )
 
 
 def _first_difference(stored: dict[Block, int], model: dict[Block, int]) -> str:

@@ -55,7 +55,9 @@ def read(path: Path) -> Graph:
 
     graph.refuse_if_quantised([node.op_type for node in network.node])
     if any(node.op_type == "LSTM" for node in network.node):
-        raise UnusableModel("has an LSTM, which is not read from ONNX. Use its Paddle inference model or its .pdparams.")
+        raise UnusableModel(
+            "has an LSTM, which is not read from ONNX. Use its Paddle inference model or its .pdparams."
+        )
     tensors = {tensor.name: tensor for tensor in network.initializer}
     tensors.update({node.output[0]: node.attribute[0].t for node in network.node if node.op_type == "Constant"})
     if any(tensor.external_data for tensor in tensors.values()):

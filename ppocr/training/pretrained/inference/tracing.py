@@ -21,7 +21,9 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
         if was_training:
             model.train()
     is_old_format = hasattr(program, "desc")
-    operators, names = paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
+    operators, names = (
+        paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
+    )
     stored = {value: tensors[name] for value, name in names.items() if name in tensors}
     return Graph(operators, {value: Weight(key, tensor.numpy()) for value, (key, tensor) in stored.items()})
 

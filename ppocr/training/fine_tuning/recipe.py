@@ -1,0 +1,89 @@
+"""Turns a recipe into a fine-tuning recipe: what detection and recognition share, and the order of the steps."""
+
+from __future__ import annotations
+
+import logging
+import math
+from typing import Collection
+
+import paddle
+
+from ..compat.families import model_type
+from ..config import Config
+from ..data.loading.sources import reads_label_files
+from ..data.section import Section
+from ..errors import Refusal
+from ..options import Options
+from . import detection, recognition
+from .defaults import DETECTION, RECOGNITION, Defaults
+from .editor import Editor
+from .survey import sample_count
+
+logger = logging.getLogger("ppocr")
+
+EVALUATIONS = 4
+WARM_UP_SHARE = 0.1
+
+
+def adapt_recipe(config: Config, overridden: Collection[str]) -> None:
+    task = model_type(config)
+    if task not in ("det", "rec"):
+        raise Refusal(f"Global.fine_tune knows detection and recognition, and this is a {task} model. Turn it off.")
+    editor, defaults = Editor(config, overridden), DETECTION if task == "det" else RECOGNITION
+    if "Models" in config["Architecture"]:
+        _keep_the_student(editor, task)
+    (detection if task == "det" else recognition).adapt(editor)
+    samples = sample_count(Section(config, "Train"))
+    _set_batch(editor, defaults)
+    _set_schedule(editor, defaults, samples)
+    editor.set("Global.backbone_lr_scale", defaults.backbone_lr_scale)
+    editor.set("Global.freeze_bn", True)
+    editor.set("Global.use_sync_bn", False)
+    editor.set("Global.use_ema", False)
+    editor.set("Global.pretrained_weight_share", 0 if editor.get("Global.use_ema") else defaults.pretrained_share)
+    if not all(reads_label_files(Section(config, mode)) for mode in ("Train", "Eval") if config.get(mode)):
+        editor.set("Global.batch_by_width", False)
+    config["Global"]["fine_tune"] = "as_written"  # so that config.yml keeps what -o gave this time
+    logger.info("Global.fine_tune adapts the recipe to %s training samples:", f"{samples:,}")
+    for change in editor.changes:
+        logger.info("    %s", change)
+
+
+def _keep_the_student(editor: Editor, task: str) -> None:
+    """The other members of a distillation recipe serve training from scratch, and are not deployed."""
+    config, models = editor.config, editor.config["Architecture"]["Models"]
+    name = config["Metric"].get("key") if config["Metric"].get("key") in models else list(models)[-1]
+    outer = ("pretrained", "freeze_params", "return_all_feats")
+    config["Architecture"] = {key: value for key, value in models[name].items() if key not in outer}
+    editor.changes.append(f"Architecture: its member {name} alone")
+    editor.set_section("Loss", {"name": "DBLoss" if task == "det" else "CTCLoss"})
+    editor.set("PostProcess.name", config["PostProcess"]["name"].replace("Distillation", ""))
+    editor.set("Metric.name", config["Metric"].get("base_metric_name") or config["Metric"]["name"])
+    for (
+        key
+    ) in ["PostProcess.model_name", "PostProcess.key", "PostProcess.multi_head", "Metric.base_metric_name", "Metric.key"]:
+        editor.remove(key)
+
+
+def _set_batch(editor: Editor, defaults: Defaults) -> None:
+    editor.set("Train.loader.batch_size_per_card", defaults.batch_size)
+    editor.set("Train.loader.drop_last", False)
+    if editor.get("Train.sampler"):
+        editor.set("Train.sampler.first_bs", editor.get("Train.loader.batch_size_per_card"))
+    if editor.get("Eval.loader.batch_size_per_card") not in (None, 1):
+        editor.set("Eval.loader.batch_size_per_card", 2 * defaults.batch_size)
+
+
+def _set_schedule(editor: Editor, defaults: Defaults, samples: int) -> None:
+    batch_size = editor.get("Train.sampler.first_bs") or editor.get("Train.loader.batch_size_per_card")
+    batch_size *= Options.read(editor.config["Global"]).grad_accum_steps * paddle.distributed.get_world_size()
+    editor.set("Global.epoch_num", defaults.epochs(samples))
+    epochs, updates_per_epoch = editor.get("Global.epoch_num"), math.ceil(samples / batch_size)
+    rate = {"name": "Cosine", "learning_rate": defaults.learning_rate, "warmup_epoch": round(epochs * WARM_UP_SHARE, 2)}
+    # No weight decay: it pulls toward zero, away from what the model knows.
+    optimizer = {"name": "Adam", "beta1": 0.9, "beta2": 0.999, "clip_norm_global": defaults.gradient_limit}
+    editor.set_section("Optimizer", {**optimizer, "lr": rate})
+    editor.set("Global.eval_batch_step", [0, max(math.ceil(epochs * updates_per_epoch / EVALUATIONS), 1)])
+    editor.remove("Global.eval_batch_epoch")
+    editor.set("Global.save_epoch_step", epochs)
+    editor.set("Global.print_batch_step", min(editor.get("Global.print_batch_step") or 10, 10))

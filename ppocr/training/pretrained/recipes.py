@@ -1,0 +1,103 @@
+"""Works out which recipe in configs/ a model was trained with."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import json
+import re
+from pathlib import Path
+from typing import Any, Iterator
+
+import paddle
+import yaml
+
+from ..checkpoint.assigning import fits
+from ..compat import deployed_shape, host
+from ..config import Config, ConfigError, load_config
+from ..errors import Refusal
+from . import characters
+from .inference import blocks, matching, tracing
+from .inference.graph import UnusableModel
+from .sources import ModelSource
+
+# Branches that only guide training. Published weights lack some, or have them in another size.
+TRAINING_ONLY = re.compile(r"(^|\.)head\.(sar_head|gtc_head|before_gtc|thresh|aux_\w+)\.")
+_ANY_CLASS_COUNT = 8
+SHAPES_BY_TASK = {"det": (3, 64, 64), "cls": (3, 48, 192), "rec": (3, 48, 320)}
+
+
+def image_shape_of(config: Config) -> tuple[int, ...]:
+    """A size of image that the config's model can take."""
+    architecture = next(iter(config["Architecture"].get("Models", {}).values()), config["Architecture"])
+    task = architecture.get("model_type")
+    for mode in ("Eval", "Train") if task != "det" else ():
+        for item in ((config.get(mode) or {}).get("dataset") or {}).get("transforms") or ():
+            for name, arguments in item.items():
+                if "Resize" in name and len((arguments or {}).get("image_shape") or ()) == 3:
+                    return tuple(arguments["image_shape"])
+    return SHAPES_BY_TASK.get(task, SHAPES_BY_TASK["det"])
+
+
+def recipe_for(source: ModelSource) -> Path | None:
+    """The PP-OCR recipe whose model has exactly the source's layers, whatever its dictionary."""
+    stored: Any = source.read_graph() if source.graph else _without_member(source.read_weights())
+    tried = set()
+    for path, config in _candidates(source.model_name()):
+        architecture = json.dumps(config["Architecture"], sort_keys=True)
+        if architecture in tried:
+            continue
+        tried.add(architecture)
+        with contextlib.suppress(Refusal, UnusableModel), paddle.utils.unique_name.guard("candidate_"):
+            model = _build(config)
+            if _has_the_graph(model, stored, config) if source.graph else _has_the_weights(model, stored):
+                return path
+    return None
+
+
+def _candidates(model_name: str | None) -> Iterator[tuple[Path, Config]]:
+    """The recipe of that name first, and then the newer before the older. Variants have longer names."""
+    folder = next((each for each in (host.ROOT / "configs", host.ROOT / "ppocr" / "configs") if each.is_dir()), None)
+    paths = [path for path in folder.rglob("*.y*ml") if _is_of_the_line(path.relative_to(folder))] if folder else []
+
+    def rank(path: Path) -> tuple[Any, ...]:
+        version = re.search(r"PP-OCRv(\d+)", path.name)
+        is_variant = not path.name.startswith("PP-OCR")
+        return path.stem != model_name, is_variant, -int(version[1]) if version else 0, len(path.name), path
+
+    for path in sorted(paths, key=rank):
+        with contextlib.suppress(ConfigError, yaml.YAMLError, KeyError):
+            config = load_config(path)
+            if "Models" not in config["Architecture"]:
+                yield path, config
+
+
+def _is_of_the_line(path: Path) -> bool:
+    return bool(re.search(r"PP-OCR|ppocr|cls_mv3|SVTRv2|^sample", path.as_posix()))
+
+
+def _build(config: Config) -> Any:
+    architecture = copy.deepcopy(config["Architecture"])
+    if architecture["Head"]["name"] == "MultiHead":
+        architecture = deployed_shape.with_smallest_guide(architecture)
+        decoders = ("CTCLabelDecode", "NRTRLabelDecode")
+        architecture["Head"]["out_channels_list"] = dict.fromkeys(decoders, _ANY_CLASS_COUNT)
+    elif architecture["model_type"] == "rec":
+        architecture["Head"]["out_channels"] = _ANY_CLASS_COUNT
+    return host.build_model({"Architecture": architecture})
+
+
+def _has_the_graph(model: Any, stored: Any, config: Config) -> bool:
+    first_kernel = blocks.blocks_of(stored)[0].expression.all_weights()[-1].values.shape
+    if not any(tuple(tensor.shape) == first_kernel for tensor in model.parameters()):
+        return False  # which spares most models the tracing
+    return bool(matching.restore(stored, tracing.trace(model, image_shape_of(config))))
+
+
+def _has_the_weights(model: Any, arrays: dict[str, Any]) -> bool:
+    tensors = {key: tensor for key, tensor in model.state_dict().items() if not TRAINING_ONLY.search(key)}
+    return all(key in arrays and (fits(arrays[key], t) or characters.layout_of(key)) for key, t in tensors.items())
+
+
+def _without_member(arrays: dict[str, Any]) -> dict[str, Any]:
+    return {key[len("Student.") :]: array for key, array in arrays.items() if key.startswith("Student.")} or arrays
