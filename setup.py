@@ -35,8 +35,18 @@ setup(
         "gpu": ["paddlepaddle-gpu>=2.6.2,<3.4", "setuptools", OPENCV],
         "wandb": ["wandb"],
         "infer": ["paddleocr>=3.7,<4"],
-        "onnx": ["paddle2onnx", "onnxruntime"],
-        "dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "setuptools>=70.1"],
+        "onnx": ["onnx", "paddle2onnx", "onnxruntime"],
+        "dev": [
+            "onnx",
+            "onnxruntime",
+            "pytest",
+            "pytest-xdist",
+            "hypothesis",
+            "ruff",
+            "mypy",
+            "types-PyYAML",
+            "setuptools>=70.1",
+        ],
     },
     entry_points={
         "console_scripts": [

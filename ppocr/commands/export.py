@@ -16,7 +16,7 @@ import yaml
 
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.checkpoint.assigning import assign_all
-from ppocr.training.compat import host
+from ppocr.training.compat import deployed_shape, host
 from ppocr.training.compat.families import member_configs, members
 from ppocr.training.compat.paddle_files import Arrays, require_finite
 from ppocr.training.config import Config
@@ -42,6 +42,7 @@ class _Job:
     preprocessing: Preprocessing
     as_json: bool
     with_onnx: bool
+    characters: list[str] | None
 
 
 def run(config: Config, options: Options, with_onnx: bool) -> None:
@@ -69,8 +70,9 @@ def export(config: Config, model: Any, folder: str | Path, with_onnx: bool = Fal
 
     The config must be a resolved one. Each member of a distillation model gets a subfolder.
     """
-    folder, job = Path(folder), _Job(Preprocessing.of(config), _wants_json(config), with_onnx)
-    content = description.describe_model(config, job.preprocessing, host.build_post_process(config))
+    folder, preprocessing = Path(folder), Preprocessing.of(config)
+    content = description.describe_model(config, preprocessing, host.build_post_process(config))
+    job = _Job(preprocessing, _wants_json(config), with_onnx, content["PostProcess"].get("character_dict"))
     text = _as_yaml(content)
     differences = {}
     try:
@@ -124,7 +126,8 @@ def _aside_on_the_cpu() -> Iterator[None]:
 
 def _write_checked(architecture: Config, arrays: Arrays, folder: Path, job: _Job) -> dict[Path, float]:
     require_finite(arrays, "The model")
-    network = host.build_model({"Architecture": {**architecture, "pretrained": None, "return_all_feats": False}})
+    architecture = {**architecture, "pretrained": None, "return_all_feats": False}
+    network = deployed_shape.build_without_guide(architecture)
     assign_all(network, arrays, "The model", "Export it with the config that it was built from.")
     network.eval()
     probes = [(images, _predict(network, images)) for images in _probe_images(job.preprocessing)]
@@ -135,6 +138,8 @@ def _write_checked(architecture: Config, arrays: Arrays, folder: Path, job: _Job
         differences = {graph: _compare(graph, runtimes.load_paddle(graph), probes)}
     if job.with_onnx:
         converted = runtimes.save_onnx(graph)
+        if job.characters:
+            runtimes.add_dictionary(converted, job.characters)
         with _failing_as("ONNX Runtime could not run the converted model"):
             differences[converted] = _compare(converted, runtimes.load_onnx(converted), probes)
     return differences

@@ -16,6 +16,7 @@ from paddle import inference
 from paddle.static import InputSpec
 
 from ppocr.training.errors import Explained, Refusal
+from ppocr.training.pretrained.inference.onnx_format import DICTIONARY_KEY
 
 from . import old_format
 
@@ -91,10 +92,10 @@ def _as_paddleocr_does(settings: Any) -> None:
 
 
 def require_onnx() -> None:
-    missing = [name for name in ("paddle2onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
+    missing = [name for name in ("paddle2onnx", "onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
     if missing:
         converter = "paddle2onnx" if is_paddle_3() else '"paddle2onnx<2"'
-        raise Refusal(f"--onnx needs {' and '.join(missing)}. Run: pip install {converter} onnxruntime")
+        raise Refusal(f"--onnx needs {' and '.join(missing)}. Run: pip install {converter} onnx onnxruntime")
 
 
 def save_onnx(graph: Path) -> Path:
@@ -110,6 +111,15 @@ def save_onnx(graph: Path) -> Path:
             "Paddle 3 needs paddle2onnx 2.1 or later, and Paddle 2 needs paddle2onnx 1.x."
         )
     return target
+
+
+def add_dictionary(path: Path, characters: Sequence[str]) -> None:
+    """Under the key where other tools look for it, so that the one file is enough."""
+    import onnx
+
+    model = onnx.load_model_from_string(path.read_bytes())
+    model.metadata_props.add(key=DICTIONARY_KEY, value="\n".join(characters))
+    path.write_bytes(model.SerializeToString())
 
 
 def load_onnx(path: Path) -> Runner:

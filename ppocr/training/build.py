@@ -60,12 +60,10 @@ def build_network(config: Config) -> tuple[Any, Any]:
     if "Models" in architecture:
         # A host would load these itself, unchecked.
         architecture["Models"] = {name: {**each, "pretrained": None} for name, each in architecture["Models"].items()}
-    has_unused_guide = deployed_shape.has_unused_guide(config)
-    if has_unused_guide:
-        architecture = deployed_shape.with_smallest_guide(architecture)
-    model = host.build_model({"Architecture": architecture})
-    if has_unused_guide:
-        deployed_shape.remove_guide(model)
+    if deployed_shape.has_unused_guide(config):
+        model = deployed_shape.build_without_guide(architecture)
+    else:
+        model = host.build_model({"Architecture": architecture})
     if Options.read(config["Global"]).batch_by_width:
         for member in members(model).values():
             deployed_shape.pool_as_deployed(member)

@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..config import Config
+from . import host
 
-_GUIDE_LAYERS = ("gtc_head", "before_gtc", "sar_head")
 # A MultiHead must be built with a guide. This one costs nothing to build.
 _SMALLEST_GUIDE = {"NRTRHead": {"nrtr_dim": 32, "max_text_length": 25}}
 
@@ -19,15 +19,15 @@ def has_unused_guide(config: Config) -> bool:
     return head.get("name") == "MultiHead" and (config.get("Loss") or {}).get("name") == "CTCLoss"
 
 
-def with_smallest_guide(architecture: Config) -> Config:
+def build_without_guide(architecture: Config) -> Any:
+    if (architecture.get("Head") or {}).get("name") != "MultiHead":
+        return host.build_model({"Architecture": architecture})
     branches = [branch for branch in architecture["Head"]["head_list"] if "CTCHead" in branch]
-    return {**architecture, "Head": {**architecture["Head"], "head_list": [*branches, _SMALLEST_GUIDE]}}
-
-
-def remove_guide(model: Any) -> None:
-    for name in _GUIDE_LAYERS:
-        model.head._sub_layers.pop(name, None)
+    head = {**architecture["Head"], "head_list": [*branches, _SMALLEST_GUIDE]}
+    model = host.build_model({"Architecture": {**architecture, "Head": head}})
+    del model.head.gtc_head, model.head.before_gtc
     model.head.register_forward_pre_hook(_as_in_evaluation)
+    return model
 
 
 def pool_as_deployed(model: Any) -> None:

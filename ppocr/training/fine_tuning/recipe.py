@@ -59,9 +59,13 @@ def _keep_the_student(editor: Editor, task: str) -> None:
     editor.set_section("Loss", {"name": "DBLoss" if task == "det" else "CTCLoss"})
     editor.set("PostProcess.name", config["PostProcess"]["name"].replace("Distillation", ""))
     editor.set("Metric.name", config["Metric"].get("base_metric_name") or config["Metric"]["name"])
-    for (
-        key
-    ) in ["PostProcess.model_name", "PostProcess.key", "PostProcess.multi_head", "Metric.base_metric_name", "Metric.key"]:
+    for key in [
+        "PostProcess.model_name",
+        "PostProcess.key",
+        "PostProcess.multi_head",
+        "Metric.base_metric_name",
+        "Metric.key",
+    ]:
         editor.remove(key)
 
 

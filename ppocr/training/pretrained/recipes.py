@@ -79,12 +79,11 @@ def _is_of_the_line(path: Path) -> bool:
 def _build(config: Config) -> Any:
     architecture = copy.deepcopy(config["Architecture"])
     if architecture["Head"]["name"] == "MultiHead":
-        architecture = deployed_shape.with_smallest_guide(architecture)
         decoders = ("CTCLabelDecode", "NRTRLabelDecode")
         architecture["Head"]["out_channels_list"] = dict.fromkeys(decoders, _ANY_CLASS_COUNT)
     elif architecture["model_type"] == "rec":
         architecture["Head"]["out_channels"] = _ANY_CLASS_COUNT
-    return host.build_model({"Architecture": architecture})
+    return deployed_shape.build_without_guide(architecture)
 
 
 def _has_the_graph(model: Any, stored: Any, config: Config) -> bool:

@@ -1,11 +1,9 @@
 """Pretrained weights, new dictionaries and frozen layers."""
 
 import copy
-import functools
-import http.server
 import os
 import pickle
-import threading
+import shutil
 
 import numpy as np
 import paddle
@@ -14,32 +12,13 @@ import pytest
 from ppocr.training.build import build_network
 from ppocr.training.config import load_config
 from ppocr.training.errors import Refusal
-from ppocr.training.pretrained.weights import load_pretrained, read_weights
+from ppocr.training.options import Options
+from ppocr.training.pretrained.sources import locate
+from ppocr.training.pretrained.weights import load_pretrained
 from ppocr.training.resolve import resolve
-from tests.harness import ROOT, SAMPLES, Trainer, largest_difference
+from tests.harness import ROOT, SAMPLES, largest_difference
 
 CHARACTERS = (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    """A model that reads most of the sample strings."""
-    with Trainer(tmp_path_factory.mktemp("trained")) as trainer:
-        recipe = trainer.recipe(train=448, val=40, batch=16)
-        result = trainer.run(recipe, "Global.epoch_num=5", "Global.print_batch_step=50").ok()
-        assert result.records("eval")[0]["acc"] > 0.5
-        return result
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=str(tmp_path))
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
 
 
 def network(recipe, dictionary=SAMPLES / "rec" / "dict.txt", **settings):
@@ -66,7 +45,8 @@ def test_weights_from_a_url_are_scored_first_and_harm_is_reported(trainer, train
 def test_an_extended_and_reordered_dictionary_reads_what_it_read_and_frozen_layers_stay(trainer, trained):
     dictionary = trainer.scratch / "new.txt"
     dictionary.write_text("\n".join(["线", *reversed(CHARACTERS), "号"]), encoding="utf-8")
-    overrides = [f"Global.pretrained_model={trained.folder}/latest", f"Global.character_dict_path={dictionary}"]
+    alone = shutil.copy(trained.folder / "latest.pdparams", trainer.scratch / "alone.pdparams")
+    overrides = [f"Global.pretrained_model={alone}", f"Global.character_dict_path={dictionary}"]
     overrides += ["Global.use_space_char=true", "Global.max_steps=2"]
     recipe = trainer.recipe(val=40)
     assert "accuracy will sit at 0" in trainer.run(recipe, *overrides, out="untrained").ok().output
@@ -90,7 +70,7 @@ def test_attention_heads_are_carried_over_too(tmp_path, recipe, head, first):
     old, _ = network(recipe, tmp_path / "old.txt")
     paddle.save(old.state_dict(), str(tmp_path / "old.pdparams"))
     new, options = network(recipe, tmp_path / "new.txt", pretrained_dict_path=str(tmp_path / "old.txt"))
-    load_pretrained(new, str(tmp_path / "old"), "setting", options)
+    load_pretrained(new, str(tmp_path / "old"), "setting", {}, options)
 
     before, after = arrays(old), arrays(new)
     resized = [key for key in before if before[key].shape != after[key].shape and f"{head}_head" in key]
@@ -107,7 +87,7 @@ def test_weights_map_between_distillation_a_single_model_and_a_backbone(tmp_path
 
     def move(source, target):
         paddle.save(source.state_dict(), str(tmp_path / "w.pdparams"))
-        load_pretrained(target, str(tmp_path / "w"), "Global.pretrained_model")
+        load_pretrained(target, str(tmp_path / "w"), "Global.pretrained_model", {}, Options())
 
     move(distilled, single)
     assert largest_difference(arrays(single), arrays(distilled.Student)) == 0
@@ -146,7 +126,7 @@ def test_a_bad_file_is_refused_by_name_and_a_bad_download_is_not_cached(tmp_path
     (tmp_path / "bad.pdparams").write_bytes(content)
     for location in ("bad", f"{server}/bad.pdparams"):
         with pytest.raises(Refusal, match=f"bad.pdparams .*{phrase}"):
-            read_weights(location, "Global.pretrained_model")
+            locate(location, "Global.pretrained_model").read_weights()
     assert not (tmp_path / "ran").exists() and not list((tmp_path / "cache" / "models").glob("*/*"))
 
 
@@ -154,4 +134,4 @@ def test_non_finite_and_missing_weights_are_refused(tmp_path, server):
     (tmp_path / "nan.pdparams").write_bytes(pickle.dumps({"w": np.array([np.nan], "float16")}))
     for location, phrase in [(tmp_path / "nan", "NaN"), (tmp_path / "nun", "has: nan"), (f"{server}/x", "save it as")]:
         with pytest.raises(Refusal, match=phrase):
-            read_weights(str(location), "Global.pretrained_model")
+            locate(str(location), "Global.pretrained_model").read_weights()

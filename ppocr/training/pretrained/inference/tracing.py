@@ -36,7 +36,8 @@ def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
         return run(images)
 
     spec = paddle.static.InputSpec([1, *image_shape], "float32", "x")
-    with paddle.utils.unique_name.guard("traced_"):  # optimizer checkpoints depend on the usual counters
+    # Optimizer checkpoints depend on the usual counters of names.
+    with paddle.utils.unique_name.guard("traced_"):
         return paddle.jit.to_static(forward, input_spec=[spec], full_graph=True).concrete_program.main_program
 
 
