@@ -1,4 +1,4 @@
-"""A first look at the data, before the recipe is final. The full checks come later, and report what this passes over."""
+"""A first look at the data, before the recipe is final. The full checks come later, and report what this skips."""
 
 from __future__ import annotations
 
