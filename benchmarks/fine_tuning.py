@@ -49,7 +49,9 @@ def write_splits(data, crops, folder):
     """No string is on both sides."""
     lines = (data / "wire-markers/rec/train.txt").read_text(encoding="utf-8").splitlines()
     counts = collections.Counter(line.split("\t")[1] for line in lines)
-    held = {t for t, n in counts.items() if zlib.crc32(t.encode()) % HELD_OUT_ONE_IN == 0 and n <= MOST_REPEATS_HELD_OUT}
+    held = {
+        t for t, n in counts.items() if zlib.crc32(t.encode()) % HELD_OUT_ONE_IN == 0 and n <= MOST_REPEATS_HELD_OUT
+    }
     rest = [line for line in lines if line.split("\t")[1] not in held]
     random.Random(0).shuffle(rest)
     parts = {

@@ -17,7 +17,7 @@ assert _spec is not None and _spec.loader is not None
 _config = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_config)
 
-ArgsParser, load_config, merge_config = _config.ArgsParser, _config.load_config, _config.merge_config
+ArgsParser, load_config = _config.ArgsParser, _config.load_config
 
 # What follows `logger` in a call of `train`, with the defaults.
 _TRAIN_TAIL: dict[str, Any] = {
@@ -30,6 +30,16 @@ _TRAIN_TAIL: dict[str, Any] = {
     "wd_scheduler": None,
     "ema": None,
 }
+
+
+def merge_config(config: dict[str, Any], opts: dict[str, Any]) -> dict[str, Any]:
+    _config.merge_config(config, opts)
+    # A checkout's export script calls nothing else here before it loads Global.pretrained_model.
+    if Path(sys.argv[0]).name == "export_model.py" and "Architecture" in config:
+        from ppocr.training import scripts
+
+        scripts.prepare_export(config, opts)
+    return config
 
 
 def preprocess(is_train: bool = False) -> tuple[dict[str, Any], Any, Any, Any]:

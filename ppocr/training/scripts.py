@@ -8,7 +8,7 @@ import dataclasses
 import logging
 import sys
 from collections import Counter, defaultdict
-from typing import Any, Generator, Iterator, Sequence
+from typing import Any, Collection, Generator, Iterator, Sequence
 
 import numpy as np
 import paddle
@@ -22,6 +22,7 @@ from .compat.families import family_named
 from .config import ArgsParser, Config
 from .config.read_only import read_only
 from .config.validation import read_command_line
+from .conversion import convert_pretrained_model
 from .data.loading.batches import Batch
 from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of, message_for
 from .evaluator import Evaluator
@@ -103,12 +104,21 @@ def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
         _, config, options = read_command_line(ArgsParser(), required=("Global", "Architecture"))
         logs.limit_to_ranks(paddle.distributed.get_rank(), options.log_ranks)
         place = device.select(options)
+        convert_pretrained_model(config, getattr(config, "overridden", ()))
+        options = Options.read(config["Global"])
         weights = options.checkpoints or (None if is_train else options.pretrained_model)
         has_own_dictionary = weights and options.character_dict_path == "auto"
         resolve_dictionary(config, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
     config["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     logger.info("Paddle %s on %s", paddle.__version__, paddle.get_device())
     return config, place, logger, None
+
+
+def prepare_export(config: Config, overridden: Collection[str]) -> None:
+    logs.start()
+    patches.adopt_hosts_logger()
+    with _exiting_with_the_reason():
+        convert_pretrained_model(config, overridden)
 
 
 def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype: str) -> dict[str, Any]:

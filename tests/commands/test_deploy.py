@@ -4,18 +4,21 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from rapidfuzz.distance import Levenshtein
 
 from ppocr.commands import description
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import load_config
-from tests.commands.support import rows_in, train_small, untrained
+from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
+from tests.training.fine_tuning.lines import long_lines
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")
 needs_onnx = pytest.mark.skipif(importlib.util.find_spec("paddle2onnx") is None, reason="needs the onnx extra")
@@ -92,6 +95,23 @@ def test_recognition(tool, paddleocr, reader, export, load):
     assert [result["rec_text"] for result in theirs] == [row[1] for row in ours]
     assert [result["rec_score"] for result in theirs] == pytest.approx([float(row[2]) for row in ours], abs=1e-3)
     assert np.mean([result["rec_text"] == label for result, (_, label) in zip(theirs, rows_in(labels))]) > 0.8
+
+
+@needs_onnx
+def test_a_model_fine_tuned_from_onnx_scores_the_same_in_paddleocr_on_long_lines(tool, paddleocr, reader, trainer):
+    tool("export", *reader.args("Global.save_inference_dir=start"), "--onnx").ok()
+    start = shutil.copy("start/inference.onnx", trainer.scratch / "alone.onnx")  # the dictionary is inside
+    overrides = [
+        *long_lines(trainer.scratch, train=64, val=24),
+        "Global.character_dict_path=auto",
+        "Global.epoch_num=2",
+    ]
+    result = trainer.run(reader.config, f"Global.pretrained_model={start}", "Global.fine_tune=true", *overrides).ok()
+    tuned, labels = Model(result.folder / "config.yml", result.folder / "best_accuracy"), trainer.scratch / "val.txt"
+    _, theirs = both(tool, paddleocr, tuned, "rec", labels, trainer.scratch)
+    texts = [(each["rec_text"], label) for each, (_, label) in zip(theirs, rows_in(labels))]
+    score = 1 - np.mean([Levenshtein.normalized_distance(*pair) for pair in texts])
+    assert score > 0.5 and score == pytest.approx(result.states("best_accuracy")["best_model_dict"]["norm_edit_dis"])
 
 
 @pytest.mark.parametrize(("export", "load"), FORMATS)

@@ -46,6 +46,25 @@ def trained(run):
     return recipe, run("vendored", "train.py", recipe, "Global.epoch_num=4", "Global.use_ema=true", out="trained")
 
 
+def test_the_checkouts_scripts_take_an_inference_model_and_stock_takes_its_fine_tuning(run, trained):
+    recipe, result = trained
+    accuracy, folder = result.records("eval")[0]["acc"], run.scratch / "inference"
+    run(
+        "stock",
+        "export_model.py",
+        recipe,
+        f"Global.checkpoints={result.folder}/best_accuracy",
+        f"Global.save_inference_dir={folder}",
+    )
+    start = f"Global.pretrained_model={folder}"
+    assert f"acc:{accuracy}" in run("vendored", "eval.py", recipe, start).output.partition("metric eval")[2]
+    run("vendored", "export_model.py", recipe, start, f"Global.save_inference_dir={run.scratch}/again")
+    assert (run.scratch / "again" / "inference.pdiparams").read_bytes() == (folder / "inference.pdiparams").read_bytes()
+    tuned = run("vendored", "train.py", recipe, start, "Global.fine_tune=true", "Global.epoch_num=1", out="tuned")
+    assert tuned.records("eval")[0]["acc"] == accuracy
+    run("stock", "eval.py", tuned.folder / "config.yml", f"Global.checkpoints={tuned.folder}/best_accuracy")
+
+
 def test_the_checkouts_scripts_work_with_our_checkpoint(run, trained):
     recipe, result = trained
     accuracy, weights = result.records("eval")[0]["acc"], f"Global.checkpoints={result.folder}/best_accuracy"

@@ -1,9 +1,11 @@
 """An exported model comes back as weights that compute the same."""
 
+import copy
 import json
 import os
 import re
 import shutil
+import types
 from pathlib import Path
 
 import cv2
@@ -17,10 +19,13 @@ from ppocr.data.resize import fit_line
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.build import build_network
 from ppocr.training.checkpoint.assigning import assign
+from ppocr.training.compat.families import family_named
 from ppocr.training.config import load_config
+from ppocr.training.data.loading.batches import Batch
 from ppocr.training.errors import Refusal
 from ppocr.training.pretrained.recipes import TRAINING_ONLY, image_shape_of, recipe_for
 from ppocr.training.pretrained.sources import locate
+from ppocr.training.pretrained.training_parts import measure_norms
 from ppocr.training.pretrained.weights import read_for
 from ppocr.training.resolve import resolve
 from tests.harness import ROOT, SAMPLES
@@ -105,6 +110,27 @@ def tiny(tmp_path_factory):
 def test_another_architecture_is_refused_with_the_recipe_that_fits(tiny):
     with pytest.raises(Refusal, match=r"another architecture.* where this model has backbone.*PP-OCRv6_tiny_rec.yml"):
         imported("rec/PP-OCRv6/PP-OCRv6_small_rec.yml", tiny)
+
+
+def test_merged_norms_are_measured_so_that_training_starts_from_the_same_function(tiny):
+    model, stored = imported("rec/PP-OCRv6/PP-OCRv6_tiny_rec.yml", tiny)
+    images = np.random.default_rng(2).normal(size=(16, 3, 48, 320)).astype("float32")
+    expected = outputs(model, images)
+
+    def with_batch_statistics():
+        copied = copy.deepcopy(model)
+        copied.eval()
+        for name, layer in copied.named_sublayers():
+            layer.training = name in stored.folded_norms
+        return np.abs(outputs(copied, images) - expected).max()
+
+    assert with_batch_statistics() > 0.02
+    batches = (Batch(0, [images], ["noise"] * 16) for _ in range(1))
+    data = types.SimpleNamespace(batch_sizes=lambda _: [16], batches=lambda *_: batches, incidents={})
+    measure_norms(model, stored.folded_norms, data, family_named("rec"))
+    model.eval()
+    np.testing.assert_allclose(outputs(model, images), expected, atol=1e-4)
+    assert with_batch_statistics() < 1e-3
 
 
 def cut(name, size):
