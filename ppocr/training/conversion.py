@@ -43,7 +43,7 @@ def convert_pretrained_model(config: Config, overridden: Collection[str]) -> Non
     if misfit:
         raise Refusal(
             f"{location} has {arrays[misfit].shape[-1]:,} classes and this config's model "
-            f"{tensors[misfit].shape[-1]:,}. Give the dictionary that it was trained with as Global.character_dict_path."
+            f"{tensors[misfit].shape[-1]:,}. Give its own dictionary as Global.character_dict_path."
         )
     content = pickle.dumps(arrays, protocol=4)
     path = downloads.cache_dir() / "models" / "converted" / f"{hashlib.sha256(content).hexdigest()[:16]}.pdparams"
