@@ -7,13 +7,15 @@ from typing import Any, Sequence
 import cv2
 import numpy as np
 
-from ppocr.data.arguments import one_of
+from ppocr.data.arguments import warn_once
 from ppocr.data.sample import Sample
 
 
 class DecodeImage:
     def __init__(self, img_mode: str = "RGB", channel_first: bool = False, ignore_orientation: bool = False) -> None:
-        self.img_mode = one_of("DecodeImage.img_mode", img_mode, ("BGR", "RGB", "GRAY"))
+        self.img_mode = img_mode if img_mode in ("RGB", "GRAY") else "BGR"  # as PaddleOCR reads any other value
+        if img_mode != self.img_mode:
+            warn_once(f"DecodeImage.img_mode is {img_mode!r}, which is read as BGR. Write one of: BGR, RGB, GRAY.")
         self.channel_first = channel_first
         self.ignore_orientation = ignore_orientation
 

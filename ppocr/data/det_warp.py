@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ppocr.data import polygons
-from ppocr.data.arguments import construct
+from ppocr.data.arguments import construct, warn_once
 from ppocr.data.sample import Sample, keep_boxes
 from ppocr.data.view import GeometricTransform, View, fit_frame, move_points, rotation, translation
 from ppocr.registry import look_up
@@ -81,8 +81,10 @@ class IaaAugment(GeometricTransform):
 
     @staticmethod
     def _step(entry: Mapping[str, Any]) -> GeometricTransform:
-        if not isinstance(entry, Mapping) or set(entry) - {"type", "args"}:
+        if not isinstance(entry, Mapping) or "type" not in entry:
             raise ValueError(f"IaaAugment has the step {entry!r}. Write each like {{type: Fliplr, args: {{p: 0.5}}}}.")
+        for key in set(entry) - {"type", "args"}:
+            warn_once(f"The IaaAugment step {entry['type']} has {key} beside its args, so it is ignored.")
         steps: dict[str, type] = {step.__name__: step for step in (Affine, Fliplr, Flipud, Resize)}
         return construct(look_up("IaaAugment step", entry.get("type"), steps), entry.get("args"))
 

@@ -200,18 +200,29 @@ def test_dictionary_with_a_bom_and_crlf(tmp_path):
     ("entry", "message"),
     [
         ({"RecAugg": None}, "Did you mean RecAug"),
-        ({"RecAug": {"tia_probb": 1}}, "RecAug has no setting tia_probb. Did you mean tia_prob"),
         ({"RecResizeImg": None}, "needs a value for image_shape"),
         ({"RecResizeImg": None, "image_shape": [3, 32, 100]}, "indented below"),
         ({"NormalizeImage": {"scale": "1/zero"}}, "fraction"),
         ({"IaaAugment": {"augmenter_args": [{"type": "Fog"}]}}, "IaaAugment step Fog"),
         ({"ColorJitter": {"hue": 0.9}}, "ColorJitter.hue"),
-        ({"DecodeImage": {"img_mode": "CMYK"}}, "BGR, RGB, GRAY"),
     ],
 )
 def test_mistakes_are_named(entry, message):
     with pytest.raises(ValueError, match=message):
         create_operators([entry], GLOBAL)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"RecAug": {"tia_probb": 1}}, "RecAug has no setting tia_probb, so it is ignored. Did you mean tia_prob"),
+        ({"IaaAugment": {"augmenter_args": [{"type": "Fliplr", "p": 0.5}]}}, "has p beside its args"),
+        ({"DecodeImage": {"img_mode": "CMYK"}}, "BGR, RGB, GRAY"),
+    ],
+)
+def test_what_upstream_ignores_is_a_warning_given_once(caplog, entry, message):
+    assert len(create_operators([entry, entry], GLOBAL)) == 2
+    assert caplog.text.count(message) == 1
 
 
 def test_every_shipped_recipe_builds_and_is_left_unchanged():

@@ -9,6 +9,7 @@ import re
 from typing import Any, Iterable, Iterator
 
 import yaml
+from rapidfuzz.distance import Levenshtein
 
 from ..errors import Refusal
 from ..options import (
@@ -28,6 +29,11 @@ from .reader import ConfigError, holder_of, load_config, merge_config
 
 logger = logging.getLogger("ppocr")
 
+# PaddleOCR does not look at these while their switch is off.
+_READ_ONLY_WITH = {
+    "use_amp": ("amp_level", "amp_dtype", "amp_custom_black_list", "amp_custom_white_list", "scale_loss"),
+    "use_ema": ("ema_decay", "ema_gamma", "ema_decay_type"),
+}
 _SECTION = Kind("a section of keys and values", lambda value: isinstance(value, dict))
 _TRANSFORMS = Kind(
     'a list with one transform to an item, such as "- RecAug:"',
@@ -64,6 +70,7 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
     section = config["Global"]
     if "Train" in required and is_unset(section.get("epoch_num")):
         raise Refusal("Global.epoch_num is not set. Give the number of epochs to train.")
+    _drop_unread_mistakes(section)
     options = Options.read(section)
     for name, value in section.items():
         # Components read the section too: give them 5 for 5.0, and the default for an empty value.
@@ -82,6 +89,16 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
             if kind and value is not None:
                 values[key] = kind.read(f"{place}.{key}", value)
     return options
+
+
+def _drop_unread_mistakes(section: Config) -> None:
+    for switch, names in _READ_ONLY_WITH.items():
+        for name in names if not section.get(switch) else ():
+            try:
+                Options.read({name: section.get(name)})
+            except Refusal as refusal:
+                logger.warning("%s It is ignored, since Global.%s is off.", refusal, switch)
+                del section[name]
 
 
 def _check_data_section(mode: str, section: Config) -> None:
@@ -139,13 +156,20 @@ def _refuse_misspelt_override(config: Config, key: str) -> None:
     if not isinstance(holder, dict) or name in holder:
         return
     meant = _likely_meant(name, place, holder)
-    if meant:
+    if meant and not _is_slip(name, meant.rpartition(".")[2]):
+        logger.warning("-o %s: the config has no such key, and it may be ignored. Did you mean %s?", key, meant)
+    elif meant:
         raise Refusal(
             f"-o {key}: there is no such key. Did you mean {meant}? "
             "If your own code reads this key, add it to the YAML file."
         )
-    if place == "Global" and name not in (*known_keys(place), *RETIRED_KEYS):
+    elif place == "Global" and name not in (*known_keys(place), *RETIRED_KEYS):
         logger.warning("-o %s: the trainer does not know this key, and only passes it on to the components.", key)
+
+
+def _is_slip(typed: str, known: str) -> bool:
+    """A key that only resembles another may be one that PaddleOCR ignores, and its command must still run."""
+    return known.startswith(typed) or Levenshtein.distance(typed.lower(), known.lower()) <= 2
 
 
 def _explain_yaml_error(error: yaml.YAMLError) -> str:
