@@ -23,6 +23,7 @@ setup(
         "Pillow",
         "PyYAML",
         "charset-normalizer",
+        "lmdb",
         "pyclipper",
         "rapidfuzz",
         "requests",

@@ -15,6 +15,7 @@ from .compat.families import family_of, members, model_type
 from .config import Config
 from .data.loading.batches import BatchSource
 from .data.loading.data_warnings import warn_about_data
+from .data.loading.nothing_to_learn import require_some_text
 from .data.loading.sources import open_source
 from .errors import Refusal
 from .fine_tuning.characters import restrict_output_layer
@@ -77,6 +78,7 @@ def open_data(
     time_steps = time_step_meter(model, config, precision)
     train = open_source(config, "Train", time_steps=time_steps, report_dir=report_dir)
     closing.callback(train.close)
+    require_some_text(train.reader.section, train.audit)
     evaluation = None
     if config.get("Eval"):
         evaluation = open_source(config, "Eval", report_dir=report_dir)

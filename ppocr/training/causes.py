@@ -24,6 +24,7 @@ class Cause(enum.Enum):
     OVER_TIME_STEPS = "labels too long for the model's time steps"
     UNKNOWN_CLASS = "labels that are not in label_list"
     BAD_BOXES = "labels that are not a list of boxes"
+    DETECTION_LABEL = "lines of a detection label file"
     REJECTED = "samples that a transform rejected"
     FAILED = "samples that could not be loaded"
 
@@ -33,12 +34,20 @@ class Cause(enum.Enum):
     RECOMPOSED = "labels with accents or spaces respelt as in the dictionary"
     TRIMMED = "labels with spaces around them removed"
     INNER_TAB = "labels with a tab or line break read as a space"
+    EXTRA_COLUMN = "lines with an extra column, which is ignored"
+    LOWERCASED = "labels put in lower case"
     DEGENERATE_POLYGON = "degenerate polygons ignored"
     UNJOINED = "joined labels that were too long, trained unjoined"
     UNMIXED = "samples with no partner to mix with"
     RETRIED = "samples augmented again after a transform failed"
 
-    # Samples that check_data doubts.
+    # Samples that are used as they are, and are likely wrong.
+    CROSSED_EDGES = "polygons whose edges cross"
+    REPEATED_BOX = "repeats of a box"
+    RELABELLED_BOX = "repeats of a box with a different text"
+    UPRIGHT_CROP = "crops stored upright, taller than wide"
+    TINY_CROP = "crops under 8 pixels high"
+    SQUEEZED_CROP = "crops squeezed to under a third of their width"
     BLANK_IMAGE = "images of one flat colour"
     BOX_OUTSIDE = "images with a box mostly outside them"
     REPEATED = "repeats of an earlier image and its label"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from typing import Any, Callable
 
 
 class Explained(Exception):
@@ -15,6 +16,21 @@ class Refusal(Explained):
     """The config, the data or the weights cannot be trained on."""
 
     exit_code = 2
+
+
+class ComponentFailed(Refusal):
+    """A component cannot work with what the config gives it. `diagnosis` then looks for the keys at fault."""
+
+    def __init__(
+        self,
+        message: str,
+        mode: str | None = None,
+        shape: tuple[int, ...] | None = None,
+        attempt: Callable[[tuple[int, ...]], Any] | None = None,
+    ) -> None:
+        """`mode` is Train or Eval if its data is involved. `attempt` runs the model again, on another `shape`."""
+        super().__init__(message)
+        self.mode, self.shape, self.attempt = mode, shape, attempt
 
 
 class TrainingFailed(Explained):

@@ -171,6 +171,7 @@ class Options:
     loader_timeout_seconds: float = _option(NOT_NEGATIVE, 300)
     eval_cache_mb: float = _option(NOT_NEGATIVE, 256)
     use_shrink_schedule: bool = _option(SWITCH, False)
+    trial_batch: bool = _option(SWITCH, True)
 
     @classmethod
     def read(cls, section: Mapping[str, Any]) -> Options:

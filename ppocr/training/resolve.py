@@ -17,6 +17,7 @@ from .compat.head_sizes import fill_in_head_sizes
 from .config import Config
 from .config.read_only import read_only
 from .data.labels.dictionary import dictionary_of, prepare_dictionary, spare_download, use_entries
+from .data.section import Section
 from .errors import Refusal
 from .fine_tuning import characters
 from .fine_tuning.recipe import adapt_recipe
@@ -46,7 +47,9 @@ def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint |
         spare_download(source.dictionary() or [])
         if options.fine_tune:
             characters.extend_dictionary(draft, overridden, source)
-    resolve_dictionary(draft, checkpoint)
+    # PaddleOCR's detectors and classifiers ignore a dictionary, even one that does not exist.
+    if model_type(draft) not in ("det", "cls") or Section(draft, "Train").text_encoder:
+        resolve_dictionary(draft, checkpoint)
     return _finished(draft)
 
 

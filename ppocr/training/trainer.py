@@ -19,10 +19,13 @@ from .compat import host, patches
 from .compat.families import family_of
 from .config import Config
 from .data.loading.batches import Batch, BatchSource
+from .diagnosis.explaining import explaining
 from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
 from .evaluator import Evaluator, Limits
 from .options import Options
+from .pretrained.weights import blaming_another_model
 from .reporting import summary
+from .reporting.no_learning import warn_if_nothing_was_learnt
 from .reporting.profiling import Profiler
 from .reporting.step_log import StepLog
 from .reporting.trackers import Trackers
@@ -38,6 +41,7 @@ from .step.precision import Precision
 from .step.schedule import Schedule, Schedulers
 from .step.training_metric import TrainingMetric
 from .step.update import Update, Updater
+from .trial import Trial
 
 logger = logging.getLogger("ppocr")
 
@@ -53,8 +57,10 @@ def train(draft: Config, overridden: Collection[str], status: Status, stop: Stop
         checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
         config, options = resolve(draft, overridden, checkpoint)
         report_dir = Path(options.save_model_dir) if ranks.is_first else None
-        trainer = Trainer.from_config(config, options, ranks, status, stop, checkpoint, report_dir, closing)
-        trainer.resume(checkpoint)
+        with explaining(config):
+            trainer = Trainer.from_config(config, options, ranks, status, stop, checkpoint, report_dir, closing)
+            trainer.resume(checkpoint)
+            trainer.try_a_batch()
         ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
         trainer.train()
 
@@ -89,6 +95,7 @@ class Trainer:
         if eval_data:
             limits = Limits(options.micro_batch_size)
             self.evaluator = Evaluator(model, eval_data, family, post_process, metric, autocast, ranks, limits)
+        self._trial = Trial(config, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family, post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
         self._step_log = StepLog(options)
@@ -134,6 +141,15 @@ class Trainer:
             train_data=train_data,
             eval_data=eval_data,
         )
+
+    def try_a_batch(self) -> None:
+        """Refuses now a config that would fail in its first step or, an hour later, in its first evaluation."""
+        if not self.options.trial_batch:
+            return
+        if not (self.options.use_sync_bn and self.ranks.count > 1):  # a rank that failed would leave the others waiting
+            self._trial.try_training(self.train_data)
+        if self.eval_data:
+            self._trial.try_evaluation(self.eval_data)
 
     def train(self, log_writer: Any = None) -> None:
         """`log_writer` is a script's own, of upstream's kind."""
@@ -206,7 +222,7 @@ class Trainer:
         is_scored = progress.evaluated_step == progress.global_step and progress.best
         if not self.evaluator or is_scored or not (self.schedule.is_evaluation_due(progress) or self.end_reason):
             return None
-        self._require_usable_weights()
+        self.require_usable_weights()
         if self._saver.unsaved_seconds > SECONDS_AT_RISK:
             self._save([LATEST])
         metrics = self._try_to_evaluate("cur metric")
@@ -220,7 +236,7 @@ class Trainer:
         progress, is_ending = self.progress, bool(self.end_reason)
         names = self._saver.names_due(progress, self.schedule.is_epoch_done(progress), is_ending, bool(new_best))
         if names:
-            self._require_usable_weights()
+            self.require_usable_weights()
         progress.is_step_unfinished = False
         if not (new_best or is_ending):
             if names:
@@ -242,13 +258,13 @@ class Trainer:
                 f"there is no best model. Mend the cause and resume, which evaluates it. {self._last_evaluation_error}"
             )
 
-    def _require_usable_weights(self) -> None:
+    def require_usable_weights(self) -> None:
         progress = self.progress
         if self.end_reason and not progress.applied_updates:
+            if self._last_batch_error:
+                raise health.no_first_step(self._last_batch_error)
             skipped = summary.counts(progress.skipped)
-            raise TrainingFailed(
-                f"Every update was skipped, so nothing was learnt ({skipped}). {self._last_batch_error}"
-            )
+            raise TrainingFailed(f"Every update was skipped, so nothing was learnt ({skipped}).")
         if progress.skip_streak and not self.ranks.decide(self.updater.has_sound_weights):
             raise Diverged(f"at step {progress.global_step} even samples that trained before give no finite loss")
 
@@ -309,7 +325,8 @@ class Trainer:
     def resume(self, checkpoint: Checkpoint | None, epochs_done: int = 0) -> None:
         """`epochs_done` is for a script that has loaded a checkpoint itself."""
         if checkpoint:
-            self.progress = resuming.restore(checkpoint, self.updater, self.schedule, self.train_data)
+            with blaming_another_model(self.model, checkpoint):
+                self.progress = resuming.restore(checkpoint, self.updater, self.schedule, self.train_data)
             if self.evaluator:
                 self.evaluator.restore(checkpoint.own_state() or {})
         else:
@@ -367,3 +384,5 @@ class Trainer:
             summary.log_outcome(
                 progress, self.main_indicator, *saved, self.train_data, self.eval_data, bool(self.options.fine_tune)
             )
+            if self.end_reason and self.ranks.is_first:
+                warn_if_nothing_was_learnt(self.config, self.options, progress, self.main_indicator, self.eval_data)

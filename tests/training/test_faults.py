@@ -53,7 +53,13 @@ def test_a_batch_that_raises_is_left_out_of_its_update_and_named(trainer):
 
 def test_errors_in_every_batch_end_the_run_with_the_error(trainer):
     result = trainer.run(trainer.recipe(), hook="on_loss(lambda call, batch: throw(KeyError('boom')))")
-    result.refused("Too many batches have failed: 3", "boom", code=1)
+    result.refused("The first training step fails in Loss", "boom")
+    result = trainer.run(
+        trainer.recipe(),
+        "Global.epoch_num=4",
+        hook="on_loss(lambda call, batch: throw(KeyError('boom')) if call > 1 else None)",
+    )
+    result.refused("Too many batches have failed: 10", "boom", code=1)
 
 
 def test_divergence_leaves_the_last_good_checkpoint(trainer, reference):
@@ -115,7 +121,7 @@ def test_a_training_metric_that_fails_changes_nothing_but_the_log(trainer, refer
 
 def test_a_failed_evaluation_does_not_cost_the_weights(trainer, reference):
     hook = "on_model(lambda model, images: model.training or throw(ValueError('boom')))"
-    result = trainer.run(reference[0], "Global.eval_batch_step=3", hook=hook)
+    result = trainer.run(reference[0], "Global.eval_batch_step=3", "Global.trial_batch=false", hook=hook)
     result.refused("no evaluation succeeded", "boom", code=1)
     assert largest_difference(result.weights(), reference[1].weights()) == 0
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-IGNORED_TEXTS = ("###", "*")
+from ..data.labels.box_labels import IGNORED_TEXTS
 
 
 class Box(NamedTuple):

@@ -15,6 +15,12 @@ from .survey import Survey
 MAX_BARS = 30
 SIZE_BARS = 12
 MAX_LISTED_CHARACTERS = 200
+LONG_ENTRIES = "Dictionary entries of several characters"
+THEIR_FATE = (
+    "Labels are looked up one character (one Unicode code point) at a time, so each of these keeps a class that is "
+    "never taught and never read. A label that holds one is spelt with its parts, and loses any part that has no line "
+    "of its own in the dictionary."
+)
 SIZE_TITLES = {
     inspector.IMAGE_WIDTHS: "Image width, in pixels",
     inspector.IMAGE_HEIGHTS: "Image height, in pixels",
@@ -71,17 +77,21 @@ def characters(survey: Survey, training: Survey) -> Content:
     counts, unknown = survey.characters, survey.unknown_characters
     if not counts:
         return None
+    entries = (survey.dataset.dictionary or frozenset()) if survey is training else frozenset()
+    long_entries = sorted(entry for entry in entries if len(entry) > 1)
     ranked = [Bar(_character(each), count, each in unknown) for each, count in counts.most_common()]
     charts = [html.bar_chart("Most frequent" if len(ranked) > MAX_BARS else "Frequency", ranked[:MAX_BARS])]
     if len(ranked) > MAX_BARS:
         charts.append(html.bar_chart("Rarest", ranked[MAX_BARS:][-MAX_BARS:]))
     lists = {"Outside the dictionary (red in the charts)": unknown}
     if survey is training:
-        unused = sorted((survey.dataset.dictionary or frozenset()).difference(counts))
+        unused = sorted(entries.difference(counts, long_entries))
         lists["In the dictionary but in no label"] = Counter(dict.fromkeys(unused, 0))
     elif training.characters:
         lists["In no training label"] = Counter({c: n for c, n in counts.items() if c not in training.characters})
     listed = [_character_list(title, found) for title, found in lists.items() if found]
+    if long_entries:
+        listed += [_character_list(LONG_ENTRIES, Counter(dict.fromkeys(long_entries, 0))), tag("p", THEIR_FATE)]
     return [tag("h3", "Characters"), tag("p", len(counts), " different characters."), listed, html.gallery(charts)]
 
 
@@ -89,7 +99,7 @@ def _character(character: str) -> Content:
     if character == " ":
         return tag("i", "space")
     # A Cyrillic A or a full-width digit looks like the character that the dictionary does have.
-    name = "" if character.isascii() else f"U+{ord(character):04X} {unicodedata.name(character, '')}"
+    name = ", ".join(f"U+{ord(each):04X} {unicodedata.name(each, '')}" for each in character if not each.isascii())
     return tag("span", html.label(character), title=name or None)
 
 

@@ -1,4 +1,4 @@
-"""check-data: says whether training would start, and writes a page about the data."""
+"""check-data: takes a dry run of training, and writes a page about the data."""
 
 from __future__ import annotations
 
@@ -96,8 +96,11 @@ def _conclude(report: Report) -> None:
         if survey.dataset.reader:
             counts = f"{survey.usable:,} of {survey.dataset.audit.lines:,}"
             logger.info("%s: %s samples are usable after decoding.", survey.mode, counts)
+    for sentence in report.forecast.sentences() if report.forecast else ():
+        logger.info(sentence)
     if report.device_problem:
-        logger.warning("This machine lacks the recipe's device. %s", report.device_problem)
+        message = "This machine lacks the recipe's device, so memory and time were not measured. %s"
+        logger.warning(message, report.device_problem)
     if report.page:
         logger.info("The full report is %s", report.page.absolute())
     if report.obstacle:

@@ -1,4 +1,4 @@
-"""Builds the trainer as `trainer.train` does, but on the CPU, and leaves the run's folder alone."""
+"""Builds the trainer as `trainer.train` does, and leaves the run's folder alone."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..checkpoint.resuming import choose_checkpoint
 from ..checkpoint.stored import Checkpoint
 from ..compat import patches
 from ..config import Config
+from ..diagnosis.explaining import explaining
 from ..errors import Refusal, exit_code_of, message_for
 from ..options import Options
 from ..resolve import resolve
@@ -43,8 +44,7 @@ def start_dry_run(draft: Config, overridden: Collection[str], closing: contextli
         device.select(Options.read(draft["Global"]))
     except Refusal as refusal:
         dry_run.device_problem = str(refusal)
-    # The GPU may be full with a run, or on another machine; no check needs it.
-    if dry_run.device_problem or not device.is_cpu():
+        # The data may be checked on one machine, and trained on with another.
         draft["Global"]["use_amp"] = False
         device.select(Options())
     patches.adopt_hosts_logger()
@@ -63,7 +63,9 @@ def _build_trainer(dry_run: DryRun, draft: Config, overridden: Collection[str], 
     require_writable(Path(given.save_model_dir), "Global.save_model_dir")
     checkpoint = dry_run.checkpoint = choose_checkpoint(draft, given, status.launch)
     dry_run.config, options = resolve(draft, overridden, checkpoint)
-    dry_run.trainer = Trainer.from_config(dry_run.config, options, ranks, status, stop, checkpoint, None, closing)
-    dry_run.trainer.resume(checkpoint)
+    with explaining(dry_run.config):
+        dry_run.trainer = Trainer.from_config(dry_run.config, options, ranks, status, stop, checkpoint, None, closing)
+        dry_run.trainer.resume(checkpoint)
+        dry_run.trainer.try_a_batch()
     with logging_from(logging.WARNING):
         dry_run.trainer.log_plan()

@@ -15,6 +15,7 @@ from ..data.labels.audit import listed_names
 from ..data.labels.findings import Unusable
 from ..data.labels.image_paths import locate
 from ..data.loading import images
+from ..data.loading.crop_shapes import CropJudge
 from ..data.loading.label_reader import LabelReader
 from ..data.loading.readers import Loaded, Reader
 from ..data.loading.sample_seeds import Seeder
@@ -44,6 +45,7 @@ class Inspector(Reader):
         self._reader = dataset.reader
         self._has_boxes, self._has_classes = dataset.has_boxes, dataset.has_classes
         self._has_text = bool(dataset.section.text_encoder)
+        self._judge_crop = CropJudge(dataset.section)
         self._counts_characters = self._has_text and not dataset.audit.characters
         self._can_load = dataset.can_transform
         self._loads_all = dataset.can_transform and not dataset.is_audited
@@ -126,9 +128,9 @@ class Inspector(Reader):
         self._tallies[IMAGE_WIDTHS][width] += 1
         self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
-        if not is_flat or (self._has_boxes and not boxes_in(label)):  # a detector learns from empty pages too
-            return []
-        return [(Cause.BLANK_IMAGE, f"{width} x {height} pixels")]
+        is_blank = is_flat and not (self._has_boxes and not boxes_in(label))  # a detector learns from empty pages too
+        cause = Cause.BLANK_IMAGE if is_blank else self._has_text and self._judge_crop(width, height, label or "")
+        return [(cause, f"{width} x {height} pixels")] if cause else []
 
     def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
         if not self._has_boxes:

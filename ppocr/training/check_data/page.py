@@ -41,6 +41,8 @@ def _summary(report: Report) -> Content:
         notices.append(
             html.notice("warning", tag("b", "This machine lacks the device."), _lines(report.device_problem))
         )
+    if report.forecast:
+        notices.append(html.notice("info", _lines("\n".join(report.forecast.sentences()))))
     notices += [html.notice("warning", _lines(message)) for message in report.warnings]
     headings = ["Section", "Samples", "Usable", "Problems"]
     return notices, html.table(headings, map(_summary_row, report.surveys))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.labels.audit import listed_names
 from ..data.labels.image_paths import ImageFinder, locate
-from ..data.labels.label_files import LabelFile, short_names
+from ..data.labels.label_files import open_labels, short_names
 from ..data.loading.guards import Sample
 from ..data.loading.label_reader import LabelReader
 from ..data.loading.sampling import Task
@@ -55,7 +55,7 @@ def _in_label_files(dataset: Dataset, sources: Collection[str]) -> Iterator[tupl
     for path, file in zip(section.label_files, short_names(section.label_files)):
         lines = {int(line) for name, _, line in (source.rpartition(":") for source in sources) if name == file}
         with contextlib.suppress(Explained):  # the file has changed since it was checked
-            rows = LabelFile(path, section, finder, dataset.dictionary).rows() if lines else ()
+            rows = open_labels(path, section, finder, dataset.dictionary).rows() if lines else ()
             for line, name, label in itertools.islice((row for row in rows if row[0] in lines), len(lines)):
                 found = next(filter(None, map(finder.find, listed_names(name) or [name])), None)
                 yield f"{file}:{line}", found and locate(section.data_dir, found), label

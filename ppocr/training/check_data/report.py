@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # a report is also made when Paddle and OpenCV have not been imported
+    from .first_updates import Forecast
     from .survey import Survey
 
 MAX_JSON_PLACES = 10_000
@@ -21,6 +22,7 @@ class Report:
     device_problem: str | None = None
     warnings: list[str] = field(default_factory=list)
     surveys: list[Survey] = field(default_factory=list)
+    forecast: Forecast | None = None
     page: Path | None = None
 
     @property
@@ -30,7 +32,7 @@ class Report:
         if not self.obstacle:
             return "Training would start" + (" on a machine with the recipe's device." if self.device_problem else ".")
         if self.has_started:
-            return "Training would start, and then stop in its first epoch."
+            return "Training would start, and then fail in its first epoch or its first evaluation."
         return "Training would be refused." if self.exit_code == 2 else "Training would fail before its first step."
 
     def as_data(self) -> dict[str, Any]:
@@ -41,6 +43,7 @@ class Report:
             "obstacle": self.obstacle,
             "device_problem": self.device_problem,
             "warnings": self.warnings,
+            "forecast": self.forecast and asdict(self.forecast),
             "page": self.page and str(self.page),
             "sections": {survey.mode: _section_data(survey) for survey in self.surveys},
         }

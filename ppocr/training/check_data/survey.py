@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ..causes import Cause
 from ..data.labels.findings import Finding, Findings
-from ..data.loading import sampling
+from ..data.loading import crop_shapes, sampling
 from ..data.loading.data_report import Reporter
 from ..data.loading.label_reader import LabelReader
 from ..data.loading.pool import Pool
@@ -78,7 +78,7 @@ class Survey:
     def problems(self) -> list[Problem]:
         audit = self.dataset.audit
         groups = [(LEFT_OUT, audit.unusable), (LEFT_OUT, self.failures), (ALTERED, audit.altered)]
-        groups += [(DOUBTFUL, self.doubts), (DUPLICATE, self.duplicates)]
+        groups += [(DOUBTFUL, audit.doubtful), (DOUBTFUL, self.doubts), (DUPLICATE, self.duplicates)]
         return [Problem(effect, *item) for effect, found in groups for item in found.items()]
 
 
@@ -95,6 +95,10 @@ def take_survey(dataset: Dataset) -> Survey:
             progress.update(len(task.keys))
     for cause, finding in (*survey.failures.items(), *survey.doubts.items()):
         finding.remedy = REMEDIES.get(cause, "")
+        if cause in crop_shapes.REMEDIES:
+            finding.remedy = (
+                f"That is {finding.count / len(dataset.keys):.0%} of the crops. {crop_shapes.REMEDIES[cause]}"
+            )
     return survey
 
 

@@ -93,11 +93,13 @@ def family_of(config: Config) -> Family:
     name = algorithm if algorithm in _FAMILIES else model_type(config)
     if algorithm.startswith("pp-formulanet"):
         name = "pp_formulanet"
-    family = family_named(
-        name, any(member.get("algorithm") in _TAKE_LABELS.split() for member in member_configs(config))
-    )
+    family = family_named(name, takes_labels(config))
     feed = _TRAINING_FEEDS_BY_LOSS.get((config.get("Loss") or {}).get("name", ""))
     return replace(family, training_feed=feed) if feed else family
+
+
+def takes_labels(config: Config) -> bool:
+    return any(member.get("algorithm") in _TAKE_LABELS.split() for member in member_configs(config))
 
 
 def member_configs(config: Config) -> list[Config]:

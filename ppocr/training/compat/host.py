@@ -12,12 +12,13 @@ import hashlib
 import importlib
 import itertools
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import Any, Iterator
 
 from ..config import Config
-from ..errors import Explained, Refusal, describe
+from ..errors import ComponentFailed, Explained, Refusal, describe
 from ..runtime import tuning
 
 ROOT = Path(__file__).absolute().parents[3]
@@ -30,6 +31,7 @@ UPSTREAM_READERS = {
         "c9e2c38b395bf68a 4282bbea079b02f8"
     ),
     "multi_scale_sampler.py": "6b972525c62f16a0 0ad280bb9f62407a 7bc713534ed1b612",
+    "lmdb_dataset.py": "6f0c0d3456732f33 6d88de88b5c0d043",  # of its first class alone, without punctuation
 }
 
 
@@ -42,7 +44,8 @@ def building(section: str) -> Iterator[None]:
         raise
     except Exception as error:
         logging.getLogger("ppocr").debug("Building %s failed", section, exc_info=True)
-        raise Refusal(f"The config's {section} section cannot be built. {describe(error)}") from error
+        mode = next((mode for mode in ("Train", "Eval") if section.startswith(mode)), None)
+        raise ComponentFailed(f"The config's {section} section cannot be built. {describe(error)}", mode) from error
 
 
 def optional(module: str, name: str) -> Any:
@@ -82,6 +85,8 @@ def has_edited_reader(file_name: str) -> bool:
     if not path.is_file():
         return False
     code = b"".join(path.read_bytes().split())
+    if file_name == "lmdb_dataset.py":  # its other classes, and its formatting, have changed more often
+        code = re.sub(rb"""['",()]""", b"", code[code.find(b"classLMDBDataSet(") :].partition(b"classLMDBDataSetSR")[0])
     return hashlib.sha256(code).hexdigest()[:16] not in UPSTREAM_READERS[file_name].split()
 
 
@@ -90,7 +95,8 @@ def _data_class(kind: str, module: str, name: Any) -> Any:
     if not callable(found):
         raise Refusal(
             f"There is no {kind} named {name} here. This project reads label files (SimpleDataSet, and "
-            "MultiScaleDataSet with MultiScaleSampler); in a PaddleOCR checkout it also uses the checkout's classes."
+            "MultiScaleDataSet with MultiScaleSampler) and LMDBDataSet; in a PaddleOCR checkout it also uses the "
+            "checkout's classes."
         )
     return found
 

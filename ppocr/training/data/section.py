@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import functools
+import os
 from dataclasses import dataclass
 
 from ..config import Config
 from ..errors import Refusal
 from ..options import Options
 
+DATABASES, DATABASE_FILE = "LMDBDataSet", "data.mdb"
+# A database counts as a label file.
 LABEL_FILE_DATASETS = frozenset(
-    ["SimpleDataSet", "MultiScaleDataSet", "TextDetDataset", "TextRecDataset", "MSTextRecDataset", "KieDataset"]
+    [
+        "SimpleDataSet",
+        "MultiScaleDataSet",
+        "TextDetDataset",
+        "TextRecDataset",
+        "MSTextRecDataset",
+        "KieDataset",
+        DATABASES,
+    ]
 )
 
 # The encoders that look a label up in the dictionary character by character.
@@ -55,13 +66,23 @@ class Section:
         return str(self.dataset.get("data_dir") or "")
 
     @property
+    def has_databases(self) -> bool:
+        return self.dataset.get("name") == DATABASES
+
+    @property
     def label_files(self) -> list[str]:
+        if self.has_databases:
+            return sorted(
+                os.path.normpath(folder) for folder, _, names in os.walk(self.data_dir) if DATABASE_FILE in names
+            )
         paths = self.dataset.get("label_file_list") or []
         return [paths] if isinstance(paths, str) else [str(path) for path in paths]
 
     @property
     def ratios(self) -> list[float]:
         ratios, count = self.dataset.get("ratio_list"), len(self.label_files)
+        if self.has_databases and isinstance(ratios, list) and len(ratios) != count:
+            ratios = ratios[0] if len(ratios) == 1 else None  # PaddleOCR ignores the list, so it is never refused
         if not isinstance(ratios, list):
             ratios = [1.0 if ratios is None else ratios] * count
         if len(ratios) != count or not all(isinstance(ratio, (int, float)) and ratio >= 0 for ratio in ratios):

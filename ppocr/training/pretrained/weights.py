@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from dataclasses import dataclass, replace
-from typing import Any, Collection
+from typing import Any, Collection, Iterator, Sequence
 
 from ..checkpoint.assigning import assign, fits
+from ..checkpoint.stored import Checkpoint
 from ..compat.families import members
 from ..compat.paddle_files import Arrays, require_finite
 from ..config import Config
 from ..data.labels.dictionary import find_dictionary, read_dictionary
 from ..errors import Refusal
 from ..options import Options
+from ..runtime import logs
 from . import characters, recipes, training_parts
 from .inference import matching, tracing
 from .inference.graph import UnusableModel
+from .other_models import require_same_model
 from .sources import ModelSource, locate
 
 logger = logging.getLogger("ppocr")
@@ -93,6 +97,8 @@ def load_pretrained(
     """Returns what was loaded."""
     tensors, source = model.state_dict(), locate(location, setting)
     stored = read_for(model, source, config, untouched)
+    if source.checkpoint:
+        require_same_model(model, source, stored.arrays, setting)
     matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, options)}
     usable = {key: array for key, array in matched.items() if fits(array, tensors[key])}
     if not usable:
@@ -112,17 +118,37 @@ def load_pretrained(
         location,
         stored.mapping,
     )
-    _report_the_rest([key for key in tensors if key not in usable and not key.startswith(tuple(untouched))], matched)
+    left = {
+        key: tensor for key, tensor in tensors.items() if key not in usable and not key.startswith(tuple(untouched))
+    }
+    _report_the_rest(left, matched)
     return replace(stored, arrays=usable)
 
 
-def _report_the_rest(left: list[str], matched: Arrays) -> None:
-    resized = [key for key in left if key in matched and characters.layout_of(key)]
-    if resized:
+@contextlib.contextmanager
+def blaming_another_model(model: Any, checkpoint: Checkpoint) -> Iterator[None]:
+    """For a resume, whose own refusal would blame the dictionary for any tensor that does not fit."""
+    try:
+        yield
+    except Refusal:
+        source = ModelSource(str(checkpoint.prefix), checkpoint)
+        require_same_model(model, source, match_names(model, source.read_weights())[0], "Global.checkpoints")
+        raise
+
+
+def _has_other_classes(key: str, stored: Sequence[int], wanted: Sequence[int]) -> bool:
+    """A layer of another width is no matter of the dictionary."""
+    layout = characters.layout_of(key)
+    return layout is not None and len(stored) == len(wanted) and stored[layout.axis] != wanted[layout.axis]
+
+
+def _report_the_rest(left: dict[str, Any], matched: Arrays) -> None:
+    if any(_has_other_classes(key, matched[key].shape, left[key].shape) for key in left if key in matched):
         logger.warning(
             "The pretrained head was made for a dictionary of another size, so this head starts untrained and "
             "accuracy will sit at 0 until it has learnt the characters. To keep what it knows, give the old "
-            "dictionary as Global.pretrained_dict_path."
+            "dictionary as Global.pretrained_dict_path.",
+            extra=logs.HINDERS_LEARNING,
         )
     groups = sorted({".".join(key.split(".")[:2]) for key in left})
     if groups:

@@ -20,6 +20,14 @@ def _is_non_finite(value: Any) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
+def records_in(folder: Path) -> Iterator[dict[str, Any]]:
+    if (folder / History.name).is_file():
+        with open(folder / History.name, "rb") as file:
+            for line in file:
+                with contextlib.suppress(ValueError):  # a line that a kill cut short
+                    yield json.loads(line)
+
+
 class History(Tracker):
     name = "metrics.jsonl"
 
@@ -27,7 +35,7 @@ class History(Tracker):
         self._path, self._picture = folder / self.name, folder / "curves.png"
         self._indicator = main_indicator
         # A resume does again whatever came after its checkpoint.
-        kept = [json.dumps(record) + "\n" for record in self._records() if 0 < first_step >= record["step"]]
+        kept = [json.dumps(record) + "\n" for record in records_in(folder) if 0 < first_step >= record["step"]]
         files.write_text(self._path, "".join(kept))
 
     def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
@@ -44,13 +52,6 @@ class History(Tracker):
         with contextlib.suppress(OSError):
             self._draw()
 
-    def _records(self) -> Iterator[dict[str, Any]]:
-        if self._path.is_file():
-            with open(self._path, "rb") as file:
-                for line in file:
-                    with contextlib.suppress(ValueError):  # a line that a kill cut short
-                        yield json.loads(line)
-
     def _draw(self) -> None:
         titles = {
             ("train", "loss"): "loss",
@@ -58,7 +59,7 @@ class History(Tracker):
             ("eval", self._indicator): self._indicator,
         }
         curves: dict[str, list[tuple[float, float]]] = {title: [] for title in titles.values()}
-        for record in self._records():
+        for record in records_in(self._path.parent):
             for (phase, name), title in titles.items():
                 if record["phase"] == phase and record.get(name) is not None:
                     curves[title].append((record["step"], record[name]))

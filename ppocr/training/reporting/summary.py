@@ -13,6 +13,7 @@ import paddle
 from ..causes import Cause
 from ..compat.families import family_of
 from ..config import Config
+from ..config.advice import as_overrides
 from ..data.loading.batches import BatchSource
 from ..runtime.ranks import Ranks
 from ..state import Progress
@@ -56,14 +57,16 @@ def log_plan(
     if warm_up >= total_steps:
         logger.warning(
             "The warm-up lasts %d updates and the run only %d, so it never trains at the full learning rate. "
-            "Lower Optimizer.lr.warmup_epoch, or train for longer.",
+            "Train for longer, or use %s",
             warm_up,
             total_steps,
+            as_overrides({"Optimizer.lr.warmup_epoch": round(total_steps / schedule.updates_per_epoch / 10, 2)}),
         )
     if options.cal_metric_during_train and family_of(config).training_feed is None:
         logger.warning("Global.cal_metric_during_train is ignored: this model is scored in evaluation only.")
     if options.eval_batch_epoch and isinstance(options.eval_batch_step, int):
-        logger.warning("Global.eval_batch_epoch is ignored unless Global.eval_batch_step is a list, such as [0, 2000].")
+        remedy = as_overrides({"Global.eval_batch_step": [0, options.eval_batch_step]})
+        logger.warning("Global.eval_batch_epoch is ignored unless Global.eval_batch_step is a list. Use %s", remedy)
 
 
 def log_outcome(

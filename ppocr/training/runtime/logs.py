@@ -16,6 +16,8 @@ logger = logging.getLogger("ppocr")
 _FORMAT = logging.Formatter("[%(asctime)s] %(name)s %(levelname)s: %(message)s", "%Y/%m/%d %H:%M:%S")
 # For a line that the progress bar stands in for on a terminal.
 BEHIND_THE_BAR = {"behind_the_bar": True}
+# For a warning that is repeated at the end, as the likely cause, if the run learns nothing.
+HINDERS_LEARNING = {"hinders_learning": True}
 
 
 class _Console(logging.Handler):
@@ -53,6 +55,20 @@ class _File(logging.Handler):
         self._waiting.clear()
 
 
+class _Hindrances(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "hinders_learning", False):
+            self.messages.append(record.getMessage())
+
+
+def hindrances() -> list[str]:
+    return [message for each in logger.handlers if isinstance(each, _Hindrances) for message in each.messages]
+
+
 def is_terminal() -> bool:
     return sys.stdout.isatty() and sys.stderr.isatty()
 
@@ -63,7 +79,7 @@ def start() -> logging.Logger:
             # A console's code page may lack a label's characters.
             stream.reconfigure(errors="backslashreplace")
     if not any(isinstance(handler, _Console) for handler in logger.handlers):
-        logger.handlers = [_Console(logging.INFO), _File()]
+        logger.handlers = [_Console(logging.INFO), _File(), _Hindrances()]
         for handler in logger.handlers:
             handler.setFormatter(_FORMAT)
     logger.setLevel(logging.DEBUG)

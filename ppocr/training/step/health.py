@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..causes import Cause
-from ..errors import Diverged, TrainingFailed
+from ..errors import Diverged, Refusal, TrainingFailed
 from ..state import Progress
 from .precision import LossScale
 from .update import Update
@@ -30,10 +30,20 @@ def record(update: Update, progress: Progress, scale: LossScale, batches_per_upd
     if not update.totals.failed_batches:
         return
     failed, seen = progress.skipped[Cause.FAILED_BATCH], progress.global_step * batches_per_update
-    is_streak = streak >= (LONGEST_STREAK if progress.applied_updates else LONGEST_OPENING_STREAK)
-    if is_streak or failed > max(FAILED_BATCHES_ALLOWED, FAILED_SHARE_ALLOWED * seen):
+    if not progress.applied_updates and streak >= LONGEST_OPENING_STREAK:
+        raise no_first_step(update.error)
+    if streak >= LONGEST_STREAK or failed > max(FAILED_BATCHES_ALLOWED, FAILED_SHARE_ALLOWED * seen):
         raise TrainingFailed(
             f"Too many batches have failed: {failed} by step {progress.global_step}. The last one: "
-            f"{update.error or 'none of its samples could be loaded'}. If they all fail, the transforms do not give "
-            "the model what it takes: compare keep_keys and image_shape with the recipe's. train.log has the traceback."
+            f"{update.error or 'none of its samples could be loaded'}. train.log has the traceback."
         )
+
+
+def no_first_step(error: str) -> Refusal:
+    """The trial batch has been through the model and the loss, so what is left is the gradient and its use."""
+    if not error:
+        return Refusal("No training step succeeded, since no sample of Train.dataset could be loaded for one.")
+    return Refusal(
+        f"No training step succeeded: each failed with {error.rstrip('.')}. Check the Loss and Optimizer sections, and "
+        "Global.freeze_layers. In training, train.log has the traceback."
+    )

@@ -12,7 +12,7 @@ import paddle
 from ..compat import norms
 from ..compat.families import members
 from ..config import Config
-from ..errors import Refusal, describe
+from ..errors import ComponentFailed, describe
 from ..runtime import device
 from .memory.wrapping import wrapped
 from .passes import dynamic_graph
@@ -44,7 +44,7 @@ def time_step_meter(model: Any, config: Config, precision: Precision) -> Callabl
             for context in (paddle.no_grad(), precision.autocast(), wrapped(heads, note), _in_training_mode(model)):
                 stack.enter_context(context)
             for member in members(model).values():
-                with contextlib.suppress(_Measured), _explaining(shape):
+                with contextlib.suppress(_Measured), _explaining(shape, measure):
                     member(paddle.zeros([2, *shape]))
         return min(steps)
 
@@ -64,14 +64,12 @@ def _in_training_mode(model: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining(shape: tuple[int, ...]) -> Iterator[None]:
+def _explaining(shape: tuple[int, ...], attempt: Callable[[tuple[int, ...]], int]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if isinstance(error, _Measured) or device.is_out_of_memory(error):
             raise
         logger.debug("The model failed on a blank image", exc_info=True)
-        raise Refusal(
-            f"The model cannot read images of {' x '.join(map(str, shape))} ({describe(error)}). "
-            "Check that image_shape under Train.dataset.transforms has the height that the architecture was made for."
-        ) from error
+        message = f"The first training step fails in the model, with {describe(error)}"
+        raise ComponentFailed(message, "Train", shape, attempt) from error

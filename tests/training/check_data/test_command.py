@@ -121,7 +121,7 @@ def test_a_checkouts_own_dataset_is_loaded_sample_by_sample(trainer, weights, co
 def test_samples_that_cannot_form_a_batch(trainer):
     config = trainer.recipe("cls", edit=lambda config: config["Train"]["dataset"]["transforms"].pop(-2))
     checked = check(trainer.scratch, config)
-    assert checked.code == 1 and "cannot form a batch" in checked.data["obstacle"]
+    assert checked.code == 2 and "cannot form a batch" in checked.data["obstacle"]
 
 
 def test_too_many_broken_images_end_it_as_they_end_training(trainer):

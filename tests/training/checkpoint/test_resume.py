@@ -62,7 +62,7 @@ def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
     recipe, expected = reference
     hook = f"""
         passes, replace = [], os.replace
-        on_loss(lambda call, batch: passes.append(call))
+        on_loss(lambda call, batch: passes.append(call) if call else None)
         def killing(source, target):
             if len(passes) == 4 and {where}:
                 os.killpg(0, signal.SIGKILL)
@@ -82,7 +82,7 @@ def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
 def test_a_full_disk_keeps_the_last_checkpoint_and_fails_only_at_the_end(trainer, reference):
     hook = """
         passes, save = [], paddle.save
-        on_loss(lambda call, batch: passes.append(call))
+        on_loss(lambda call, batch: passes.append(call) if call else None)
         def failing(content, path):
             save(content, path)
             if len(passes) > 4:

@@ -95,7 +95,7 @@ def test_weights_map_between_distillation_a_single_model_and_a_backbone(tmp_path
     assert largest_difference(arrays(single.backbone), arrays(distilled.Teacher.backbone)) == 0
     move(single, distilled)
     assert largest_difference(arrays(single), arrays(distilled.Teacher)) == 0
-    with pytest.raises(Refusal, match="none of the 2 tensors"):
+    with pytest.raises(Refusal, match="another model's weights, which fit 0%"):
         move(paddle.nn.Linear(2, 2), single)
 
 

@@ -41,8 +41,8 @@ def test_success_finishes_once_and_uploads_only_the_best(start):
 
 
 def test_the_runs_own_error_is_printed_last(start):
-    result = start(hook="on_loss(lambda call, batch: throw(KeyError('boom')))").finish()
-    assert (result.code, calls(result, "finish")) == (1, ["(1, True)"])
+    result = start(hook="on_loss(lambda call, batch: throw(KeyError('boom')) if call else None)").finish()
+    assert (result.code, calls(result, "finish")) == (2, ["(2, True)"])
     assert "boom" in result.output.splitlines()[-1]
 
 

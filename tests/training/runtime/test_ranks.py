@@ -40,7 +40,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
     """
     recipe = trainer.recipe(train=35, batch=4, edit=edit)  # the last update has one short batch, for one rank
     one = trainer.run(recipe, "Global.grad_accum_steps=4", out="one").ok()
-    two = launch(trainer, recipe, "Global.grad_accum_steps=2", hook=hook).ok()
+    two = launch(trainer, recipe, "Global.grad_accum_steps=2", "Global.trial_batch=false", hook=hook).ok()
 
     assert largest_difference(one.weights(), two.weights()) < 1e-5
     assert largest_difference(one.weights(), one.weights("iter_epoch_1")) > 1e-3

@@ -33,7 +33,7 @@ COUNT_READS = """
     patch("max __add__", lambda result, tensor, *_: placed(result, id(tensor) in on_host))
     patch("numpy item tolist __float__ __int__ __bool__ __index__", lambda result, tensor, *_: count(tensor) or result)
     patch("__getitem__", indexed)
-    on_loss(lambda call, batch: print("reads", len(reads)))
+    on_loss(lambda call, batch: print("reads", len(reads)) if call else None)
 """
 GUIDES = {"NRTR": {"nrtr_dim": 32, "num_decoder_layers": 1}, "SAR": {"enc_dim": 16}}
 

@@ -10,18 +10,32 @@ from typing import Any, Callable, Iterable, Iterator, Mapping
 import numpy as np
 
 from ...causes import Cause
+from ...config.advice import as_overrides
 from ...errors import Refusal
-from ..section import Section
+from ..section import DATABASE_FILE, Section
+from . import wrong_files
 from .box_labels import MAX_POLYGON_POINTS, TooManyPoints, check_boxes
-from .findings import Audit, Unusable
-from .image_paths import ImageFinder, suggest_data_dir
-from .label_files import LabelFile, short_names
+from .databases import Database
+from .findings import DOUBTFUL, Audit, Unusable
+from .image_paths import ImageFinder, suggest_data_dirs
+from .label_files import LabelFile, open_labels, short_names
 from .table import SampleTable, TableBuilder
 from .text_labels import TextLabels, accepts
 
 Note = Callable[[Cause, str], None]
 
 LINES_AT_ONCE = 256
+REMEDIES = {
+    Cause.DETECTION_LABEL: wrong_files.CUT_CROPS,
+    Cause.LOWERCASED: "The label encoder knows no capitals. -o Global.character_dict_path=auto can keep them.",
+    Cause.DEGENERATE_POLYGON: "A box needs three corners or more, in pixels and in their order around it.",
+    Cause.CROSSED_EDGES: (
+        "The model is taught only part of such a box, and the metric passes over it. List the corners in their order "
+        "around the box: top left, top right, bottom right, bottom left."
+    ),
+    Cause.REPEATED_BOX: "The metric counts one of the two as missed. Remove it.",
+    Cause.RELABELLED_BOX: "One of the two is likely wrong, and the metric counts it as missed. Remove it.",
+}
 
 
 class Auditor:
@@ -29,22 +43,30 @@ class Auditor:
 
     def __init__(self, section: Section, transforms: Mapping[str, Any]) -> None:
         self.audit = Audit(section.mode)
-        self.label_files: list[LabelFile] = []
+        self.label_files: list[LabelFile | Database] = []
         self._section = section
         self._transforms = transforms
         encoder = transforms.get(section.text_encoder or "")
         self._text = TextLabels.measure(section, encoder) if encoder else None
         self._check_label = self._label_check()
+        self.audit.has_boxes = self._check_label == self._check_boxes
+        self._reads_crops = bool(section.text_encoder) or "ClsLabelEncode" in transforms
         self._file, self._line = "", 0
         self._alterations: list[tuple[Cause, str]] = []
 
     def read(self) -> SampleTable:
         paths = self._section.label_files
+        if not paths and self._section.has_databases:
+            raise Refusal(
+                f"{self._section.key('data_dir')} is {self._section.data_dir or 'unset'}, and there is no LMDB "
+                f"database ({DATABASE_FILE}) in that folder or below it. For label files, use "
+                f"{as_overrides({self._section.key('name'): 'SimpleDataSet'})}"
+            )
         if not paths:
             raise Refusal(f"{self._section.key('label_file_list')} names no file. List your label files there.")
         table, finder = TableBuilder(), ImageFinder(self._section.data_dir)
         for path, self._file in zip(paths, short_names(paths)):
-            label_file = LabelFile(path, self._section, finder, self._text.characters if self._text else None)
+            label_file = open_labels(path, self._section, finder, self._text.characters if self._text else None)
             self._read_file(label_file, finder, table)
             table.end_file(self._file)
             self.label_files.append(label_file)
@@ -76,7 +98,7 @@ class Auditor:
             return self._check_class
         return lambda label, note: label
 
-    def _read_file(self, label_file: LabelFile, finder: ImageFinder, table: TableBuilder) -> None:
+    def _read_file(self, label_file: LabelFile | Database, finder: ImageFinder, table: TableBuilder) -> None:
         peculiarities = dict.fromkeys(label_file.peculiarities)
         check_label, note, alterations = self._check_label, self._note, self._alterations
         for line, name, label in self._doubtful_rows(label_file, finder, table):
@@ -84,6 +106,10 @@ class Auditor:
             try:
                 if label is None:
                     raise Unusable(Cause.NO_LABEL, repr(name))
+                if self._reads_crops and wrong_files.is_box_list(label):
+                    raise Unusable(Cause.DETECTION_LABEL, repr(label[:60]))
+                if line in label_file.extra_columns:
+                    note(Cause.EXTRA_COLUMN, label_file.extra_columns[line])
                 if not (name.isascii() and label.isascii()):
                     _check_decoded(name + label)
                 found = finder.find(name) or self._find_listed(name, finder)
@@ -100,23 +126,25 @@ class Auditor:
                 ) from error
             while alterations:
                 cause, detail = alterations.pop(0)
-                self.audit.altered.add(cause, self._source, detail)
+                (self.audit.doubtful if cause in DOUBTFUL else self.audit.altered).add(cause, self._source, detail)
         if peculiarities:
             self.audit.formats[label_file.path] = list(peculiarities)
 
     def _doubtful_rows(
-        self, label_file: LabelFile, finder: ImageFinder, table: TableBuilder
+        self, label_file: LabelFile | Database, finder: ImageFinder, table: TableBuilder
     ) -> Iterator[tuple[int, str, str | None]]:
         """Stretches of flawless text lines go straight into the table, in half the time."""
         rows, text = label_file.rows(), self._text
         while stretch := list(itertools.islice(rows, LINES_AT_ONCE)):
             self.audit.lines += len(stretch)
             lines, names, labels = zip(*stretch)
-            is_whole = None not in labels and "".join(names).isprintable()
+            is_whole = None not in labels and "".join(names).isprintable() and not label_file.extra_columns
+            is_whole = is_whole and not any(map(wrong_files.is_box_list, labels))
             if text and is_whole and tuple(map(finder.find, names)) == names and text.take_if_flawless(labels):
                 table.extend(lines, names, labels)
             else:
                 yield from stretch
+            label_file.extra_columns.clear()
 
     @property
     def _source(self) -> str:
@@ -137,15 +165,19 @@ class Auditor:
 
     def _check_boxes(self, label: str, note: Note) -> str:
         try:
-            return check_boxes(label, note)
+            return check_boxes(label, note, self.audit.boxes)
         except Unusable:
             if accepts(self._transforms["DetLabelEncode"], label, "polys"):
+                self.audit.boxes[False] += 1
                 return label
             raise
 
     def _check_class(self, label: str, note: Note) -> str:
         for spelling in (label, label.strip()):
             if accepts(self._transforms["ClsLabelEncode"], spelling):
+                if spelling != label:
+                    note(Cause.TRIMMED, repr(label))
+                self.audit.classes[spelling] += 1
                 return spelling
         classes = self._section.arguments("ClsLabelEncode").get("label_list")
         raise Unusable(Cause.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
@@ -164,28 +196,49 @@ class Auditor:
             Cause.MISSING_IMAGE: self._missing_image_remedy,
             Cause.OVER_MAX_LENGTH: self._length_remedy,
             Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
-            Cause.NO_LABEL: lambda: f"A line is an image's path, a tab and the label; {key('delimiter')} sets another.",
+            Cause.NO_LABEL: self._no_label_remedy,
             Cause.UNDECODABLE: lambda: f"Save the whole file as UTF-8, or name its encoding in {key('encoding')}.",
             Cause.UNKNOWN_CLASS: lambda: "List every class in Global.label_list, in quotes.",
-            Cause.BAD_BOXES: lambda: 'A label reads [{"transcription": "text", "points": [[x, y], ...]}, ...].',
+            Cause.BAD_BOXES: self._boxes_remedy,
         }
-        for cause in remedies.keys() & self.audit.unusable.keys():
-            self.audit.unusable[cause].remedy = remedies[cause]()
+        for findings in (self.audit.unusable, self.audit.altered, self.audit.doubtful):
+            for cause, finding in findings.items():
+                finding.remedy = remedies[cause]() if cause in remedies else REMEDIES.get(cause, "")
+        if Cause.EXTRA_COLUMN in self.audit.altered:
+            setting = as_overrides({key("extra_columns"): False})
+            self.audit.altered[Cause.EXTRA_COLUMN].remedy = f"If it is part of the label, use {setting}"
+
+    def _other_kind_of_file(self) -> str:
+        return next(filter(None, map(wrong_files.what_it_is, self._section.label_files)), "")
+
+    def _no_label_remedy(self) -> str:
+        if self._section.has_databases:
+            return "The database has no label-NNNNNNNNN for these. Its num-samples may be too high."
+        form = f"A line is an image's path, a tab and the label; {self._section.key('delimiter')} sets another."
+        return self._other_kind_of_file() + form
+
+    def _boxes_remedy(self) -> str:
+        form = 'A label reads [{"transcription": "text", "points": [[x, y], ...]}, ...].'
+        has_lists = any("[" in detail for _, detail in self.audit.unusable[Cause.BAD_BOXES].places[:20])
+        return form if has_lists else f"{wrong_files.NEEDS_BOXES} {form}"
 
     def _missing_image_remedy(self) -> str:
         section = self._section
+        if section.has_databases:
+            return "The database has a label for these, and no image-NNNNNNNNN."
         places = self.audit.unusable[Cause.MISSING_IMAGE].places
         names = [name for _, name in places[:: max(1, len(places) // 5)]][:5]
-        folder = suggest_data_dir(names, section.data_dir, section.label_files)
-        if folder:
-            return f"They do exist under {folder}: set {section.key('data_dir')} to that."
+        folders = suggest_data_dirs(names, section.data_dir, section.label_files)
+        if folders:
+            setting = as_overrides({section.key("data_dir"): folders[0]})
+            return f"They do exist under {' or '.join(folders)}: {setting} finds them."
         bare_names = [name.replace("\\", "/").rpartition("/")[2] for name in names]
-        folder = suggest_data_dir(bare_names, section.data_dir, section.label_files) if bare_names != names else ""
-        if folder:
-            return f"Files of these names are in {folder}: correct the folders in the label file."
+        folders = suggest_data_dirs(bare_names, section.data_dir, section.label_files) if bare_names != names else []
+        if folders:
+            return f"Files of these names are in {' or '.join(folders)}: correct the folders in the label file."
         start = f"Paths in a label file start from {section.key('data_dir')}, which is {section.data_dir or 'unset'}."
         garbled = f" If the names look garbled, name the label file's encoding in {section.key('encoding')}."
-        return start if "".join(names).isascii() else start + garbled
+        return self._other_kind_of_file() + (start if "".join(names).isascii() else start + garbled)
 
     def _length_remedy(self) -> str:
         assert self._text

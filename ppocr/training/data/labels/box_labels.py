@@ -5,29 +5,41 @@ from __future__ import annotations
 import ast
 import json
 import math
+from collections import Counter
 from typing import Any, Callable
 
 from ...causes import Cause
+from .box_geometry import edges_cross, repeats
 from .findings import Unusable
 
 MAX_POLYGON_POINTS = 10_000
 MAX_COORDINATE = 1_000_000
 MAX_PYTHON_LITERAL_LENGTH = 500_000
 IGNORED = "###"
+IGNORED_TEXTS = (IGNORED, "*")
 
 
 class TooManyPoints(Exception):
     pass
 
 
-def check_boxes(label: str, note: Callable[[Cause, str], None]) -> str:
-    """The label as JSON that any `DetLabelEncode` reads, with degenerate polygons turned into ignored regions."""
+def check_boxes(label: str, note: Callable[[Cause, str], None], tally: Counter[bool]) -> str:
+    """The label as JSON that any `DetLabelEncode` reads, with degenerate polygons turned into ignored regions.
+
+    `tally` counts the boxes by whether they are ignored.
+    """
     try:
         boxes, is_json = _parse(label.strip())
         sound = [_sound_box(box, note) for box in boxes]
     except (ValueError, TypeError, KeyError, SyntaxError, OverflowError, RecursionError, MemoryError) as error:
         reason = f"a box has no {error}" if isinstance(error, KeyError) else str(error)
         raise Unusable(Cause.BAD_BOXES, f"{reason}: {label[:80]!r}") from error
+    tally.update(not box or box["transcription"] in IGNORED_TEXTS for box in sound)
+    texts = [box for box in sound if box and box["transcription"] not in IGNORED_TEXTS]
+    for first, second in repeats(texts) if len(texts) > 1 else ():
+        one, other = first["transcription"], second["transcription"]
+        cause = Cause.REPEATED_BOX if one == other else Cause.RELABELLED_BOX
+        note(cause, f"{one!r} and {other!r} at {first['points']}")
     if is_json and all(after is before for after, before in zip(sound, boxes)):
         return label.strip()
     return json.dumps([box for box in sound if box])
@@ -58,6 +70,8 @@ def _sound_box(box: dict[str, Any], note: Callable[[Cause, str], None]) -> dict[
         box = {**box, "points": points}
     if not isinstance(box.get("transcription"), str):
         box = {**box, "transcription": str(box.get("transcription", ""))}
+    if not math.isnan(area) and box["transcription"] not in IGNORED_TEXTS and edges_cross(points):
+        note(Cause.CROSSED_EDGES, str(points))
     if area >= 1:
         return box
     note(Cause.DEGENERATE_POLYGON, str(points))

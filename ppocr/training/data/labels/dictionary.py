@@ -18,7 +18,7 @@ from ...errors import Refusal
 from ...options import Options
 from ...runtime import downloads, files
 from ..section import LABEL_FILE_DATASETS, Section
-from .label_files import unquote, usable_rows
+from .label_files import unquote, usable_rows, why_no_labels
 from .text_files import TextFile, open_text
 
 logger = logging.getLogger("ppocr")
@@ -228,7 +228,8 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
             return _cached(read_dictionary(saved), AUTO_NAME)
     entries = characters_in_labels(config)
     if not entries:
-        raise Refusal(f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from.")
+        problem = f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from."
+        raise Refusal(f"{problem} {why_no_labels(Section(config, 'Train'))}".rstrip())
     path = _cached(entries, AUTO_NAME)
     logger.info("Built a dictionary of %d characters from the training labels, %s", len(entries), path)
     return path

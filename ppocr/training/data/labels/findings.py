@@ -14,6 +14,7 @@ MAX_DETAIL_LENGTH = 200
 FEW_LEFT = 0.2
 
 OVER_LONG = (Cause.OVER_MAX_LENGTH, Cause.OVER_TIME_STEPS)
+DOUBTFUL = (Cause.CROSSED_EDGES, Cause.REPEATED_BOX, Cause.RELABELLED_BOX)
 
 
 class Unusable(Exception):
@@ -60,10 +61,14 @@ class Audit:
     lines: int = 0  # without blank lines and headers
     unusable: Findings = field(default_factory=Findings)
     altered: Findings = field(default_factory=Findings)
+    doubtful: Findings = field(default_factory=Findings)  # used as they are
     formats: dict[str, list[str]] = field(default_factory=dict)  # what was recognised in each unusual file
     characters: Counter[str] = field(default_factory=Counter)  # of text labels whose images exist
     unknown_characters: Counter[str] = field(default_factory=Counter)
     needed_steps: Counter[int] = field(default_factory=Counter)  # how many labels need each number of CTC steps
+    classes: Counter[str] = field(default_factory=Counter)  # of a classifier's usable labels
+    has_boxes: bool = False  # whether the labels were read as a detector's
+    boxes: Counter[bool] = field(default_factory=Counter)  # of a detector's, by whether they are ignored
     time_steps: int | None = None  # what the model has, on its widest input
     longest_label: int | None = None  # what the label encoder accepts
 
@@ -88,3 +93,4 @@ class Audit:
             yield f"Characters outside the dictionary: {self.unknown_summary()}"
         yield from self.unusable.report("Left out")
         yield from self.altered.report("Altered")
+        yield from self.doubtful.report("Doubtful")

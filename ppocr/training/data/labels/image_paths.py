@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Iterator
 
 from ...runtime.downloads import is_url
+from . import databases
 
 IMAGE_SUFFIX = r"\.(?i:jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgp]m|jp2)"
 IMAGE_NAME = re.compile(rf"{IMAGE_SUFFIX}(\"\s*\])?$")
@@ -48,6 +49,8 @@ class ImageFinder:
         return next((other for other in spellings if other != name and (is_url(other) or self.exists(other))), None)
 
     def exists(self, name: str) -> bool:
+        if databases.MARK in name and databases.is_record(name):
+            return databases.has_image(os.path.join(self.data_dir, name))
         folder, slash, file_name = name.rpartition("/")
         listing = self._listings.get(folder)
         if listing is not None and file_name in listing:
@@ -73,13 +76,13 @@ class ImageFinder:
                 self._listed_names += len(self._listings[folder])
 
 
-def suggest_data_dir(names: list[str], data_dir: str, label_files: list[str]) -> str:
-    """The nearest folders under which most of these missing images do exist, as "a or b"; empty if there is none."""
+def suggest_data_dirs(names: list[str], data_dir: str, label_files: list[str]) -> list[str]:
+    """The nearest folders under which most of these missing images do exist."""
     for ring in _rings_of_folders(data_dir, label_files):
         found = {os.path.realpath(folder): str(folder) for folder in ring if _has_most(folder, names)}
         if found:
-            return " or ".join(list(found.values())[:3])
-    return ""
+            return list(found.values())[:3]
+    return []
 
 
 def _has_most(folder: Path, names: list[str]) -> bool:

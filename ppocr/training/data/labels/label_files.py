@@ -9,10 +9,13 @@ import re
 from collections import Counter
 from typing import AbstractSet, Iterator
 
+from ...config.advice import as_overrides
 from ...errors import Refusal
-from ..section import Section
+from ..section import DATABASE_FILE, DATABASES, Section
+from .databases import Database
 from .image_paths import IMAGE_SUFFIX, ImageFinder, looks_like_image
 from .text_files import MAX_LINE_LENGTH, open_text
+from .wrong_files import CUT_CROPS, is_box_list, what_it_is
 
 SNIFFED_LINES = 200
 MAX_HEADER_LINES = 10
@@ -41,16 +44,28 @@ def short_names(paths: list[str]) -> list[str]:
     return [name if names.count(name) == 1 else path for name, path in zip(names, paths)]
 
 
+def open_labels(
+    path: str, section: Section, finder: ImageFinder, characters: AbstractSet[str] | None
+) -> LabelFile | Database:
+    """One of `section.label_files`."""
+    return Database(path, section) if section.has_databases else LabelFile(path, section, finder, characters)
+
+
 class LabelFile:
     """`characters` is the dictionary, if labels are text; it helps to tell whose the quotes are."""
 
     def __init__(self, path: str, section: Section, finder: ImageFinder, characters: AbstractSet[str] | None) -> None:
+        if os.path.isfile(os.path.join(path, DATABASE_FILE)) or os.path.basename(path) == DATABASE_FILE:
+            folder = path if os.path.isdir(path) else os.path.dirname(path)
+            settings = {section.key("name"): DATABASES, section.key("data_dir"): folder}
+            raise Refusal(f"{path} is an LMDB database, not a label file. Use {as_overrides(settings)}")
         if not os.path.isfile(path):
             raise Refusal(
                 f"The label file {path} does not exist (looked from {os.getcwd()}). "
                 f"Point {section.key('label_file_list')} at yours."
             )
         self.path = path
+        self.extra_columns: dict[int, str] = {}  # what `rows` has cut from single lines, for its caller to take
         self._section, self._finder, self._characters = section, finder, characters
         self._text = open_text(path, section.dataset.get("encoding"), section.key("encoding"))
         filled = ((number, line) for number, line in self._records() if line.strip(BLANK))
@@ -72,7 +87,8 @@ class LabelFile:
             f"a header up to line {max(self._header, default=0)}": bool(self._header),
             "spreadsheet quoting": self._is_quoted,
             f"labels in column {(self._label_column or 0) + 1}, images in column {self._name_column + 1} "
-            "and no other column used": self._label_column is not None and not self._section.dataset.get("ds_width"),
+            "and any extra column ignored": self._label_column is not None
+            and not self._section.dataset.get("ds_width"),
         }
         return [peculiarity for peculiarity, applies in found.items() if applies]
 
@@ -85,10 +101,10 @@ class LabelFile:
                 continue
             if is_plain:
                 name, found, label = line.partition(delimiter)
-                if found:
+                if found and delimiter not in label:
                     yield number, name, label
                     continue
-            yield (number, *self._split(line))
+            yield (number, *self._split(number, line))
 
     def aspect_ratios(self) -> Iterator[tuple[int, float]]:
         """Width over height from the two last columns, which `ds_width` asks for."""
@@ -103,18 +119,38 @@ class LabelFile:
     def _records(self) -> Iterator[tuple[int, str]]:
         return _with_cells_joined(self._text.lines()) if self._text.has_quotes else self._text.lines()
 
-    def _split(self, line: str) -> tuple[str, str | None]:
+    def _split(self, number: int, line: str) -> tuple[str, str | None]:
         if self._label_column is not None:
             cells = _cells(line, self._delimiter, self._is_quoted)
             if len(cells) > max(self._name_column, self._label_column):
                 return cells[self._name_column], cells[self._label_column]
         name, label = self._name_and_rest(line)
+        if label and self._delimiter in label:
+            label = self._without_extra_columns(number, label)
         if not self._is_quoted or label is None:
             return name, label
         cell = label.strip(" \t")
         if cell.startswith('"'):
             return unquote(name), unquote(cell) if is_quoted(cell) else None
         return unquote(name), label
+
+    def _without_extra_columns(self, number: int, rest: str) -> str:
+        """For a line with more columns than the file began with. PaddleOCR reads the second column alone."""
+        delimiter, setting = self._delimiter, self._section.dataset.get("extra_columns")
+        # Another delimiter than a tab may be text, unless a spreadsheet would have quoted it or no class stands for it.
+        is_no_text = self._is_quoted or (self._characters is not None and delimiter not in self._characters)
+        if setting is not None or not (delimiter == "\t" or (is_no_text and delimiter != " ")):
+            return rest
+        cells = rest.lstrip("\t")
+        quoted = re.match(rf" *{QUOTED}", cells) if self._is_quoted else None
+        end = cells.find(delimiter, quoted.end() if quoted else 0)
+        label, extra = cells[:end], cells[end:].strip(f" {delimiter}")
+        is_inside_boxes = label.lstrip().startswith("[{") and not label.rstrip().endswith("}]")
+        if end <= 0 or is_inside_boxes or (not extra and delimiter != "\t"):
+            return rest
+        if extra:
+            self.extra_columns[number] = f"{cells[:end][:80]!r} is the label, and {extra!r} is not"
+        return label
 
     def _name_and_rest(self, line: str) -> tuple[str, str | None]:
         name, found, rest = line.partition(self._delimiter)
@@ -238,10 +274,19 @@ class LabelFile:
 
 def usable_rows(section: Section, path: str) -> Iterator[tuple[str, str]]:
     """The image's name and the label of each line that has both, with no other check."""
-    finder = ImageFinder(section.data_dir)
-    for _, name, label in LabelFile(path, section, finder, None).rows():
-        if label and (looks_like_image(name) or finder.find(name)):
+    finder, is_text = ImageFinder(section.data_dir), bool(section.text_encoder)
+    for _, name, label in open_labels(path, section, finder, None).rows():
+        if label and not (is_text and is_box_list(label)) and (looks_like_image(name) or finder.find(name)):
             yield name, label
+
+
+def why_no_labels(section: Section) -> str:
+    """Sentences about the section's files, if they are of another kind."""
+    for path in section.label_files:
+        rows = itertools.islice(open_labels(path, section, ImageFinder(section.data_dir), None).rows(), SNIFFED_LINES)
+        if any(label and is_box_list(label) for _, _, label in rows):
+            return f"{path} is a detection label file. {CUT_CROPS}"
+    return "".join(map(what_it_is, section.label_files))
 
 
 def _with_cells_joined(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -68,6 +68,8 @@ class TextLabels:
         if len(text) > self.max_text_length or len(known) > self.longest:
             self.longest_seen = max(self.longest_seen, len(text))
             raise Unusable(Cause.OVER_MAX_LENGTH, f"{len(text)} characters: {text!r}")
+        if seen != text:
+            note(Cause.LOWERCASED, f"{text!r} becomes {seen!r}")
         if len(known) < len(seen):
             note(Cause.LOST_CHARACTERS, f"{text!r} becomes {known!r}")
         # CTC needs a blank between two equal characters.

@@ -70,6 +70,13 @@ class Source:
             if self._cache and all(index in self._cache for index in indices):
                 self._pool.close()
 
+    def peek(self, index: int, most_samples: int) -> list[Any]:
+        """The fields of a batch's first samples. They are loaded here, and count towards nothing."""
+        task = self._task(self._plan, index)
+        task.keys = task.keys[:most_samples]
+        loaded = self.reader(task)
+        return self._collated(loaded) if loaded.sources and self._collate else loaded.fields
+
     def close(self) -> None:
         self._pool.close()
 

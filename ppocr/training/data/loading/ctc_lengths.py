@@ -7,6 +7,7 @@ from typing import Any, Callable, Sequence, Tuple
 
 import numpy as np
 
+from ...config.advice import as_overrides
 from ..section import Section
 
 TimeSteps = Callable[[Tuple[int, ...]], int]
@@ -54,4 +55,11 @@ def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, .
 def _width_setting(section: Section, channels: int, height: int, width: int) -> str:
     if section.sampler:
         return f"A width of {width} in Train.sampler.{'max_w' if section.dataset.get('ds_width') else 'scales'}"
-    return f"image_shape: [{channels}, {height}, {width}] in the Train and Eval transforms"
+    keys = [
+        f"{mode}.dataset.transforms.{name}.image_shape"
+        for mode in ("Train", "Eval")
+        for name in ("RecResizeImg", "SVTRRecResizeImg")
+        if section.config.get(mode) and name in Section(section.config, mode).transform_names
+    ]
+    setting = f"image_shape: [{channels}, {height}, {width}] in the Train and Eval transforms"
+    return f"{setting}, as by {as_overrides(dict.fromkeys(keys, [channels, height, width]))}" if keys else setting

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections import Counter
 from pathlib import Path
 
 from ...causes import Cause
-from ...errors import Refusal, TrainingFailed
-from ...runtime import files
+from ...config.advice import as_overrides
+from ...errors import ComponentFailed, TrainingFailed
+from ...runtime import files, logs
 from ..labels import findings
 from ..labels.audit import encoding_remedy
 from ..labels.findings import Audit, Findings
@@ -20,6 +22,8 @@ logger = logging.getLogger("ppocr")
 NAMED_IN_LOG = 10
 # So many failures in a row mean that the data has gone away; the rest of the epoch need not be tried.
 MAX_FAILURES_IN_A_ROW = 1000
+HINDERING_SHARE = 0.5  # of the labels
+HINDERING_CAUSES = (Cause.LOST_CHARACTERS, Cause.CROSSED_EDGES, Cause.DEGENERATE_POLYGON)
 ROUTINE_CAUSES = (Cause.REJECTED, Cause.OVER_TIME_STEPS)
 
 
@@ -42,9 +46,11 @@ class Reporter:
             return
         self.write()
         cause = faults.most_common(1)[0][0]
-        override = f" To go on without them, raise Global.max_bad_sample_ratio above {share:.2f}." * bool(audit.usable)
-        raise Refusal(
-            f"Only {audit.usable:,} of the {audit.lines:,} lines in {self._section.key('label_file_list')} are usable. "
+        setting = as_overrides({"Global.max_bad_sample_ratio": math.ceil(100 * share) / 100})
+        override = f" {setting} would go on without them." * bool(audit.usable)
+        key = self._section.key("data_dir" if self._section.has_databases else "label_file_list")
+        raise ComponentFailed(
+            f"Only {audit.usable:,} of the {audit.lines:,} lines in {key} are usable. "
             f"Mainly {audit.unusable[cause].summary(cause)}{override}{self._see_report}"
         )
 
@@ -56,11 +62,15 @@ class Reporter:
         verb = "Left out" if self._section.is_training else "Cannot score"
         for cause, finding in audit.unusable.items():
             logger.warning("%s: %s %s", mode, verb, finding.summary(cause))
-        for cause, finding in audit.altered.items():
-            logger.warning("%s: %s", mode, finding.summary(cause))
+        for cause, finding in (*audit.altered.items(), *audit.doubtful.items()):
+            hinders = cause in HINDERING_CAUSES and finding.count > HINDERING_SHARE * audit.usable
+            logger.warning("%s: %s", mode, finding.summary(cause), extra=logs.HINDERS_LEARNING if hinders else None)
         if audit.unknown_characters:
-            space = " Spaces need Global.use_space_char=true." if " " in audit.unknown_characters else ""
-            remedies = space + encoding_remedy(self._section, audit.unknown_characters)
+            remedies = encoding_remedy(self._section, audit.unknown_characters)
+            if " " in audit.unknown_characters:
+                remedies += " -o Global.use_space_char=true adds the space."
+            if audit.unknown_characters.keys() - {" "} and self._section.is_training:
+                remedies += " -o Global.character_dict_path=auto builds a dictionary from the training labels."
             logger.warning("%s: characters outside the dictionary: %s.%s", mode, audit.unknown_summary(20), remedies)
         logger.info(
             "%s: %s of %s samples are usable.%s", mode, f"{audit.usable:,}", f"{audit.lines:,}", self._see_report
@@ -124,7 +134,7 @@ class Reporter:
 
     @property
     def _has_findings(self) -> bool:
-        return bool(self._audit.unusable or self._audit.altered or self.failures)
+        return bool(self._audit.unusable or self._audit.altered or self._audit.doubtful or self.failures)
 
     @property
     def _see_report(self) -> str:

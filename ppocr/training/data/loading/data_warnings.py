@@ -7,19 +7,24 @@ import json
 import logging
 import math
 import os
+import random
 import statistics
 import unicodedata
-from collections import Counter
-from typing import Iterator
+from collections import Counter, defaultdict
+from typing import Any, Iterator
 
-from PIL import Image
+import numpy as np
 
 from ...config import Config
+from ...config.advice import as_overrides
+from ...runtime import logs
 from ...runtime.downloads import is_url
 from ..labels.audit import listed_names
+from ..labels.box_labels import IGNORED_TEXTS
+from ..labels.databases import is_record
 from ..labels.image_paths import locate
 from ..section import Section
-from . import images
+from . import crop_shapes, images, nothing_to_learn
 from .batches import BatchSource
 from .label_reader import LabelReader
 
@@ -28,7 +33,9 @@ logger = logging.getLogger("ppocr")
 SAMPLED_IMAGES = 40
 SAMPLED_LABELS = 500
 COMPARED_SAMPLES = 200
+MEASURED_CROPS = 200
 SIZE_FACTOR = 3
+NOTABLE_SHARE, MOST = 0.05, 0.5
 # Arabic's ta marbuta and alef maqsura, and Hebrew's final forms, end words and never begin them.
 FINAL_LETTERS = frozenset("\u0629\u0649\u05da\u05dd\u05df\u05e3\u05e5")
 
@@ -36,15 +43,68 @@ FINAL_LETTERS = frozenset("\u0629\u0649\u05da\u05dd\u05df\u05e3\u05e5")
 def warn_about_data(config: Config, train: BatchSource, evaluation: BatchSource | None) -> list[str]:
     """Logs the warnings, and returns them."""
     training, testing = _label_reader(train), _label_reader(evaluation)
-    found = [_overridden_batch_size(Section(config, "Train"))]
+    hindering = [message for source in (train, evaluation) for message in _faults_of(source)]
+    others = [_overridden_batch_size(Section(config, "Train"))]
     if training and training.section.text_encoder:
-        found.append(_reading_order(training))
+        hindering.append(_reading_order(training))
     if training and testing:
-        found += [_shared_images(training, testing), _text_sizes(training, testing)]
-    messages = [message for message in found if message]
-    for message in messages:
-        logger.warning(message)
-    return messages
+        hindering.append(_text_sizes(training, testing))
+        others.append(_shared_images(training, testing))
+    for reader in filter(None, (training, testing)):
+        for share, message in _unreadable_crops(reader):
+            (hindering if share > MOST else others).append(message)
+    for message in filter(None, hindering + others):
+        logger.warning(message, extra=logs.HINDERS_LEARNING if message in hindering else None)
+    return list(filter(None, hindering + others))
+
+
+def _faults_of(source: Any) -> Iterator[str | None]:
+    reader = _label_reader(source)
+    if reader is None:
+        return
+    yield nothing_to_learn.no_boxes(reader.section, source.audit)
+    yield _boxes_outside(reader)
+    if reader.section.is_training:
+        yield nothing_to_learn.one_label(reader, [reader.table[row][1] for row in _drawn(reader, SAMPLED_LABELS)])
+        yield nothing_to_learn.no_text_in_targets(reader, source.audit)
+
+
+def _drawn(reader: LabelReader, count: int) -> list[int]:
+    """For a share. Even steps could fall in with a pattern in the file."""
+    return sorted(random.Random(0).sample(range(len(reader.table)), min(count, len(reader.table))))
+
+
+def _unreadable_crops(reader: LabelReader) -> Iterator[tuple[float, str]]:
+    rows, judge = _drawn(reader, MEASURED_CROPS), crop_shapes.CropJudge(reader.section)
+    found = defaultdict(list)
+    for row in rows if reader.section.text_encoder else ():
+        size = _image_size(_path(reader, row))
+        cause = judge(*size, reader.table[row][1]) if size else None
+        if cause:
+            found[cause].append(row)
+    for cause, faulty in found.items():
+        share, about = len(faulty) / len(rows), "about " * (len(rows) < len(reader.table))
+        if share >= NOTABLE_SHARE:
+            examples = ", ".join(map(reader.source, faulty[:3]))
+            finding = f"{reader.section.mode}: {about}{share:.0%} of the samples are {cause}, such as {examples}."
+            yield share, f"{finding} {crop_shapes.REMEDIES[cause]}"
+
+
+def _boxes_outside(reader: LabelReader) -> str | None:
+    section = reader.section
+    if "DetLabelEncode" not in section.transform_names or section.arguments("DecodeImage").get("ignore_orientation"):
+        return None
+    rows, faulty = _drawn(reader, SAMPLED_IMAGES), []
+    for row in rows:
+        size, centres = _image_size(_path(reader, row)), [np.mean(each, 0) for each in _outlines(reader.table[row][1])]
+        if size and not all(0 <= x <= size[0] and 0 <= y <= size[1] for x, y in centres):
+            faulty.append(row)
+    if len(faulty) <= MOST * len(rows):
+        return None
+    return (
+        f"{section.mode}: {len(faulty)} of {len(rows)} lines checked have boxes outside their image, such as "
+        f"{reader.source(faulty[0])}. The images may have been resized or rotated after labelling, or x and y swapped."
+    )
 
 
 def _label_reader(source: BatchSource | None) -> LabelReader | None:
@@ -67,7 +127,7 @@ def _overridden_batch_size(section: Section) -> str | None:
         return None
     return (
         f"Train.loader.batch_size_per_card ({asked}) has no effect, because Train.sampler sets the batch size "
-        f"({first}). Use -o Train.sampler.first_bs={asked}."
+        f"({first}). Use -o Train.sampler.first_bs={asked}"
     )
 
 
@@ -94,6 +154,8 @@ def _same_image(first: str, second: str) -> bool:
     if is_url(first) or is_url(second):
         return first == second
     try:
+        if is_record(first) or is_record(second):
+            return images.read_bytes(first) == images.read_bytes(second)
         return os.path.getsize(first) == os.path.getsize(second) and (
             os.path.samefile(first, second) or _digest(first) == _digest(second)
         )
@@ -112,12 +174,30 @@ def _text_sizes(training: LabelReader, testing: LabelReader) -> str | None:
     in_training, in_testing = map(statistics.median, heights)
     if max(in_training, in_testing) < SIZE_FACTOR * min(in_training, in_testing):
         return None
-    is_detection = "DetLabelEncode" in testing.section.transform_names
-    remedy = "Set DetResizeForTest in Eval.dataset.transforms" if is_detection else "Choose images"
-    return (
+    finding = (
         f"Text is typically {in_training:.0f} pixels high in training and {in_testing:.0f} in evaluation, so the "
-        f"metric may stay low. {remedy} so that the two are alike."
+        "metric may stay low."
     )
+    if "DetResizeForTest" not in testing.section.transform_names or not in_testing:
+        return f"{finding} Choose images so that the two are alike."
+    settings = _resize_by(testing, in_training / in_testing)
+    overrides = {testing.section.key(f"transforms.DetResizeForTest.{key}"): value for key, value in settings.items()}
+    return f"{finding} To make the two alike, resize in the same way when you deploy, and use {as_overrides(overrides)}"
+
+
+def _resize_by(reader: LabelReader, factor: float) -> dict[str, Any]:
+    """The settings of DetResizeForTest that would scale its present result."""
+
+    def rounded(side: float) -> int:
+        return 32 * max(round(side * factor / 32), 1)
+
+    section = reader.section
+    shape = section.arguments("DetResizeForTest").get("image_shape")
+    if shape:
+        return {"image_shape": [rounded(side) for side in shape]}
+    sizes = filter(None, (_image_size(_path(reader, row)) for row in _spread(reader, SAMPLED_IMAGES)))
+    long_side = statistics.median(max(size) * detector_scale(section, *size) for size in sizes)
+    return {"limit_side_len": rounded(long_side), "limit_type": "resize_long"}
 
 
 def _text_heights(reader: LabelReader) -> Iterator[float]:
@@ -130,24 +210,21 @@ def _text_heights(reader: LabelReader) -> Iterator[float]:
             yield min(size)
         elif size:
             scale = detector_scale(section, *size)
-            yield from (scale * height for height in _box_heights(reader.table[row][1]))
+            yield from (scale * np.ptp(points, 0).min() for points in _outlines(reader.table[row][1]))
 
 
-def _box_heights(label: str) -> list[float]:
+def _outlines(label: str) -> list[np.ndarray]:
     try:
-        outlines = [box["points"] for box in json.loads(label) if box["transcription"] != "###"]
-        return [min(max(axis) - min(axis) for axis in zip(*points)) for points in outlines]
+        texts = [box for box in json.loads(label) if box["transcription"] not in IGNORED_TEXTS]
+        return [np.array(box["points"], float).reshape(-1, 2) for box in texts]
     except (ValueError, TypeError, KeyError):  # a format that an edited encoder reads
         return []
 
 
 def _image_size(path: str) -> tuple[int, int] | None:
-    if is_url(path):
-        return None
     try:
-        with Image.open(path) as image:
-            return image.size
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None if is_url(path) else images.size_of(path)
+    except images.ImageError:
         return None
 
 
@@ -161,7 +238,7 @@ def detector_scale(section: Section, width: int, height: int) -> float:
     arguments = section.arguments("DetResizeForTest")
     if "image_shape" in arguments:
         return arguments["image_shape"][0] / height
-    if "resize_long" in arguments:
+    if "resize_long" in arguments and "limit_side_len" not in arguments:
         return arguments["resize_long"] / max(width, height)
     limit, kind = arguments.get("limit_side_len", 736), arguments.get("limit_type", "min")
     if kind == "min":

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...causes import Cause
 from ...compat import host
+from ...errors import describe
 from ..labels.findings import Unusable
 from ..section import Section
 from .guards import Guard, Sample, guarded
@@ -136,6 +137,9 @@ class _Watched(Guard):
         except ImageError as error:
             reader.problem = Unusable(Cause.UNREADABLE_IMAGE, f"{sample.get('img_path', 'image')}: {error}")
             return None
+        except Exception as error:  # the dataset will swallow it
+            reader.problem = Unusable(Cause.FAILED, f"{self.name} failed. {describe(error)}")
+            raise
         if result is None:
             reader.problem = Unusable(Cause.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
         elif isinstance(label, str) and result.get("label") != label:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...runtime import downloads
+from ..labels import databases
 
 MAX_PIXELS = 150_000_000
 # What OpenCV reads correctly by itself.
@@ -32,8 +33,10 @@ class UnknownFormat(ImageError):
 
 
 def read_bytes(location: str | os.PathLike[str]) -> bytes:
-    """The content of a file or of an http(s) address."""
+    """The content of a file, of an http(s) address or of a database's record."""
     try:
+        if databases.is_record(location):
+            return databases.read_image(str(location)) or b""
         if isinstance(location, str) and downloads.is_url(location):
             return downloads.get(location, lambda response: response.content)
         with open(location, "rb", buffering=0) as file:
@@ -45,7 +48,8 @@ def read_bytes(location: str | os.PathLike[str]) -> bytes:
 def size_of(location: str) -> tuple[int, int]:
     """Width and height as a viewer shows them, from the file's header."""
     try:
-        with Image.open(io.BytesIO(read_bytes(location)) if downloads.is_url(location) else location) as image:
+        is_file = not (downloads.is_url(location) or databases.is_record(location))
+        with Image.open(location if is_file else io.BytesIO(read_bytes(location))) as image:
             is_turned = image.format != "PNG" and image.getexif().get(EXIF_ORIENTATION, 1) > 4
             return (image.height, image.width) if is_turned else image.size
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

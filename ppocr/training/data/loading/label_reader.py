@@ -1,4 +1,4 @@
-"""Loads the samples of label files: `SimpleDataSet` and `MultiScaleDataSet`."""
+"""Loads the samples of label files and databases: `SimpleDataSet`, `MultiScaleDataSet` and `LMDBDataSet`."""
 
 from __future__ import annotations
 
@@ -29,14 +29,15 @@ PARTNER_ATTEMPTS = 10
 
 
 def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
-    with host.building(section.key("transforms")), globals_kept():
+    with globals_kept():
         seed_globals(derive_seed(section.seed, "transforms"))
         transforms: list[Any] = []
         for item in transforms_for(section, epoch):
-            if CropAroundText.__name__ in item:
-                transforms.append(CropAroundText(**item[CropAroundText.__name__] or {}))
-            else:
-                transforms += host.create_operators([item], section.config["Global"])
+            with host.building(section.key(f"transforms.{next(iter(item))}")):
+                if CropAroundText.__name__ in item:
+                    transforms.append(CropAroundText(**item[CropAroundText.__name__] or {}))
+                else:
+                    transforms += host.create_operators([item], section.config["Global"])
     return guarded(host.join_geometry(transforms))
 
 
@@ -103,7 +104,8 @@ class LabelReader(Reader):
     def _mixed(self, sample: Sample, index: int) -> Any:
         """Runs a transform that takes in other samples, as RecConAug and CopyPaste do."""
         transform, label = self._transforms[index], sample.get("label")
-        first_steps = self._transforms[: min(index, self.section.dataset.get("ext_op_transform_idx", 2))]
+        usual = 1 if self.section.has_databases else 2  # PaddleOCR's defaults
+        first_steps = self._transforms[: min(index, self.section.dataset.get("ext_op_transform_idx", usual))]
         partners: Sequence[Sample] = Partners(transform.ext_data_num, lambda: self._partner(first_steps))
         if transform.name != "RecConAug":  # which often needs none of them
             partners = list(partners)

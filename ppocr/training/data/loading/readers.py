@@ -106,7 +106,7 @@ class Reader(abc.ABC):
             mode = self.section.mode
             raise TrainingFailed(
                 f"The samples {', '.join(sources[:4])}, ... differ in shape, so they cannot form a batch ({error}). "
-                f"Resize to one size in {mode}.dataset.transforms, or set {mode}.loader.batch_size_per_card=1."
+                f"Resize to one size in {mode}.dataset.transforms, or use -o {mode}.loader.batch_size_per_card=1"
             ) from error
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compat import host
 from ...config import Config
-from ...errors import Refusal
+from ...errors import ComponentFailed, Refusal
 from ..labels.audit import Auditor
 from ..labels.findings import Audit
 from ..labels.table import SampleTable
@@ -54,7 +54,10 @@ def reads_label_files(section: Section) -> bool:
 
 
 def _edited_files(section: Section) -> list[str]:
-    used = ["simple_dataset.py", *(["multi_scale_sampler.py"] if section.sampler else [])]
+    used = [
+        "lmdb_dataset.py" if section.has_databases else "simple_dataset.py",
+        *(["multi_scale_sampler.py"] if section.sampler else []),
+    ]
     return [name for name in used if host.has_edited_reader(name)]
 
 
@@ -184,9 +187,10 @@ def probe_shape(reader: Reader, keys: Any, size: tuple[int, int] | None) -> tupl
         failures += loaded.failures
     if failures:
         _, source, detail = failures[0]
-        raise Refusal(
+        raise ComponentFailed(
             f"None of {len(failures)} samples from across {reader.section.mode}.dataset can be loaded. {source}: "
-            f"{detail}. Check the images, the labels and {reader.section.key('transforms')}."
+            f"{detail}. Check the images, the labels and {reader.section.key('transforms')}.",
+            reader.section.mode,
         )
     return None
 

@@ -80,13 +80,13 @@ def test_a_wrong_data_dir_is_refused_with_the_right_one(tmp_path):
     config = rec_config(tmp_path, numbers(4))
     (tmp_path / "photos").mkdir()
     shutil.move(str(tmp_path / "train"), str(tmp_path / "photos"))
-    with pytest.raises(Refusal, match=r"4 missing images.*exist under \S+photos: set Train\.dataset\.data_dir"):
+    with pytest.raises(Refusal, match=r"4 missing images.*exist under \S+photos: -o Train\.dataset\.data_dir"):
         open_source(config, "Train")
 
 
 def test_the_share_of_bad_lines_has_a_limit_and_an_override(tmp_path):
     config = rec_config(tmp_path, ["x", "x", *numbers(4)])
-    with pytest.raises(Refusal, match=r"Only 4 of the 6 lines.*max_bad_sample_ratio above 0\.33"):
+    with pytest.raises(Refusal, match=r"Only 4 of the 6 lines.*max_bad_sample_ratio=0\.34"):
         open_source(config, "Train")
     config["Global"]["max_bad_sample_ratio"] = 0.34
     assert open_source(config, "Train").audit.usable == 4

@@ -162,7 +162,7 @@ def test_quotes_that_no_spreadsheet_would_write_are_text(tmp_path, literal):
 
 
 def test_tabs_and_line_breaks_inside_a_label_lose_nothing(tmp_path):
-    assert labels_of(rec_config(tmp_path, ["1\t2", '"3\n4"', "5\xa06", " 7 "])) == ["1 2", "3 4", "5 6", "7"]
+    assert labels_of(rec_config(tmp_path, ['"1\t2"', '"3\n4"', "5\xa06", " 7 "])) == ["1 2", "3 4", "5 6", "7"]
 
 
 def test_commas_in_every_label_are_ambiguous(tmp_path):

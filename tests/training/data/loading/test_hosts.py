@@ -102,8 +102,8 @@ def test_a_hosts_sampler_and_collate_function(hosted, monkeypatch):
 
 def test_a_dataset_that_the_host_lacks_is_refused(tmp_path):
     config = rec_config(tmp_path, ["1"])
-    config["Train"]["dataset"]["name"] = "LMDBDataSet"
-    with pytest.raises(Refusal, match="no dataset named LMDBDataSet"):
+    config["Train"]["dataset"]["name"] = "PubTabDataSet"
+    with pytest.raises(Refusal, match="no dataset named PubTabDataSet"):
         open_source(config, "Train")
 
 

@@ -53,7 +53,7 @@ def test_a_huge_evaluation_image_is_scaled_down_and_counted(trainer):
 
     hook = CAP.format(when="not model.training", megabytes=50)
     recipe = trainer.recipe("det", train=2, val=2, batch=2, edit=huge)
-    result = trainer.run(recipe, "Global.eval_batch_step=1", hook=hook, env=UNTUNED).ok()
+    result = trainer.run(recipe, "Global.eval_batch_step=1", "Global.trial_batch=false", hook=hook, env=UNTUNED).ok()
     assert result.records("eval")[-1]["scaled_down"] == 2 and "unscored" not in result.output
 
 

@@ -1,0 +1,145 @@
+"""Takes a run's first update and evaluates a few samples, to measure what the whole run would take."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import datetime
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+import paddle
+
+from ..compat import patches
+from ..data.loading.batches import Batch, BatchSource
+from ..errors import TrainingFailed
+from ..evaluator import EvaluationFailed
+from ..runtime import device
+from ..runtime.tensors import can_split, sample_count, take
+from ..trainer import Trainer
+
+# A first update also warms caches up, so a quick one is followed by another, which is the one that is timed.
+QUICK_SECONDS = 2
+EVALUATED_SAMPLES = 4
+STAND_IN_SAMPLES = 2
+# A checkpoint holds the weights and Adam's two moments, and a run keeps it as latest, best_accuracy and best_model.
+WEIGHTS_ON_DISK = 9
+
+
+@dataclass
+class Forecast:
+    device: str
+    batch_shape: list[int]
+    use_recompute: int
+    micro_batch_size: int
+    seconds_per_update: float
+    updates: int
+    seconds_per_evaluation: float
+    evaluations: int
+    seconds: float
+
+    def sentences(self) -> list[str]:
+        recomputation = f"recomputation at level {self.use_recompute}" if self.use_recompute else "no recomputation"
+        is_whole = self.micro_batch_size == self.batch_shape[0]
+        splitting = "the batch kept whole" if is_whole else f"micro-batches of {self.micro_batch_size}"
+        return [
+            f"Memory setting for batches of {' x '.join(map(str, self.batch_shape))}: {recomputation}, {splitting}.",
+            f"An update takes {self.seconds_per_update:.3g} s on {self.device}. The run's {self.updates:,} updates and "
+            f"{self.evaluations:,} evaluation(s) would take about {datetime.timedelta(seconds=round(self.seconds))}.",
+        ]
+
+
+def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
+    """A CPU that stands in for the recipe's device gets a few samples of each batch, and gives no forecast."""
+    schedule, progress = trainer.schedule, trainer.progress
+    updates = schedule.last_step(progress) - progress.global_step
+    evaluations = schedule.evaluation_count(progress) if trainer.evaluator else 0
+    with patches.while_training():
+        batch, update_seconds = _update(trainer, is_stand_in)
+        evaluation_seconds = 0 if is_stand_in else _evaluate(trainer)
+    if is_stand_in or batch is None:
+        return None
+    _require_room(trainer)
+    size, shape = sample_count(batch.fields), tuple(np.shape(batch.fields[0][0]))
+    plan = trainer.updater.planner.plan_for(shape, size, can_split(batch.fields))
+    return Forecast(
+        device=paddle.get_device(),
+        batch_shape=[size, *shape],
+        use_recompute=plan.recompute,
+        micro_batch_size=plan.size_for(size),
+        seconds_per_update=update_seconds,
+        updates=updates,
+        seconds_per_evaluation=evaluation_seconds,
+        evaluations=evaluations,
+        seconds=updates * update_seconds + evaluations * evaluation_seconds,
+    )
+
+
+def _update(trainer: Trainer, is_stand_in: bool) -> tuple[Batch | None, float]:
+    """Updates until one is applied, which the trainer's own limits bound. Returns its largest batch and its time."""
+    applied, seconds, started = [], 0.0, time.perf_counter()
+    has_workers = bool(trainer.config["Train"]["loader"].get("num_workers"))
+    with contextlib.closing(trainer.batches_by_update()) as remaining, contextlib.closing(trainer.train_data):
+        for batches in remaining:
+            if has_workers:  # they load while the model works
+                started = time.perf_counter()
+            if trainer.update(list(map(_few_of, batches)) if is_stand_in else batches).is_applied:
+                if device.is_gpu():
+                    paddle.device.cuda.synchronize()
+                seconds = time.perf_counter() - started
+                applied.append(max(batches, key=len))
+                if len(applied) > 1 or seconds > QUICK_SECONDS or is_stand_in:
+                    break
+            started = time.perf_counter()
+    trainer.require_usable_weights()
+    return max(applied, key=len, default=None), seconds
+
+
+def _evaluate(trainer: Trainer) -> float:
+    """Returns the seconds that a whole evaluation would take."""
+    if not trainer.evaluator:
+        return 0
+    whole, started = trainer.evaluator.source, time.perf_counter()
+    part: Any = _FirstBatches(whole)
+    with contextlib.closing(whole), trainer.updater.averaged_weights():
+        try:
+            dataclasses.replace(trainer.evaluator, source=part).run()
+        except EvaluationFailed:  # the fault may be those few samples'
+            part = whole
+            trainer.evaluator.run()
+    return (time.perf_counter() - started) * sum(whole.batch_sizes(1)) / sum(part.batch_sizes(1))
+
+
+def _few_of(batch: Batch) -> Batch:
+    if len(batch) <= STAND_IN_SAMPLES or not can_split(batch.fields):
+        return batch
+    return Batch(batch.index, take(batch.fields, slice(0, STAND_IN_SAMPLES)), batch.sources[:STAND_IN_SAMPLES])
+
+
+def _require_room(trainer: Trainer) -> None:
+    folder = Path(trainer.options.save_model_dir).absolute()
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    needed = WEIGHTS_ON_DISK * 4 * sum(int(tensor.size) for tensor in trainer.model.parameters())
+    if free < needed:
+        raise TrainingFailed(
+            f"Global.save_model_dir: the checkpoints need about {needed >> 20:,} MB, and {folder} has "
+            f"{free >> 20:,} MB free. Make room, or choose another disk."
+        )
+
+
+class _FirstBatches:
+    """A source that ends as soon as it has given a few samples."""
+
+    def __init__(self, source: BatchSource) -> None:
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
+
+    def batch_sizes(self, epoch: int) -> Sequence[int]:
+        sizes = self._source.batch_sizes(epoch)
+        return sizes[: int(np.searchsorted(np.cumsum(sizes), EVALUATED_SAMPLES)) + 1]

@@ -1,0 +1,84 @@
+"""Finds data that would train without an error and teach nothing, or on which no model could score."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from ...causes import Cause
+from ...config.advice import as_overrides
+from ...errors import Refusal
+from ..labels.findings import Audit
+from ..section import Section
+from .label_reader import LabelReader
+from .sampling import Task
+
+MOSTLY = 0.9
+FEWEST_LABELS = 10  # fewer can be alike by chance
+TRIED_TARGETS = 16
+# What labelling tools write where nobody has typed the text.
+PLACEHOLDERS = ("###", "*", "TEMPORARY", "待识别")
+IGNORED_MEANS = 'The transcription ### (or *) means "ignored": it marks text that is neither taught nor scored.'
+
+
+def require_some_text(section: Section, audit: Audit) -> None:
+    problem = no_boxes(section, audit)
+    if problem and not audit.boxes[False] and section.options.max_bad_sample_ratio < 1:
+        raise Refusal(f"{problem} To train all the same, use {as_overrides({'Global.max_bad_sample_ratio': 1})}")
+
+
+def no_boxes(section: Section, audit: Audit) -> str | None:
+    ignored, total = audit.boxes[True], sum(audit.boxes.values())
+    if not audit.has_boxes or ignored < MOSTLY * total:
+        return None
+    key, outcome = section.key("label_file_list"), "to learn from" if section.is_training else "to score"
+    if not total:
+        return f"No image in {key} has a box, so there is nothing {outcome}."
+    share = f"All {total:,}" if ignored == total else f"{ignored:,} of the {total:,}"
+    start = f"{share} boxes in {key} are ignored, so there is {'nothing' if ignored == total else 'little'} {outcome}."
+    flaws = {**audit.altered, **audit.doubtful}
+    for cause in (Cause.CROSSED_EDGES, Cause.DEGENERATE_POLYGON):
+        if cause in flaws and 2 * flaws[cause].count > ignored:
+            return f"{start} They enclose no area, being {flaws[cause].summary(cause)}"
+    return f"{start} {IGNORED_MEANS} A detector does not read the transcription, so give real text any other."
+
+
+def no_text_in_targets(reader: LabelReader, audit: Audit) -> str | None:
+    """Whatever the reason. The first sample usually settles it."""
+    section, names = reader.section, reader.section.field_names
+    if not {"shrink_map", "shrink_mask"} <= set(names) or "collate_fn" in section.loader or not audit.boxes[False]:
+        return None
+    for place, row in enumerate(np.linspace(0, len(reader.table) - 1, TRIED_TARGETS, dtype=int).tolist()):
+        loaded = reader(Task(1, place, [row]))
+        if not (loaded.sources and isinstance(loaded.fields, list)):
+            return None
+        if np.any(loaded.fields[names.index("shrink_map")]) and np.any(loaded.fields[names.index("shrink_mask")]):
+            return None
+    least = section.arguments("MakeShrinkMap").get("min_text_size", 8)
+    return (
+        f"None of {TRIED_TARGETS} training samples has any text left to learn from after {section.key('transforms')}. "
+        f"A box is ignored if it lies outside the image, or ends up under MakeShrinkMap.min_text_size ({least}) pixels "
+        "high. check_data draws the boxes as the model gets them."
+    )
+
+
+def one_label(reader: LabelReader, labels: list[str]) -> str | None:
+    """`labels` are from across the section."""
+    section = reader.section
+    if len(labels) < FEWEST_LABELS or not (section.text_encoder or "ClsLabelEncode" in section.transform_names):
+        return None
+    counts = Counter(labels)
+    (label, count), key = counts.most_common(1)[0], section.key("label_file_list")
+    if section.text_encoder and counts.keys() == {"0", "180"}:
+        return f"Every label in {key} is 0 or 180. That is a direction classifier's label file, not a recogniser's."
+    if count < (MOSTLY if section.text_encoder else 1) * len(labels):
+        return None
+    start = (
+        f"{count / len(labels):.0%} of the labels in {key} are {label!r}, so the model can learn to give that alone."
+    )
+    if label in PLACEHOLDERS:
+        return f"{start} It stands for text that is ignored or was never typed: give each crop its own text."
+    if label == "1" and section.text_encoder:
+        return f"{start} If this is PPOCRLabel's fileState.txt, give its rec_gt.txt instead."
+    return f"{start} Check that the label file has the right column."

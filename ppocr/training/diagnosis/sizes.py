@@ -1,0 +1,178 @@
+"""Finds sizes that the network cannot take: by rule where a key is known, and otherwise by trying other sizes."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any, Callable, Iterator, NamedTuple, Tuple
+
+from ..config import Config
+from ..config.advice import as_overrides
+from ..data.section import Section
+from .model_kinds import architectures, sections_of
+from .transforms import CROPS, LINE_RESIZERS
+
+Shape = Tuple[int, ...]  # channels, height, width
+
+DETECTION_STEP = 32  # the backbone halves the image five times, and the neck adds the levels up again
+LINE_HEIGHTS = (48, 32, 64)
+AXIS_NAMES = {"c": "channels", "h": "height", "w": "width"}
+# Each transform's setting for a size, and the order of its axes.
+SETTINGS = {
+    **dict.fromkeys(LINE_RESIZERS, ("image_shape", "chw")),
+    **dict.fromkeys(CROPS, ("size", "wh")),
+    "DetResizeForTest": ("image_shape", "hw"),
+    "RecConAug": ("image_shape", "hwc"),
+}
+
+
+class Size(NamedTuple):
+    key: str
+    value: Any
+    axes: str
+
+    def side(self, axis: str) -> int:
+        return self.value[self.axes.index(axis)]
+
+    @property
+    def is_well_formed(self) -> bool:
+        is_list = isinstance(self.value, list) and len(self.value) == len(self.axes)
+        return is_list and all(type(side) is int and side > 0 for side in self.value)
+
+
+def _sizes_in(section: Section) -> list[Size]:
+    found = []
+    for name in filter(SETTINGS.__contains__, section.transform_names):
+        setting, axes = SETTINGS[name]
+        if section.arguments(name).get(setting) is not None:
+            found.append(Size(section.key(f"transforms.{name}.{setting}"), section.arguments(name)[setting], axes))
+    return found
+
+
+def _changed(config: Config, size: Size, value: list[int]) -> str:
+    """The overrides for this key, and for its twin in the other section."""
+    twins = [each for section in sections_of(config) for each in _sizes_in(section) if each[1:] == size[1:]]
+    return as_overrides({each.key: value for each in [size, *twins]})
+
+
+def impossible_sizes(section: Section) -> Iterator[str]:
+    for size in _sizes_in(section):
+        problem, better = _judge(size, section)
+        if problem:
+            remedy = f" Use {_changed(section.config, size, better)}" if better else ""
+            yield f"{size.key} is {size.value}, but {problem}.{remedy}"
+    scales = (section.sampler or {}).get("scales") or []
+    if any(isinstance(scale, list) and scale[0] < scale[1] for scale in scales):
+        upright = {"Train.sampler.scales": [sorted(scale, reverse=True) for scale in scales]}
+        yield f"Train.sampler.scales is {scales}, but each is read as [width, height]. Use {as_overrides(upright)}"
+
+
+def _judge(size: Size, section: Section) -> tuple[str | None, list[int] | None]:
+    form, value = f"[{', '.join(map(AXIS_NAMES.__getitem__, size.axes))}]", size.value
+    if not size.is_well_formed:
+        return f"it must be {form}, in whole numbers above 0", None
+    if "c" not in size.axes:
+        is_width_free = size.axes == "hw" and section.arguments("DetResizeForTest").get("keep_ratio")
+        if not any(side % DETECTION_STEP for side in value[: 1 if is_width_free else 2]):
+            return None, None
+        return f"each side must be a multiple of {DETECTION_STEP}", [_up(side, DETECTION_STEP) for side in value]
+    sides = dict(zip("chw", sorted(value)))
+    if sides["c"] in (1, 3) and (size.side("c") not in (1, 3) or size.side("h") > size.side("w") > 3):
+        return f"it is read as {form}", [sides[axis] for axis in size.axes]
+    key, architecture = next(iter(architectures(section.config).items()))
+    channels = architecture.get("in_channels", 3)
+    if size.axes == "chw" and size.side("c") != channels:
+        problem = f"the first number is the channels, and {key}.in_channels is {channels}"
+        return problem, [channels, *value[1:]]
+    return None, None
+
+
+def other_height(section: Section) -> Iterator[str]:
+    training = Section(section.config, "Train")
+    heights = {size.key: [size.side("h")] for size in _sizes_in(training) if size.axes == "chw"}
+    if training.sampler:
+        heights = {"Train.sampler.scales": [scale[1] for scale in training.sampler["scales"]]}
+    for size in (size for size in _sizes_in(section) if size.axes == "chw" and not section.is_training):
+        for key, trained in heights.items():
+            if not min(trained) <= size.side("h") <= max(trained) and not _judge(size, section)[0]:
+                better = [size.side("c"), sorted(trained)[len(trained) // 2], size.side("w")]
+                yield (
+                    f"{size.key} has a height of {size.side('h')}, but by {key} the model learns from lines of "
+                    f"{better[1]}. Use {as_overrides({size.key: better})}"
+                )
+
+
+def size_that_works(section: Section, shape: Shape, attempt: Callable[[Shape], Any]) -> str | None:
+    """`attempt` runs the model on blank images, and has failed on the section's, which are of `shape`."""
+    config, size = section.config, _origin(section, shape)
+    for candidate in dict.fromkeys(_candidates(config, shape)) if _fails(attempt, shape) else ():
+        if candidate == shape or _fails(attempt, candidate):
+            continue
+        finding = f"The model cannot take images of {_spelt(shape)}, but it can take {_spelt(candidate)}"
+        if candidate[0] != shape[0]:
+            return f"{finding}: Architecture.in_channels must be the channels that {section.key('transforms')} gives."
+        steps = [step for step in (DETECTION_STEP, 128) if candidate[1:] == tuple(_up(n, step) for n in shape[1:])]
+        finding += f", where each side is a multiple of {steps[0]}." if steps and _is_detector(config) else "."
+        if size is None:
+            return f"{finding} The size comes from {_origin_key(section)}."
+        value = [candidate["chw".index(axis)] for axis in size.axes]
+        return f"{finding} The size comes from {size.key}. Use {_changed(config, size, value)}"
+    return None
+
+
+def origin_of(section: Section, shape: Shape) -> str:
+    size = _origin(section, shape)
+    return size.key if size else _origin_key(section)
+
+
+def _origin_key(section: Section) -> str:
+    return "Train.sampler.scales" if section.sampler else section.key("transforms")
+
+
+def _origin(section: Section, shape: Shape) -> Size | None:
+    """The last setting of any transform, known or not, that holds the image's height and width."""
+    known, sides = {size.key: size for size in _sizes_in(section)}, dict(zip("chw", shape))
+    for item in reversed(section.dataset["transforms"]) if not section.sampler else ():
+        for name, arguments in item.items():
+            for setting, value in (arguments or {}).items():
+                key = section.key(f"transforms.{name}.{setting}")
+                for axes in [known[key].axes] if key in known else ["chw", "hwc", "hw", "wh"]:
+                    if value == [sides[axis] for axis in axes]:
+                        return Size(key, value, axes)
+    return None
+
+
+def _candidates(config: Config, shape: Shape) -> Iterator[Shape]:
+    """The sizes that the config itself names come first, being the likeliest to be meant."""
+    channels, height, width = shape
+    if _is_detector(config):
+        yield from ((channels, _up(height, step), _up(width, step)) for step in (DETECTION_STEP, 128))
+    else:
+        named = [size for section in sections_of(config) for size in _sizes_in(section) if size.is_well_formed]
+        yield from ((channels, size.side("h"), size.side("w")) for size in named)
+        for architecture in architectures(config).values():
+            with contextlib.suppress(KeyError, TypeError):
+                yield (channels, *architecture["Backbone"]["img_size"])
+        yield from ((channels, each, width) for each in LINE_HEIGHTS)
+        yield from ((channels, each, 320) for each in (height, *LINE_HEIGHTS))
+    yield from ((each.get("in_channels", 3), height, width) for each in architectures(config).values())
+
+
+def _is_detector(config: Config) -> bool:
+    return any(each.get("model_type") in ("det", "e2e") for each in architectures(config).values())
+
+
+def _fails(attempt: Callable[[Shape], Any], shape: Shape) -> bool:
+    try:
+        attempt(shape)
+    except Exception:
+        return True
+    return False
+
+
+def _up(side: int, step: int) -> int:
+    return step * math.ceil(side / step)
+
+
+def _spelt(shape: Shape) -> str:
+    return " x ".join(map(str, shape))

@@ -1,0 +1,64 @@
+"""Runs train and check_data inside the test's process, which saves importing Paddle for each of many small cases."""
+
+import contextlib
+import io
+import logging
+import os
+import re
+import shlex
+from unittest import mock
+
+from ppocr.training import cli, trainer
+from ppocr.training.check_data.command import check_data
+from ppocr.training.config import ArgsParser
+from ppocr.training.config.validation import read_command_line
+from ppocr.training.runtime.signals import StopRequest
+from ppocr.training.runtime.status import Status
+from tests.harness import Result
+
+
+def _train():
+    args, draft, _ = read_command_line(ArgsParser())
+    trainer.train(draft, args.opt, Status(), StopRequest(is_watched=False))
+
+
+def _run(command, config, overrides):
+    folder, console, logger = config.with_name("out"), io.StringIO(), logging.getLogger("ppocr")
+    with contextlib.ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        for context in (
+            mock.patch("sys.argv", ["", "-c", str(config), "-o", f"Global.save_model_dir={folder}", *overrides]),
+            mock.patch.dict(os.environ, PADDLE_OCR_BASE_DIR=str(config.with_name("cache"))),
+            mock.patch.multiple(logger, handlers=[], propagate=False),
+            contextlib.redirect_stdout(console),
+            contextlib.redirect_stderr(console),
+        ):
+            stack.enter_context(context)
+        code = cli.explained(command)
+    return Result(code, console.getvalue(), folder)
+
+
+def train(config, *overrides):
+    return _run(_train, config, overrides)
+
+
+def check(config, *overrides):
+    return _run(check_data, config, overrides)
+
+
+def closing_message(result):
+    return result.output.rpartition("ERROR: ")[2].strip()
+
+
+def refused_by_both(config, *phrases, overrides=()):
+    """Returns the message, which must be the same for the two commands."""
+    checked = check(config, *overrides).refused(*phrases)
+    message = closing_message(train(config, *overrides).refused(*phrases))
+    # Only training writes the full list to a file.
+    assert closing_message(checked).endswith(re.sub(r" See \S+ for the full list\.", "", message))
+    return message
+
+
+def pasted(text):
+    """The overrides that end the first line to offer any, as a shell would hand them over."""
+    return shlex.split(re.search(r" -o (.*)", text)[1])
