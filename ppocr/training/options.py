@@ -125,17 +125,12 @@ class Options:
     auto_resume: bool = _option(SWITCH, False)
     pretrained_model: str | None = _option(PATH)
     pretrained_dict_path: str | None = _option(PATH)
-    fine_tune: bool | str = _option(_FINE_TUNE, False)
-    pretrained_weight_share: float = _option(_SHARE_BELOW_ONE, 0)
-    backbone_lr_scale: float = _option(POSITIVE, 1)
-    new_characters: str | None = _option(PATH._replace(expected="some characters"))
     freeze_bn: bool = _option(SWITCH, False)
     freeze_layers: tuple[str, ...] = _option(NAMES, ())
 
     character_dict_path: str | None = _option(PATH)
     use_space_char: bool = _option(SWITCH, False)
     max_text_length: int | None = _option(COUNT)
-    batch_by_width: bool = _option(SWITCH, False)
     max_bad_sample_ratio: float = _option(SHARE, 0.2)
 
     grad_accum_steps: int = _option(COUNT, 1)
@@ -172,6 +167,12 @@ class Options:
     eval_cache_mb: float = _option(NOT_NEGATIVE, 256)
     use_shrink_schedule: bool = _option(SWITCH, False)
     trial_batch: bool = _option(SWITCH, True)
+
+    fine_tune: bool | str = _option(_FINE_TUNE, False)
+    pretrained_weight_share: float = _option(_SHARE_BELOW_ONE, 0)
+    backbone_lr_scale: float = _option(POSITIVE, 1)
+    new_characters: str | None = _option(PATH._replace(expected="some characters"))
+    batch_by_width: bool = _option(SWITCH, False)
 
     @classmethod
     def read(cls, section: Mapping[str, Any]) -> Options:
