@@ -4,10 +4,12 @@ They are upstream's builders, Paddle and the operating system. None is a name of
 works after any change to it, in a vendored checkout, and on an earlier release.
 """
 
-import importlib
+import errno
+import importlib.util
 import os
 import platform
 import signal
+import sys
 import time
 import types
 from pathlib import Path
@@ -81,19 +83,77 @@ def at_parameter_update(number, action):
 
 def use_stock_kernels():
     """As on a GPU, this project's layers and losses call Paddle's own kernels, not their faster CPU forms."""
+    if not importlib.util.find_spec("ppocr.modeling.cpu"):
+        return  # a PaddleOCR checkout has no others
     from ppocr.modeling.cpu import bridge, functional, layers
 
     for module in (bridge, functional, layers):
         module.is_plain = lambda tensor: False
 
 
-def pretend_gpu_under_wsl(total_memory, reserved):
-    """Paddle reports a GPU, and computes on the CPU. `reserved` is called for the memory in use."""
-    cuda = paddle.device.cuda
-    paddle.get_device, platform.release = lambda: "gpu:0", lambda: "5.15-microsoft-standard-WSL2"
-    cuda.get_device_properties = lambda: types.SimpleNamespace(total_memory=total_memory)
-    cuda.memory_reserved = reserved
-    cuda.max_memory_reserved = cuda.max_memory_allocated = cuda.empty_cache = cuda.synchronize = lambda: 0
+def pretend_gpu(megabytes=4096, capability=(7, 5), cuda_version="11.8", under_wsl=False):
+    """Paddle reports a GPU, and computes on the CPU."""
+    cuda, (major, minor) = paddle.device.cuda, capability
+    card = types.SimpleNamespace(name="NVIDIA GeForce", total_memory=megabytes << 20, major=major, minor=minor)
+    # Paddle's own modules ask too, and must go on hearing the truth.
+    paddle.is_compiled_with_cuda = lambda: not sys._getframe(1).f_globals["__name__"].startswith("paddle")
+    cuda.device_count = lambda: 1
+    paddle.set_device, paddle.get_device = lambda name: paddle.CPUPlace(), lambda: "gpu:0"
+    paddle.version.cuda, paddle.version.cudnn = lambda: cuda_version, lambda: "8.6.0"
+    cuda.get_device_properties = lambda device=None: card
+    cuda.memory_reserved = lambda: card.total_memory  # the cache has taken it all
+    cuda.max_memory_reserved = cuda.max_memory_allocated = cuda.empty_cache = paddle.device.synchronize = lambda: 0
+    cuda.synchronize = lambda: throw(DeprecationWarning("paddle.device.cuda.synchronize"))
+    if under_wsl:
+        platform.release = lambda: "5.15-microsoft-standard-WSL2"
+
+
+def at_evaluation(number, action):
+    """Calls `action` before that evaluation of the run loads its data."""
+    evaluate, calls = paddle.nn.Layer.eval, []
+
+    def counted(layer):
+        if hasattr(layer, "backbone"):
+            calls.append(1)
+            if len(calls) == number:
+                action()
+        return evaluate(layer)
+
+    paddle.nn.Layer.eval = counted
+
+
+_held = []
+
+
+def hold_open(path):
+    """As a virus scanner does. Elsewhere than on Windows, that system's refusals are imitated."""
+    _held.append(open(path, "rb"))  # noqa: SIM115
+    time.sleep = lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.02))
+
+    def refuse(event, arguments):
+        names = {"os.rename": arguments[:2], "os.remove": arguments[:1]}.get(event, ())
+        if os.path.abspath(path) in map(os.path.abspath, names) and not _held[-1].closed:
+            raise PermissionError(errno.EACCES, "Access is denied", os.fspath(names[0]), None, os.fspath(names[-1]))
+
+    if sys.platform != "win32":
+        sys.addaudithook(refuse)
+
+
+def let_go():
+    _held[-1].close()
+
+
+def make_read_only(folder):
+    """As a drive that is mounted again after an error. Permissions would not stop the superuser."""
+    root = os.path.abspath(folder)
+
+    def refuse(event, arguments):
+        is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        is_change = is_write or event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.utime")
+        if is_change and not isinstance(arguments[0], int) and os.path.abspath(arguments[0]).startswith(root):
+            raise OSError(errno.EROFS, "Read-only file system", os.fspath(arguments[0]))
+
+    sys.addaudithook(refuse)
 
 
 def once(name):

@@ -13,7 +13,8 @@ import zipfile
 
 import pytest
 
-from tests.harness import ROOT, largest_difference
+from tests.commands.support import script
+from tests.harness import ROOT, largest_difference, load
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the project's history")
 
@@ -77,6 +78,16 @@ def test_a_run_that_it_stopped_mid_epoch_resumes_bit_for_bit_after_an_upgrade(tr
     for name in ("latest", "best_accuracy"):
         assert largest_difference(resumed.weights(name), expected.weights(name)) == 0
     assert (resumed.folder / "latest.pdopt").read_bytes() == (expected.folder / "latest.pdopt").read_bytes()
+
+
+def test_a_run_folder_that_it_wrote_can_be_moved(trainer, release, monkeypatch):
+    monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(trainer.scratch / "cache"))
+    recipe = trainer.recipe(train=8)
+    trainer.run(recipe, "Global.character_dict_path=auto", root=release).ok().folder.rename(trainer.scratch / "moved")
+    shutil.rmtree(trainer.scratch / "cache")
+    overrides = "Global.auto_resume=true", "Global.epoch_num=3"
+    script("train", "-c", "moved/config.yml", "-o", *overrides, cwd=trainer.scratch).ok()
+    assert load(trainer.scratch / "moved" / "latest.states")["epoch"] == 3 and not (trainer.scratch / "out").exists()
 
 
 def test_an_upgrade_leaves_none_of_its_modules_and_can_be_undone(release, checkout):

@@ -12,9 +12,9 @@ if str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
 # By path, because the config helpers must work where `ppocr` and Paddle cannot be imported.
-_spec = importlib.util.spec_from_file_location("_ppocr_config", _ROOT / "ppocr" / "training" / "config" / "reader.py")
+_spec = importlib.util.spec_from_file_location("_ppocr_config", _ROOT / "ppocr" / "training" / "config" / "__init__.py")
 assert _spec is not None and _spec.loader is not None
-_config = importlib.util.module_from_spec(_spec)
+_config = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_config)
 
 ArgsParser, load_config = _config.ArgsParser, _config.load_config

@@ -78,7 +78,9 @@ def _read(parser: ArgsParser, *sections: str) -> tuple[argparse.Namespace, Confi
 
 def _select_device(options: Options) -> None:
     from ppocr.training.runtime import device
+    from ppocr.training.runtime.device_check import require_working_device
 
     device.select(options)
+    require_working_device()
     if device.is_cpu():
         tuning.keep_freed_memory()

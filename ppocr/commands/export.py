@@ -17,6 +17,7 @@ import yaml
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.checkpoint.assigning import assign_all
 from ppocr.training.compat import deployed_shape, host
+from ppocr.training.compat.ascii_paths import is_garbled
 from ppocr.training.compat.families import member_configs, members
 from ppocr.training.compat.paddle_files import Arrays, require_finite
 from ppocr.training.config import Config
@@ -26,6 +27,7 @@ from ppocr.training.runtime import files
 
 from . import description, runtimes
 from .preprocessing import Preprocessing, misfit
+from .results import results_folder
 from .runtimes import ExportFailed
 from .trained import load_trained
 
@@ -48,18 +50,20 @@ class _Job:
 def run(config: Config, options: Options, with_onnx: bool) -> None:
     paddle.set_device("cpu")
     given = config["Global"].get("save_inference_dir")
-    default = Path(options.save_model_dir, "inference")
-    folder = default if is_unset(given) else Path(PATH.read("Global.save_inference_dir", given))
+    named = None if is_unset(given) else Path(PATH.read("Global.save_inference_dir", given))
     if with_onnx:
         runtimes.require_onnx()
     preprocessing = Preprocessing.of(config)
     trained = load_trained(config, options)
+    folder = named or results_folder(options, trained.checkpoint) / "inference"
     differences = export(trained.config, trained.model, folder, with_onnx)
     for path, difference in differences.items():
         logger.info("inference model is saved to %s; its output is within %.0e of the model's", path, difference)
     for graph in (path for path in differences if path.suffix != ".onnx"):
         call = description.paddleocr_call(config, preprocessing, graph.parent, _suits_onednn(graph, preprocessing))
         logger.info("To load it: %s", call)
+    if is_garbled(folder):
+        logger.warning("On Windows, Paddle cannot load a model from %s. Copy it to an ASCII path.", folder.resolve())
     difference_in_use = description.paddleocr_difference(preprocessing)
     if difference_in_use:
         logger.warning("%s", difference_in_use)
@@ -88,7 +92,7 @@ def export(config: Config, model: Any, folder: str | Path, with_onnx: bool = Fal
                     differences.update(_write_checked(architecture, arrays, place, job))
             _publish(staging, folder)
     except OSError as error:
-        raise Refusal(f"Global.save_inference_dir: cannot write to {folder} ({error.strerror}).") from error
+        raise Refusal(f"Global.save_inference_dir: cannot write to {folder}. {files.explain(error, folder)}") from error
     return {folder / path.relative_to(staging): difference for path, difference in differences.items()}
 
 
@@ -216,12 +220,11 @@ def _suits_onednn(graph: Path, preprocessing: Preprocessing) -> bool:
 
 
 def _publish(staging: Path, folder: Path) -> None:
-    for source in [path.parent for path in staging.rglob("inference.yml")]:
-        target = folder / source.relative_to(staging)
-        target.mkdir(exist_ok=True)
-        for name in _OWN_FILES:
-            if (source / name).is_file():
-                files.sync(source / name)
-                files.replace(source / name, target / name)
-            else:
-                (target / name).unlink(missing_ok=True)
+    """All or nothing: a program that serves the last export may hold one of its files open."""
+    places = [path.parent.relative_to(staging) for path in staging.rglob("inference.yml")]
+    names = [place / name for place in places for name in _OWN_FILES]
+    arriving = [(staging / name, folder / name) for name in names if (staging / name).is_file()]
+    leaving = [(folder / name, staging / ".replaced" / name) for name in names if (folder / name).is_file()]
+    for source, _ in arriving:
+        files.sync(source)
+    files.move_all(leaving + arriving)

@@ -15,6 +15,7 @@ import paddle
 from paddle import inference
 from paddle.static import InputSpec
 
+from ppocr.training.compat.ascii_paths import ascii_stand_in
 from ppocr.training.errors import Explained, Refusal
 from ppocr.training.pretrained.inference.onnx_format import DICTIONARY_KEY
 
@@ -59,7 +60,7 @@ def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json
         if is_paddle_3() and not as_json:
             stack.enter_context(old_format.tracing(network))
         static = paddle.jit.to_static(network, input_spec=[InputSpec(list(shape), "float32", "x")], full_graph=True)
-        paddle.jit.save(static, str(folder / STEM))
+        paddle.jit.save(static, str(stack.enter_context(ascii_stand_in(folder)) / STEM))
     graph = folder / f"{STEM}.{'json' if as_json else 'pdmodel'}"
     if not as_json:
         old_format.restore_shape_outputs(graph)
@@ -67,13 +68,15 @@ def save_paddle(network: Any, shape: Sequence[int | None], folder: Path, as_json
 
 
 def load_paddle(graph: Path, with_onednn: bool = False) -> Runner:
-    settings = inference.Config(str(graph), str(graph.with_suffix(".pdiparams")))
-    settings.disable_glog_info()
-    if with_onednn:
-        _as_paddleocr_does(settings)
-    elif hasattr(settings, "disable_mkldnn"):
-        settings.disable_mkldnn()
-    predictor = inference.create_predictor(settings)
+    weights = graph.with_suffix(".pdiparams")
+    with ascii_stand_in(graph.parent, [graph, weights]) as folder:
+        settings = inference.Config(str(folder / graph.name), str(folder / weights.name))
+        settings.disable_glog_info()
+        if with_onednn:
+            _as_paddleocr_does(settings)
+        elif hasattr(settings, "disable_mkldnn"):
+            settings.disable_mkldnn()
+        predictor = inference.create_predictor(settings)
 
     def run(images: np.ndarray) -> np.ndarray:
         predictor.get_input_handle("x").copy_from_cpu(images)
@@ -99,11 +102,12 @@ def require_onnx() -> None:
 
 
 def save_onnx(graph: Path) -> Path:
-    target = graph.with_suffix(".onnx")
-    arguments = [graph, graph.with_suffix(".pdiparams"), target, ONNX_OPSET]
-    ended = subprocess.run(
-        [sys.executable, "-c", _CONVERT, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
+    weights, target = graph.with_suffix(".pdiparams"), graph.with_suffix(".onnx")
+    with ascii_stand_in(graph.parent, [graph, weights]) as folder:
+        arguments = [*(str(folder / path.name) for path in (graph, weights, target)), str(ONNX_OPSET)]
+        ended = subprocess.run(
+            [sys.executable, "-c", _CONVERT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
     if ended.returncode or not target.is_file() or not target.stat().st_size:
         last_words = " ".join(ended.stdout.decode("utf-8", "replace").split())[-600:]
         raise ExportFailed(

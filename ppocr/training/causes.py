@@ -60,6 +60,7 @@ class Cause(enum.Enum):
     NON_FINITE_UPDATE = "updates with a non-finite loss or gradient"
     OVERFLOWED_UPDATE = "updates that overflowed while the loss scale adjusted (routine)"
     FAILED_EVALUATION = "evaluations that failed"
+    UNSCORED = "samples that an evaluation could not score"
     FAILED_SAVE = "saves that failed"
 
     def __str__(self) -> str:

@@ -49,11 +49,13 @@ def _train(status: Status, stop: StopRequest) -> None:
         from . import trainer
         from .compat import patches
         from .runtime import device
+        from .runtime.device_check import require_working_device
 
     stop.listen()
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
     device.select(options)
+    require_working_device(status)
     tuning.keep_freed_memory()
     patches.adopt_hosts_logger()
     try:

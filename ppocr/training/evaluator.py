@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import logging
 import math
 import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Callable, ContextManager, Mapping, Tuple
@@ -17,7 +19,7 @@ from tqdm import tqdm
 from .compat import norms
 from .compat.families import Family
 from .data.loading.batches import Batch, BatchSource
-from .errors import RestartNeeded, Stopped, TrainingFailed, describe
+from .errors import Explained, RestartNeeded, Stopped, TrainingFailed, describe
 from .runtime import device
 from .runtime.ranks import Ranks
 from .runtime.seeding import seed_for
@@ -59,6 +61,17 @@ class _Tally:
     seconds: float = 0.0
     error: str = ""
     stop_signal: int = 0
+    loader_error: str = ""
+    gaps: list[tuple[int, list[str]]] = field(default_factory=list)  # the batches that lack samples, and what they have
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(repr(sorted(self.gaps)).encode())
+
+    @property
+    def shortfall(self) -> str:
+        unscored, scored = self.counts["unscored"], self.counts["scored"]
+        return f"{unscored:,} of the {unscored + scored:,} evaluation samples could not be scored."
 
 
 @dataclass
@@ -80,6 +93,7 @@ class Evaluator:
     limits: Limits = field(default_factory=Limits)
     # Sees each batch with the metric's arguments for each of its micro-batches.
     observe: Callable[[Batch, list[Feed]], None] | None = None
+    _last: _Tally = field(default_factory=_Tally, init=False)
 
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
         """The metric's results with `fps`, and with `unscored` and `scaled_down` where there were such samples."""
@@ -90,14 +104,35 @@ class Evaluator:
         self.model.eval()
         try:
             with paddle.no_grad():
-                tally = self._score_all(stop_signal)
+                tally = self._last = self._score_all(stop_signal)
         finally:
             if was_training:
                 self.model.train()
         metrics = {name: _plain(value) for name, value in self.metric.get_metric().items()}
         metrics["fps"] = tally.counts["scored"] / tally.seconds if tally.seconds else 0
         metrics.update({name: tally.counts[name] for name in ("unscored", "scaled_down") if tally.counts[name]})
+        if tally.counts["unscored"]:
+            logger.warning("%s The score is of the others.", tally.shortfall)
         return metrics
+
+    def run_to_compare(
+        self, best: Mapping[str, Any], most_unscored: float, stop_signal: Callable[[], int]
+    ) -> dict[str, Any]:
+        """As `run`, for a score that may choose the best model. It fails if too much of the data is away."""
+        checksum_before = self._last.checksum
+        metrics, tally = self.run(stop_signal), self._last
+        unscored = tally.counts["unscored"]
+        if unscored > most_unscored * (unscored + tally.counts["scored"]):
+            raise EvaluationFailed(
+                f"{tally.shortfall} That is too many to choose the best model by. Mend them, or raise "
+                "Global.max_bad_sample_ratio."
+            )
+        if best and unscored > best.get("unscored", 0) and tally.checksum != checksum_before:
+            raise EvaluationFailed(
+                f"{tally.shortfall} The best model was scored on more. If the next evaluation lacks the same samples, "
+                "both models are compared without them."
+            )
+        return {**metrics, "unscored_checksum": tally.checksum} if unscored else metrics
 
     def state(self) -> dict[str, Any]:
         return {"evaluation_data": self.source.fingerprint, "evaluation_pixels": self.limits.pixels}
@@ -116,16 +151,28 @@ class Evaluator:
                     break
                 feeds = self._feeds_that_fit(batch, tally)
                 if self.ranks.count == 1:
-                    self._score(feeds, sample_count(batch.fields) if feeds else 0, tally)
+                    self._score(batch.index, feeds, sample_count(batch.fields) if feeds else 0, tally)
                 elif feeds:
                     held.append((batch.index, sample_count(batch.fields), [_to_ship(feed, batch) for feed in feeds]))
-                tally.counts["unscored"] += max(sizes[batch.index], len(batch)) - (len(batch) if feeds else 0)
+                missing = max(sizes[batch.index], len(batch)) - (len(batch) if feeds else 0)
+                tally.counts["unscored"] += missing
+                tally.gaps += [(batch.index, batch.sources if feeds else [])] * bool(missing)
+        except Exception as error:
+            if self.ranks.count == 1 or isinstance(error, RestartNeeded):
+                raise
+            # The other ranks are about to wait for this one's share, and must fail with it.
+            logger.debug("The evaluation failed on this rank", exc_info=True)
+            tally.loader_error = str(error) if isinstance(error, Explained) else describe(error)
         finally:
             batches.close()
         if self.ranks.count > 1:
             tally = self._score_together(held, tally)
         if tally.stop_signal:
             raise Stopped(tally.stop_signal)
+        with contextlib.suppress(TrainingFailed):  # what is too many is for the tally to say, which all ranks share
+            self.source.share_findings(self.ranks)
+        if tally.loader_error:
+            raise EvaluationFailed(tally.loader_error)
         if not tally.counts["scored"]:
             raise EvaluationFailed(f"No sample could be evaluated. {tally.error}".strip())
         return tally
@@ -138,13 +185,15 @@ class Evaluator:
             max(each.seconds for _, each in shares),
             max(each.error for _, each in shares),
             max(each.stop_signal for _, each in shares),
+            max(each.loader_error for _, each in shares),
+            [gap for _, each in shares for gap in each.gaps],
         )
-        for _, size, feeds in sorted((item for items, _ in shares for item in items), key=lambda item: item[0]):
+        for index, size, feeds in sorted((item for items, _ in shares for item in items), key=lambda item: item[0]):
             arrived = map_leaves(lambda leaf: to_tensors(leaf.array) if isinstance(leaf, _Shipped) else leaf, feeds)
-            self._score(arrived, size, tally)
+            self._score(index, arrived, size, tally)
         return tally
 
-    def _score(self, feeds: list[Feed], size: int, tally: _Tally) -> None:
+    def _score(self, batch_index: int, feeds: list[Feed], size: int, tally: _Tally) -> None:
         try:
             for index, feed in enumerate(feeds):
                 self.family.score(self.metric, feed, is_first=not (tally.counts["scored"] or index))
@@ -152,10 +201,12 @@ class Evaluator:
             logger.debug("The metric failed", exc_info=True)
             tally.error = describe(error)
             tally.counts["unscored"] += size
+            tally.gaps.append((batch_index, []))
         else:
             tally.counts["scored"] += size
 
     def _feeds_that_fit(self, batch: Batch, tally: _Tally) -> list[Feed]:
+        limits = copy.copy(self.limits)
         while len(batch):  # each retry lowers a limit, down to one sample of one SIZE_STEP
             try:
                 feeds = self._feeds(batch, tally)
@@ -173,7 +224,7 @@ class Evaluator:
             if not (is_out_of_memory and self._lower_limits(batch.fields)):
                 if not tally.error:
                     logger.warning("Could not evaluate %s: %s", ", ".join(batch.sources[:8]), text)
-                tally.error = text
+                tally.error, self.limits = text, limits  # lower ones did not help, and would only cost the others
                 break
         return []
 
@@ -185,8 +236,7 @@ class Evaluator:
             micro_batch, started = take(fields, span), time.perf_counter()
             with self.autocast():
                 preds = self.family.call(self.model, to_tensors(micro_batch))
-            if device.is_gpu():
-                paddle.device.cuda.synchronize()
+            device.synchronize()
             tally.seconds += time.perf_counter() - started
             # As upstream feeds a metric: arrays, but tensors inside nested fields.
             labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in micro_batch]

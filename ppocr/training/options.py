@@ -87,6 +87,18 @@ _RECOMPUTE = Kind(
     lambda value: isinstance(value, int) and 0 <= value <= DEEPEST_RECOMPUTE,
     int,
 )
+# PaddleX writes OFF, which YAML reads as false where it has no quotes.
+_AMP_LEVEL = Kind(
+    "O0, OD, O1, O2 or OFF",
+    lambda value: value in ("O0", "OD", "O1", "O2", "OFF", False),
+    lambda value: "O0" if value in ("OFF", False) else value,
+)
+# PaddleX's benchmarks write this one as text.
+_SWITCH_OR_WORD = Kind(
+    SWITCH.expected,
+    lambda value: SWITCH.allows(value) or value in ("True", "False"),
+    lambda value: value in (1, "True"),
+)
 
 
 def _option(kind: Kind, default: Any = None) -> Any:
@@ -106,7 +118,7 @@ class Options:
 
     log_smooth_window: int = _option(COUNT, 20)
     print_batch_step: int = _option(COUNT, 10)
-    print_mem_info: bool = _option(SWITCH, True)
+    print_mem_info: bool = _option(_SWITCH_OR_WORD, True)
     log_ranks: tuple[int, ...] = _option(_RANKS, (0,))
     use_wandb: bool | None = _option(SWITCH)  # None: on if the config has a wandb section
     use_visualdl: bool = _option(SWITCH, False)
@@ -148,7 +160,7 @@ class Options:
     to_static: bool = _option(SWITCH, False)
 
     use_amp: bool = _option(SWITCH, False)
-    amp_level: str = _option(one_of("O0", "OD", "O1", "O2"), "O2")
+    amp_level: str = _option(_AMP_LEVEL, "O2")
     amp_dtype: str = _option(one_of("float16", "bfloat16"), "float16")
     amp_custom_black_list: tuple[str, ...] = _option(NAMES, ())
     amp_custom_white_list: tuple[str, ...] = _option(NAMES, ())

@@ -25,11 +25,12 @@ from .config.validation import read_command_line
 from .conversion import convert_pretrained_model
 from .data.loading.batches import Batch
 from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of, message_for
-from .evaluator import Evaluator
+from .evaluator import Evaluator, Limits
 from .options import Options
 from .pretrained.freezing import freeze
 from .resolve import resolve_dictionary
 from .runtime import device, logs
+from .runtime.device_check import require_working_device
 from .runtime.ranks import Ranks
 from .runtime.signals import StopRequest
 from .runtime.status import Status
@@ -39,6 +40,9 @@ from .step.schedule import Schedulers
 from .trainer import Trainer
 
 logger = logging.getLogger("ppocr")
+
+# From `preprocess` to `evaluate`, which upstream's scripts call without their config.
+_limits = Limits()
 
 
 @contextlib.contextmanager
@@ -91,6 +95,9 @@ class LoaderSource:
             build_loader = host.optional("data", "build_dataloader")
             self._loader = build_loader(copy.deepcopy(self._config), "Train", self._loader.places, logger, seed=epoch)
 
+    def share_findings(self, ranks: Ranks) -> None:
+        """A script's loader reports none."""
+
     def close(self) -> None:
         """The loader is the script's to close."""
 
@@ -104,8 +111,10 @@ def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
         _, config, options = read_command_line(ArgsParser(), required=("Global", "Architecture"))
         logs.limit_to_ranks(paddle.distributed.get_rank(), options.log_ranks)
         place = device.select(options)
+        require_working_device()
         convert_pretrained_model(config, getattr(config, "overridden", ()))
         options = Options.read(config["Global"])
+        _limits.micro_batch_size = options.micro_batch_size
         weights = options.checkpoints or (None if is_train else options.pretrained_model)
         has_own_dictionary = weights and options.character_dict_path == "auto"
         resolve_dictionary(config, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
@@ -189,7 +198,8 @@ def evaluate(
 ) -> dict[str, Any]:
     family, precision = family_named(model_type, extra_input), Precision(Options(**amp))
     with _exiting_with_the_reason():
-        return Evaluator(model, LoaderSource(loader), family, post_process, metric, precision.autocast).run()
+        parts = model, LoaderSource(loader), family, post_process, metric, precision.autocast
+        return Evaluator(*parts, limits=copy.copy(_limits)).run()
 
 
 def character_centres(model: Any, loader: Any, post_process: Any) -> dict[int, np.ndarray]:

@@ -7,6 +7,7 @@ import itertools
 import logging
 import math
 import signal
+from collections import Counter
 from pathlib import Path
 from typing import Any, Collection, Generator, Iterator, Sequence
 
@@ -30,7 +31,6 @@ from .reporting.profiling import Profiler
 from .reporting.step_log import StepLog
 from .reporting.trackers import Trackers
 from .resolve import resolve
-from .runtime import watchdog
 from .runtime.ranks import Ranks
 from .runtime.seeding import seed_everything
 from .runtime.signals import StopRequest, name_of
@@ -98,6 +98,14 @@ class Trainer:
         self._trial = Trial(config, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family, post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
+        self._best = best.BestOnDisk(
+            self._saver.folder,
+            model,
+            ranks,
+            eval_data.fingerprint if eval_data else "",
+            self.main_indicator,
+            self._evaluate,
+        )
         self._step_log = StepLog(options)
         self._trackers = Trackers()
         self._profiler = Profiler(config["profiler_options"]) if config.get("profiler_options") else None
@@ -204,6 +212,8 @@ class Trainer:
 
     def _log(self, update: Update) -> None:
         self._step_log.add(update)
+        if self.schedule.is_log_due(self.progress) or update.totals.stop_requests:
+            self.train_data.share_findings(self.ranks)
         if self.schedule.is_log_due(self.progress):
             extras = {**self._training_metric.result(), **self.updater.schedulers.logged_values()}
             values = self._step_log.write_line(self.progress, extras)
@@ -249,9 +259,14 @@ class Trainer:
         if problem:
             progress.best = previous_best
         elif new_best:
-            self._trackers.best_saved(Path(f"{self._saver.prefix(BEST)}.pdparams"), new_best)
+            self._trackers.best_saved(Path(f"{self._saver.on_disk(BEST)}.pdparams"), new_best)
         if is_ending and problem:
-            raise TrainingFailed(f"Training is complete, but its result could not be saved: {problem}")
+            raise TrainingFailed(
+                f"Training is complete, but its result could not be saved: {problem} {self._saver.what_is_on_disk()}"
+            )
+        obstacle = self.ranks.decide(lambda: self._saver.obstacle) if is_ending else ""
+        if obstacle:
+            raise TrainingFailed(f"Training is complete, but {obstacle} Close that program, and resume to finish.")
         if is_ending and not is_done:
             raise TrainingFailed(
                 f"Training is complete and saved as {self._saver.prefix(LATEST)}, but no evaluation succeeded, so "
@@ -275,25 +290,26 @@ class Trainer:
         if not self.eval_data:
             self.progress.best = {}
         elif self._resumed_from or self.progress.global_step:
-            self.progress.best = best.score_to_beat(
-                self._saver.folder, self.model, self.ranks, self.eval_data, self.main_indicator, self._evaluate
-            )
+            self.progress.best = self._best.score_to_beat({})
         elif self.options.pretrained_model:
             metrics = self._try_to_evaluate("pretrained metric")
             self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
             if metrics and self.options.fine_tune:
                 self._save_if_due({**metrics, "best_epoch": 0})
 
-    def _evaluate(self) -> dict[str, Any]:
+    def _evaluate(self, to_beat: dict[str, Any] | None = None) -> dict[str, Any]:
         assert self.evaluator
         self._status.note(phase=Phase.EVALUATION)
-        return self.evaluator.run(lambda: self._stop.signal_number)
+        return self.evaluator.run_to_compare(
+            to_beat or {}, self.options.max_bad_sample_ratio, lambda: self._stop.signal_number
+        )
 
     def _try_to_evaluate(self, title: str) -> dict[str, Any] | None:
         """A failed evaluation is counted, and does not end the run."""
         try:
             with self.updater.averaged_weights():
-                metrics = self._evaluate()
+                metrics = self._evaluate(self.progress.best)
+            self.progress.best = self._best.score_to_beat(metrics)
         except RestartNeeded:
             raise
         except Exception as error:
@@ -302,6 +318,7 @@ class Trainer:
             logger.warning("The evaluation failed: %s", self._last_evaluation_error)
             self.progress.skipped[Cause.FAILED_EVALUATION] += 1
             return None
+        self.progress.skipped |= Counter({Cause.UNSCORED: metrics.get("unscored", 0)})  # the most in one evaluation
         logger.info("%s, %s", title, summary.fields(metrics))
         name = self.main_indicator
         if name not in metrics:
@@ -372,7 +389,7 @@ class Trainer:
         except BaseException as error:
             self._trackers.finish(exit_code_of(error))
             if isinstance(error, Stopped):
-                advice = watchdog.how_to_resume() if self._saver.on_disk(LATEST) else "There was nothing to save yet."
+                advice = self._saver.after_a_stop(progress)
                 error.message = f"Stopped by {name_of(error.signal_number)} after step {progress.global_step}. {advice}"
             raise
         else:

@@ -105,3 +105,17 @@ def test_only_the_worst_are_kept(monkeypatch):
 def test_the_page_counts_as_the_metric_does(pairs):
     mistakes, feed = observed(pairs)
     assert 1 - mistakes.wrong / mistakes.seen == pytest.approx(RecMetric()(*feed)["acc"], abs=1e-4)
+
+
+def test_micro_batch_size_is_honoured(tool, rec, monkeypatch):
+    from ppocr.modeling import architectures
+
+    def watched(config, build=architectures.build_model):
+        model = build(config)
+        model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+        return model
+
+    sizes = []
+    monkeypatch.setattr(architectures, "build_model", watched)
+    tool("evaluate", *rec.args("Global.micro_batch_size=4")).ok()
+    assert sizes == [4] * 4

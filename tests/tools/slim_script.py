@@ -23,4 +23,5 @@ step_count = [len(train)] if os.environ.get("PASS_STEP_COUNT") else []
 
 parts = (model, build_loss(config["Loss"]), optimizer, schedule, decode, metric)
 program.train(config, train, valid, device, *parts, {}, logger, *step_count, writer)
+model.register_forward_pre_hook(lambda layer, inputs: print("program.eval took", len(inputs[0])))
 print("evaluated", sorted(program.eval(model, valid, decode, metric, False)), "at", schedule.last_epoch)

@@ -139,9 +139,12 @@ def test_a_language_model_is_also_saved_in_its_librarys_format(trainer):
 @pytest.mark.parametrize("environment", [{}, {"PASS_STEP_COUNT": "1"}], ids=["writer 13th", "step count 13th"])
 def test_a_script_can_bring_its_own_parts(trainer, environment):
     where = {**host(trainer, OLD), "script": SLIM}
-    result = trainer.run(trainer.recipe(), "Global.grad_accum_steps=2", env=environment, **where).ok()
+    result = trainer.run(
+        trainer.recipe(), "Global.grad_accum_steps=2", "Global.micro_batch_size=4", env=environment, **where
+    ).ok()
     assert result.states("best_accuracy")["global_step"] == 4
     assert "evaluated ['acc', 'fps', 'norm_edit_dis'] at 8" in result.output  # its schedule counts batches
+    assert result.output.count("program.eval took 4") == 2
 
 
 def test_a_loader_that_ends_early_is_an_error_that_says_so(trainer):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import re
 import shutil
 import time
@@ -14,11 +15,11 @@ from ..runtime import files
 
 logger = logging.getLogger("ppocr")
 
-STAGING, COMMITTED = ".staging", ".committed"
+STAGING, COMMITTED, REPLACED = ".staging", ".committed", ".replaced"
 PREVIOUS_RUNS = "previous_runs"
 
 _CHECKPOINT = re.compile(r"(latest|best_accuracy|best_model|iter_epoch_(\d+))(\.(pdparams|pdopt|pdema|states))?$")
-_RECORDS = ("train.log", "config.yml", "metrics.jsonl", "curves.png", "train_result.json", "dictionary", "vdl")
+_RECORDS = ("train.log", "config.yml", "metrics.jsonl", "curves.png", "train_result.json", "mistakes.html", "vdl")
 
 
 class RunFolder:
@@ -28,35 +29,58 @@ class RunFolder:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Path]:
         """Yields a folder to write into. Once it is renamed, its files are the run's, published or not."""
-        self.recover()
-        staging = self.path / STAGING
-        staging.mkdir()
+        staging, committed = self.path / STAGING, self.path / COMMITTED
+        self._drop_leftovers()
+        staging.mkdir(parents=True)
         try:
             yield staging
-            files.replace(staging, self.path / COMMITTED)
+            waiting = files.files_in(committed)  # of a save that could not be published
+            for name in waiting:
+                if not (staging / name).exists():
+                    files.copy(committed / name, staging / name)
+            files.move_all([(committed, self.path / REPLACED)] * committed.is_dir() + [(staging, committed)])
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
-        self._publish()
+            self._drop_leftovers()
 
-    def recover(self) -> None:
-        """Finishes what was committed, and drops what was not."""
-        shutil.rmtree(self.path / STAGING, ignore_errors=True)
-        for partial in self.path.glob(f"*{files.PARTIAL_SUFFIX}"):
-            partial.unlink()
-        self._publish()
+    def publish(self) -> str:
+        """Moves what was committed into place: all of it, or none. Returns what is in the way, if anything."""
+        committed, replaced = self.path / COMMITTED, self.path / REPLACED
+        try:
+            self._drop_leftovers()
+            names = files.files_in(committed)
+            # The old files leave first, so that other programs never find some of each save.
+            leaving = [(self.path / name, replaced / name) for name in names if (self.path / name).is_file()]
+            files.move_all(leaving + [(committed / name, self.path / name) for name in names])
+        except OSError as error:
+            return (
+                f"{files.explain(error, self.path)} So the newest checkpoint waits, whole, in {committed}, and the "
+                f"files in {self.path} are those of an earlier save."
+            )
+        for emptied in (committed, replaced):
+            shutil.rmtree(emptied, ignore_errors=True)
+        return ""
 
-    def _publish(self) -> None:
-        committed = self.path / COMMITTED
-        if not committed.is_dir():
-            return
-        for file in sorted(path for path in committed.rglob("*") if path.is_file()):
-            target = self.path / file.relative_to(committed)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            files.replace(file, target)
-        shutil.rmtree(committed)
+    def current(self, name: str | Path) -> Path:
+        """Where the run's newest file of that name is."""
+        committed = self.path / COMMITTED / name
+        return committed if os.path.isfile(committed) else self.path / name
+
+    def _drop_leftovers(self) -> None:
+        for name in (STAGING, REPLACED):
+            shutil.rmtree(self.path / name, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for partial in self.path.glob(f"*{files.PARTIAL_SUFFIX}"):
+                partial.unlink()
 
     def _checkpoint_entries(self) -> list[Path]:
         return sorted(entry for entry in self.path.iterdir() if _CHECKPOINT.match(entry.name))
+
+    def holds_a_run(self) -> bool:
+        return self.path.is_dir() and bool(self._checkpoint_entries())
+
+    def exported_model(self) -> Path | None:
+        folder = self.path / "inference"
+        return folder if any(folder.glob("inference.*")) else None
 
     def saved_epochs(self) -> list[int]:
         matches = (_CHECKPOINT.match(entry.name) for entry in self._checkpoint_entries())
@@ -74,11 +98,19 @@ class RunFolder:
         entries = self._checkpoint_entries()
         if not (entries or moving.is_dir()):
             return
+        entries += filter(None, [self.path / "dictionary", self.exported_model()])
+        needed = {path.resolve() for path in still_needed}
+        moves = [(path, moving / path.relative_to(self.path)) for path in _files_of(entries)]
+        files.move_all([move for move in moves if move[0].resolve() not in needed])
+        for source, target in moves:
+            if source.resolve() in needed:
+                files.copy(source, target)
+        records = [self.path / name for name in _RECORDS]
+        for record in _files_of(records):
+            _set_record_aside(record, moving / record.relative_to(self.path), record.resolve() in needed)
+        for entry in entries + records:
+            _remove_empty_folders(entry)
         moving.mkdir(parents=True, exist_ok=True)
-        root = self.path.resolve()
-        needed = [path.resolve().relative_to(root) for path in still_needed if root in path.resolve().parents]
-        for entry in entries + [self.path / name for name in _RECORDS if (self.path / name).exists()]:
-            _move(entry, moving / entry.name, {self.path / path for path in needed})
         stamp = time.strftime("%Y%m%d-%H%M%S")
         names = (moving.with_name(stamp + f"-{number}" * bool(number)) for number in range(1000))
         target = next(name for name in names if not name.exists())
@@ -91,14 +123,21 @@ class RunFolder:
         )
 
 
-def _move(source: Path, target: Path, keep: set[Path]) -> None:
-    if source in keep:
-        files.copy(source, target)
-    elif source.is_dir():
-        for child in list(source.iterdir()):
-            _move(child, target / child.name, keep)
+def _files_of(entries: Iterable[Path]) -> list[Path]:
+    return [path for entry in entries for path in (entry, *entry.rglob("*")) if path.is_file()]
+
+
+def _set_record_aside(source: Path, target: Path, is_needed: bool) -> None:
+    """A log or a page that something has open is no reason to refuse a run."""
+    if not source.stat().st_size:
+        return  # PaddleX has just opened train.log, to write the new run's output to
+    files.copy(source, target)
+    if not is_needed:
+        with contextlib.suppress(PermissionError):
+            source.unlink()
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder, _, _ in os.walk(top, topdown=False):
         with contextlib.suppress(OSError):  # it still holds a file to keep
-            source.rmdir()
-    else:
-        target.parent.mkdir(exist_ok=True, parents=True)
-        files.replace(source, target)
+            os.rmdir(folder)

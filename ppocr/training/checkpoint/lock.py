@@ -37,11 +37,17 @@ def _live_holder(path: Path) -> str | None:
         return None  # its process died before it had written the claim
     if machine == _machine() and liveness.start_of(pid) != started:
         return None
+    if machine == _machine() and not _is_same(holder.get("folder", path.parent), path.parent):
+        return None  # the claim came along when the folder was copied or moved
     if machine == _machine() and started != liveness.UNKNOWN_START:
         return f"process {pid}"
     if age < LAPSE_SECONDS:
         return f"process {pid} on {machine.split()[0]}; if that has ended, its claim lapses within {LAPSE_SECONDS} s"
     return None
+
+
+def _is_same(claimed: str | Path, folder: Path) -> bool:
+    return os.path.exists(claimed) and os.path.samefile(claimed, folder)
 
 
 def _take(path: Path, mine: bytes) -> None:
@@ -72,7 +78,8 @@ def _content(path: Path) -> bytes | None:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     path, pid = folder / LOCK_FILE, os.getpid()
-    mine = json.dumps({"machine": _machine(), "pid": pid, "started": liveness.start_of(pid)}).encode()
+    claim = {"machine": _machine(), "pid": pid, "started": liveness.start_of(pid), "folder": os.path.abspath(folder)}
+    mine = json.dumps(claim).encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _take(path, mine)
@@ -82,6 +89,8 @@ def locked(folder: Path) -> Iterator[None]:
 
     def beat() -> None:
         while not released.wait(HEARTBEAT_SECONDS):
+            with contextlib.suppress(OSError), open(path, "xb") as file:  # the folder was made again
+                file.write(mine)
             with contextlib.suppress(OSError):
                 os.utime(path)
 
@@ -91,4 +100,5 @@ def locked(folder: Path) -> Iterator[None]:
     finally:
         released.set()
         if _content(path) == mine:
-            path.unlink()
+            with contextlib.suppress(OSError):  # a claim that stays behind lapses with this process
+                path.unlink()

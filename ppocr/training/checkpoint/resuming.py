@@ -14,7 +14,9 @@ from ..compat import optimizer_state
 from ..compat.families import is_language_model
 from ..compat.paddle_files import NAME_TABLE, arrays_in, read_file, require_finite
 from ..config import Config
+from ..data.labels.dictionary import read_dictionary
 from ..data.loading.batches import BatchSource
+from ..errors import Refusal
 from ..options import Options
 from ..runtime.status import Launch
 from ..state import LATEST, Progress
@@ -22,6 +24,7 @@ from ..step.schedule import Schedule
 from ..step.update import Updater
 from .assigning import assign_all
 from .folder import RunFolder
+from .saving import saved_dictionary
 from .stored import Checkpoint
 
 logger = logging.getLogger("ppocr")
@@ -57,6 +60,7 @@ def position_of(progress: Progress, schedule: Schedule, data: BatchSource) -> di
 def restore(checkpoint: Checkpoint, updater: Updater, schedule: Schedule, data: BatchSource) -> Progress:
     state = checkpoint.own_state()
     _restore_tensors(checkpoint, updater, state["has_average"] if state else updater.average is not None)
+    _require_same_dictionary(checkpoint, schedule.options)
     progress = _own_progress(state, schedule, data) if state else _upstream_progress(checkpoint, schedule)
     updater.schedulers.advance_to(schedule, progress)
     rate, epoch_num = updater.optimizer.get_lr(), schedule.options.epoch_num
@@ -90,6 +94,21 @@ def _restore_tensors(checkpoint: Checkpoint, updater: Updater, has_average: bool
     missing = optimizer_state.restore(updater.optimizer, updater.model, saved, content.get(NAME_TABLE, {}))
     if missing:
         logger.warning("%s has no optimizer state for %d parameters, which start afresh.", checkpoint.prefix, missing)
+
+
+def _require_same_dictionary(checkpoint: Checkpoint, options: Options) -> None:
+    """Weights fit any dictionary of their size, and then read wrong characters."""
+    saved = checkpoint.dictionary()
+    if not (saved and saved_dictionary(options)):
+        return
+    pairs = itertools.zip_longest(read_dictionary(saved), read_dictionary(str(options.character_dict_path)))
+    for line, (then, now) in enumerate(pairs, 1):
+        if then != now:
+            raise Refusal(
+                f"{checkpoint.prefix} was trained with the dictionary {saved}, whose entry {line} is {then!r}. In "
+                f"{options.character_dict_path} it is {now!r}. To resume, add -o Global.character_dict_path={saved}. "
+                f"To change the dictionary, start a new run with Global.pretrained_model={checkpoint.prefix}."
+            )
 
 
 def _upstream_progress(checkpoint: Checkpoint, schedule: Schedule) -> Progress:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import logging
 import os
 import pickle
@@ -16,10 +17,10 @@ import paddle
 from ..causes import Cause
 from ..compat import paddlex
 from ..compat.families import is_language_model
-from ..config import Config
-from ..errors import Diverged, describe
+from ..config import Config, dump_config
+from ..errors import Diverged
 from ..options import Options
-from ..runtime import files
+from ..runtime import files, watchdog
 from ..runtime.ranks import Ranks
 from ..runtime.status import Phase, Status
 from ..state import BEST, LATEST, Progress
@@ -38,6 +39,14 @@ def saved_dictionary(options: Options) -> Path | None:
     return Path("dictionary", Path(path).name) if path and os.path.isfile(path) else None
 
 
+def recorded_config(config: Config, options: Options, names_saved_dictionary: bool) -> str:
+    """The text of the run's config.yml."""
+    recorded, dictionary = copy.deepcopy(config), saved_dictionary(options)
+    if dictionary and names_saved_dictionary:
+        recorded["Global"]["character_dict_path"] = str(options.save_model_dir / dictionary)
+    return dump_config(recorded)
+
+
 class Saver:
     def __init__(
         self, config: Config, options: Options, ranks: Ranks, status: Status, updater: Updater, main_indicator: str
@@ -46,6 +55,13 @@ class Saver:
         self._updater, self._main_indicator = updater, main_indicator
         self.folder = RunFolder(Path(options.save_model_dir))
         self.saved_step = 0
+        self.problem = ""  # why the last save failed
+        self.obstacle = ""  # why the last save that worked is not in its place
+        # Taken now, since the dictionary may be edited, or vanish with the folder, while the run lasts.
+        dictionary = saved_dictionary(options)
+        self._dictionary = {dictionary: Path(str(options.character_dict_path)).read_bytes()} if dictionary else {}
+        self._config_text = recorded_config(config, options, names_saved_dictionary=True)
+        self._has_warned_of_export = False
         self._saved_at = time.monotonic()
 
     @property
@@ -56,8 +72,10 @@ class Saver:
         return self.folder.path / self._relative_prefix(name)
 
     def on_disk(self, name: str) -> Path | None:
+        """The prefix of that checkpoint's files, wherever they are now."""
         checkpoint = Checkpoint.named(self.folder.path, name)
-        return checkpoint.prefix if checkpoint else None
+        weights = checkpoint.file(".pdparams") if checkpoint else None
+        return weights.with_suffix("") if weights else None
 
     def names_due(self, progress: Progress, is_epoch_done: bool, is_ending: bool, is_best: bool) -> list[str]:
         """The checkpoints to write after this update, if any."""
@@ -78,16 +96,35 @@ class Saver:
         try:
             self._commit(names, progress, {**self._upstream_states(progress), STATE_KEY: own}, is_done)
         except (OSError, MemoryError) as error:
-            problem = f"{getattr(error, 'strerror', None) or describe(error)} in {self.folder.path}."
-            logger.warning("Could not save %s: %s The earlier checkpoints are intact.", " and ".join(names), problem)
+            self.problem = files.explain(error, self.folder.path) if isinstance(error, OSError) else "Out of memory."
+            logger.warning("Could not save %s: %s %s", " and ".join(names), self.problem, self.what_is_on_disk())
             progress.skipped[Cause.FAILED_SAVE] += 1
-            return problem
+            return self.problem
+        self.saved_step, self.problem, self.obstacle = progress.global_step, "", self.folder.publish()
+        self._status.note(can_resume=True)
+        if self.obstacle:
+            logger.warning("Saved step %d, but %s", self.saved_step, self.obstacle)
+            return ""
         for name in names:
             logger.info("save best model is to %s" if name == BEST else "save model in %s", self.prefix(name))
-        self._remove_outdated(names)
-        self.saved_step = progress.global_step
-        self._status.note(can_resume=True)
+        with contextlib.suppress(OSError):  # the checkpoint is safe, and the next save tries again
+            self._remove_outdated(names, progress.epoch)
+            self._warn_of_outdated_export(names)
         return ""
+
+    def what_is_on_disk(self) -> str:
+        if self.on_disk(LATEST):
+            return f"The checkpoint of step {self.saved_step} is intact."
+        return f"{self.folder.path} holds no checkpoint of this run."
+
+    def after_a_stop(self, progress: Progress) -> str:
+        """What was saved, and how to go on."""
+        how_to_resume = watchdog.how_to_resume() if self.on_disk(LATEST) else ""
+        if self._ranks.is_first and self.saved_step < progress.global_step and (how_to_resume or self.problem):
+            words = ["That step was not saved.", self.problem, self.what_is_on_disk(), how_to_resume]
+        else:
+            words = [self.obstacle, how_to_resume or "There was nothing to save yet."]
+        return " ".join(filter(None, words))
 
     def _relative_prefix(self, name: str) -> Path:
         return Path(name, name) if self._options.uniform_output_enabled else Path(name)
@@ -103,16 +140,24 @@ class Saver:
                 copies = [staging / self._relative_prefix(name) for name in names[1:]]
                 if BEST in names:
                     copies.append((staging / self._relative_prefix(BEST)).parent / "best_model" / "model")
-                for copy in copies:
+                for other in copies:
                     for suffix in suffixes:
-                        files.copy(Path(f"{first}{suffix}"), Path(f"{copy}{suffix}"))
+                        files.copy(Path(f"{first}{suffix}"), Path(f"{other}{suffix}"))
                 if is_language_model(config):
                     self._write_language_model(staging, names, progress)
                 if options.uniform_output_enabled:
-                    paddlex.stage(config, options, model, staging, names, progress, is_done)
-                dictionary = saved_dictionary(options)
-                if dictionary:
-                    files.copy(Path(str(options.character_dict_path)), staging / dictionary)
+                    paddlex.stage(config, options, model, staging, names, progress, is_done, self.folder.current)
+                self._write_records(staging)
+
+    def _write_records(self, staging: Path) -> None:
+        """What the weights cannot be used without, where the folder lacks it."""
+        for name, content in self._dictionary.items():
+            if not self.folder.current(name).is_file() or self.folder.current(name).read_bytes() != content:
+                with files.durable(staging / name) as file:
+                    file.write(content)
+        if not self.folder.current("config.yml").is_file():
+            logger.warning("%s has been removed or emptied, and is made again.", self.folder.path)
+            files.write_text(staging / "config.yml", self._config_text)
 
     def _write_set(self, prefix: Path, raw: dict[str, Any] | None, states: dict[str, Any]) -> list[str]:
         """Returns the suffixes of the files."""
@@ -142,14 +187,20 @@ class Saver:
         best = progress.best or {self._main_indicator: 0}
         return {"best_model_dict": dict(best), "epoch": progress.epoch, "global_step": progress.global_step}
 
-    def _remove_outdated(self, names: Sequence[str]) -> None:
-        with contextlib.suppress(OSError):  # the checkpoint is safe, and the next save tries again
-            if self._updater.average is None:
-                for name in names:
-                    Path(f"{self.prefix(name)}.pdema").unlink(missing_ok=True)
-            keep, epochs = self._options.keep_checkpoints, self.folder.saved_epochs()
-            for epoch in epochs[: max(len(epochs) - keep, 0)] if keep is not None else ():
-                self.folder.remove(f"iter_epoch_{epoch}")
+    def _remove_outdated(self, names: Sequence[str], epoch: int) -> None:
+        if self._updater.average is None:
+            for name in names:
+                Path(f"{self.prefix(name)}.pdema").unlink(missing_ok=True)
+        # After a resume from an earlier epoch, later ones are not this run's newest. Each stays until it is replaced.
+        keep, epochs = self._options.keep_checkpoints, [each for each in self.folder.saved_epochs() if each <= epoch]
+        for outdated in epochs[: max(len(epochs) - keep, 0)] if keep is not None else ():
+            self.folder.remove(f"iter_epoch_{outdated}")
+
+    def _warn_of_outdated_export(self, names: Sequence[str]) -> None:
+        exported = self.folder.exported_model()
+        if exported and BEST in names and not self._has_warned_of_export:
+            self._has_warned_of_export = True
+            logger.warning("%s is older than this best model. Export again when the run has ended.", exported)
 
 
 def _require_finite(tensors: Sequence[paddle.Tensor], progress: Progress) -> None:

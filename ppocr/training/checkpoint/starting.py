@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import copy
+import logging
 from pathlib import Path
 from typing import Iterator
 
-from ..config import Config, dump_config
+from ..config import Config
 from ..errors import Refusal
 from ..options import Options
 from ..runtime import files, logs
@@ -15,10 +15,14 @@ from ..runtime.ranks import Ranks
 from ..runtime.status import Status
 from ..runtime.tensors import leaves
 from ..state import Progress
-from .folder import RunFolder
+from .folder import COMMITTED, RunFolder
 from .lock import locked
-from .saving import saved_dictionary
+from .saving import recorded_config
 from .stored import Checkpoint
+
+logger = logging.getLogger("ppocr")
+
+_EXPORTED_KINDS = ("json", "pdmodel", "pdiparams", "yml")
 
 
 @contextlib.contextmanager
@@ -29,7 +33,9 @@ def locked_folder(options: Options, ranks: Ranks) -> Iterator[None]:
     def lock() -> None:
         held.enter_context(locked(folder.path))
         held.callback(logs.write_to, folder.path / "train.log")  # of a run that is refused, too
-        folder.recover()
+        obstacle = folder.publish()
+        if obstacle:
+            logger.warning("%s", obstacle)
 
     logs.limit_to_ranks(ranks.rank, options.log_ranks)
     with contextlib.ExitStack() as held:
@@ -41,18 +47,19 @@ def prepare_folder(
     config: Config, options: Options, given: Options, checkpoint: Checkpoint | None, progress: Progress, status: Status
 ) -> None:
     """Call this once nothing can refuse the run. `given` are the options as they were before they were resolved."""
-    folder, recorded = Path(options.save_model_dir), copy.deepcopy(config)
+    folder = Path(options.save_model_dir)
     is_own = checkpoint.run_folder.resolve() == folder.resolve() if checkpoint else progress.global_step > 0
-    still_needed = _files_named([*leaves(recorded), given.character_dict_path]) if not is_own else []
-    dictionary = saved_dictionary(options)
-    if dictionary and options.character_dict_path != given.character_dict_path:
-        recorded["Global"]["character_dict_path"] = str(folder / dictionary)  # rather than a path in the cache
+    obstacle = RunFolder(folder).publish() if not is_own and (folder / COMMITTED).is_dir() else ""
+    if obstacle:
+        raise Refusal(f"{obstacle} Close that program, or choose another Global.save_model_dir.")
     try:
         if not is_own:
-            RunFolder(folder).set_aside(still_needed)
-        files.write_text(folder / "config.yml", dump_config(recorded))
+            exported = [f"{options.pretrained_model}/inference.{kind}" for kind in _EXPORTED_KINDS]
+            RunFolder(folder).set_aside(_files_named([*leaves(config), given.character_dict_path, *exported]))
+        is_derived = options.character_dict_path != given.character_dict_path  # and so is a path in the cache
+        files.write_text(folder / "config.yml", recorded_config(config, options, names_saved_dictionary=is_derived))
     except OSError as error:
-        raise Refusal(f"Global.save_model_dir: cannot write to {folder} ({error.strerror}).") from error
+        raise Refusal(f"Global.save_model_dir: cannot write to {folder}. {files.explain(error, folder)}") from error
     logs.write_to(folder / "train.log")
     status.note(log=str(folder.resolve() / "train.log"), can_resume=checkpoint is not None)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from ..compat.paddle_files import Arrays, arrays_in, read_file
 from ..errors import Refusal
 from ..state import BEST, LATEST
-from .folder import COMMITTED, RunFolder
+from .folder import RunFolder
 from .formats import FORMAT_VERSION, STATE_KEY, upgraded
 
 SUFFIXES = (".pdparams", ".pdopt", ".states", ".pdema")
@@ -55,9 +56,8 @@ class Checkpoint:
 
     def file(self, suffix: str) -> Path | None:
         published = self.prefix.parent / (self.prefix.name + suffix)
-        # After an interrupted publish, the rest of the set is still where it was committed.
-        committed = self.run_folder / COMMITTED / published.relative_to(self.run_folder)
-        return next((path for path in (committed, published) if path.is_file()), None)
+        path = RunFolder(self.run_folder).current(published.relative_to(self.run_folder))
+        return path if os.path.isfile(path) else None  # unlike is_file, it takes a lost drive for a missing file
 
     def read(self, suffix: str) -> dict[str, Any]:
         """Empty if the set has no such file."""

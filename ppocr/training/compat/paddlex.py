@@ -16,6 +16,7 @@ from ..options import Options
 from ..runtime import files
 from ..state import BEST, LATEST, Progress
 from . import host
+from .ascii_paths import ascii_stand_in
 
 logger = logging.getLogger("ppocr")
 
@@ -29,12 +30,20 @@ def exporter() -> Callable[..., Any] | None:
 
 
 def stage(
-    config: Config, options: Options, model: Any, staging: Path, names: Sequence[str], progress: Progress, is_done: bool
+    config: Config,
+    options: Options,
+    model: Any,
+    staging: Path,
+    names: Sequence[str],
+    progress: Progress,
+    is_done: bool,
+    locate: Callable[[str], Path],
 ) -> None:
+    """`locate` finds a file that the run has saved."""
     exported = staging / names[0] / "inference"
     _export(config, model, exported)
     info = {"best_model_dict": progress.best, "epoch": progress.epoch, "global_step": progress.global_step}
-    result = _read_result(config, options)
+    result = _read_result(config, options, locate(RESULT_FILE))
     models = result["models"]
     for name in names:
         if name != names[0] and exported.is_dir():
@@ -55,20 +64,22 @@ def _export(config: Config, model: Any, target: Path) -> None:
     export = exporter()
     assert export is not None
     try:
-        export(copy.deepcopy(config), model, str(target))
+        with ascii_stand_in(target) as folder:
+            export(copy.deepcopy(config), model, str(folder))
     except Exception as error:
         logger.debug("The export failed", exc_info=True)
         logger.warning("The checkpoint is saved without its inference model: %s", describe(error))
         shutil.rmtree(target, ignore_errors=True)
 
 
-def _read_result(config: Config, options: Options) -> dict[str, Any]:
-    folder = Path(options.save_model_dir)
-    if (folder / RESULT_FILE).is_file():
+def _read_result(config: Config, options: Options, path: Path) -> dict[str, Any]:
+    if path.is_file():
         try:
-            return json.loads((folder / RESULT_FILE).read_bytes())
+            result = json.loads(path.read_bytes())
+            if "models" in result:  # after a run that failed, PaddleX leaves only its error there
+                return result
         except ValueError:
-            logger.warning("%s is damaged, and is started anew.", folder / RESULT_FILE)
+            logger.warning("%s is damaged, and is started anew.", path)
     section, dictionary = config["Global"], options.character_dict_path
     return {
         "model_name": section.get("model_name") or section.get("pdx_model_name"),

@@ -24,6 +24,8 @@ def before_importing_paddle() -> None:
     importlib.import_module("zlib")
     # A host's albumentations (PaddleOCR 3) would ask the network for news in every worker.
     os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+    # Paddle would wait ten seconds for other threads to free memory before each out-of-memory error. None here does.
+    os.environ.setdefault("FLAGS_gpu_allocator_retry_time", "50")
     tuning.choose_mkl_path()
 
 

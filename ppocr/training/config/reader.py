@@ -1,6 +1,6 @@
 """Reads a recipe and the command line that overrides it.
 
-`tools/program.py` loads this file by path, so at import it needs only PyYAML and the standard library.
+`tools/program.py` loads this package by path, so at import it needs only PyYAML and the standard library.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, Iterator, Sequence
 
 import yaml
+
+from .moved_run import follow_moved_run
 
 logger = logging.getLogger("ppocr")
 
@@ -100,6 +102,7 @@ def load_config(file_path: str | Path) -> Recipe:
     content, places = _parse(_decode(path), str(path))
     if not isinstance(content, dict):
         raise ConfigError(f"{path} is not a recipe: it has no sections such as Global and Architecture. Check -c.")
+    follow_moved_run(content, path)
     recipe = Recipe(content)
     recipe.aliases = {
         place[1]: group for group in places.values() for place in group if place[:-1] == ("Global",) and len(group) > 1

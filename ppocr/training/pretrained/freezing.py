@@ -7,6 +7,7 @@ import logging
 from typing import Any
 
 from ..compat import norms
+from ..compat.frozen_rnn import let_gradients_through
 from ..config import did_you_mean
 from ..errors import Refusal
 from ..options import Options
@@ -28,6 +29,7 @@ def freeze(model: Any, options: Options) -> None:
     frozen = {id(tensor): tensor for name, tensor in parameters.items() if name.startswith(options.freeze_layers)}
     for tensor in frozen.values():
         tensor.stop_gradient = True
+    let_gradients_through(model)
     for norm in norms.norms_in(model):
         if options.freeze_bn or id(norm._mean) in frozen:
             norms.freeze(norm)

@@ -28,12 +28,16 @@ _DEVICES = {
 _OUT_OF_MEMORY = re.compile(
     r"ResourceExhausted|MemoryError|bad_alloc|out of memory|Fail to alloc memory|Insufficient memory"
     r"|CU(DNN|BLAS|SOLVER|SPARSE|FFT)_(STATUS_)?\w*ALLOC(ATION)?_FAILED|cudaErrorMemoryAllocation|CU(DA)? error\(2\)"
-    r"|CUBLAS error\(3\)|CUDNN error\((2|4003|4004)\)|Failed to allocate \d+ bytes",
+    r"|CUBLAS error\(3\)|CUDNN error\((2|4003|4004)\)|Failed to allocate \d+ bytes"
+    # cuDNN's answer when no algorithm's workspace fits, or a tensor is too large for it. Less at a time mends both.
+    r"|CUDNN_STATUS_NOT_SUPPORTED|CUDNN error\((9|3\d{3})\)",
     re.IGNORECASE,
 )
 # After these the CUDA context is unusable, or a peer is gone: only a new process helps.
 _DEVICE_LOST = re.compile(r"(CUDA|CUBLAS|CUDNN|NCCL) error|Connection (closed|reset) by peer|gloo::|/gloo/")
-NEARLY_FULL = 0.92
+# What Paddle does not count: the CUDA context, cuDNN's kernels and the desktop.
+UNCOUNTED_MB, UNCOUNTED_SHARE = 768, 0.08
+MEMORY_LIMIT = "FLAGS_gpu_memory_limit_mb"
 
 
 def select(options: Options) -> paddle.base.libpaddle.Place:
@@ -48,18 +52,32 @@ def select(options: Options) -> paddle.base.libpaddle.Place:
         )
     if switch == "use_gpu" and paddle.device.cuda.device_count() == 0:
         raise Refusal(
-            "Global.use_gpu is true, but Paddle finds no card. Check that nvidia-smi lists one and that "
-            f"CUDA_VISIBLE_DEVICES does not hide it. {on_cpu}"
+            "Global.use_gpu is true, but Paddle finds no card. Check that nvidia-smi lists one, with CUDA Version "
+            f"{paddle.version.cuda()} or later, and that CUDA_VISIBLE_DEVICES does not hide it. {on_cpu}"
         )
     name = _DEVICES[switch]
     index = os.environ.get(f"FLAGS_selected_{name}s", "0").split(",")[0]
     try:
+        if name == "gpu":
+            _limit_memory_on_windows(int(index))
         return paddle.set_device(f"{name}:{index}")
     except (ValueError, OSError, RuntimeError) as error:
         raise Refusal(
             f"Global.{switch} is true, but Paddle cannot use {name}:{index} ({describe(error)}). "
             f"Install the build of Paddle for that device. {on_cpu}"
         ) from error
+
+
+def _limit_memory_on_windows(index: int) -> None:
+    """NVIDIA's Windows driver, which WSL uses too, moves on to system memory and crawls rather than fail.
+
+    At this limit Paddle frees its cache, and then raises the error that makes a step use less. It reads the flag
+    once, at its first allocation.
+    """
+    is_windows = platform.system() == "Windows" or "microsoft" in platform.release().lower()
+    if is_windows and MEMORY_LIMIT not in os.environ:
+        total = paddle.device.cuda.get_device_properties(index).total_memory >> 20
+        paddle.set_flags({MEMORY_LIMIT: max(total - max(UNCOUNTED_MB, int(total * UNCOUNTED_SHARE)), total // 2)})
 
 
 def is_cpu() -> bool:
@@ -94,12 +112,9 @@ def release_memory() -> None:
         paddle.device.cuda.empty_cache()
 
 
-def is_about_to_spill() -> bool:
-    """NVIDIA's Windows driver, which WSL uses too, moves on to system memory and crawls rather than fail."""
-    if not is_gpu() or not (platform.system() == "Windows" or "microsoft" in platform.release().lower()):
-        return False
-    cuda = paddle.device.cuda
-    return cuda.memory_reserved() > NEARLY_FULL * cuda.get_device_properties().total_memory
+def synchronize() -> None:
+    if is_gpu():
+        paddle.device.synchronize()
 
 
 def memory_fields() -> str:
@@ -112,6 +127,8 @@ def memory_fields() -> str:
 
 def capacity() -> str:
     if is_gpu():
-        return f"the card has {paddle.device.cuda.get_device_properties().total_memory >> 20} MB"
+        allowed = paddle.get_flags(MEMORY_LIMIT)[MEMORY_LIMIT]
+        share = f", of which {MEMORY_LIMIT} allows {allowed} MB" if allowed else ""
+        return f"the card has {paddle.device.cuda.get_device_properties().total_memory >> 20} MB{share}"
     limit = tuning.memory_limit()
     return f"this process may use {limit >> 20} MB" if limit else "the machine's memory is full"

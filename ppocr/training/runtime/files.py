@@ -8,20 +8,51 @@ import os
 import shutil
 import time
 from pathlib import Path
-from typing import BinaryIO, Iterator
+from typing import BinaryIO, Callable, Iterator, Sequence
 
 PARTIAL_SUFFIX = ".partial"
 RENAME_ATTEMPTS = 8
 
 
-def replace(source: Path, target: Path) -> None:
-    """os.replace, waiting out the virus scanners and sync clients that hold files open on Windows."""
+def _patiently(rename: Callable[[], None]) -> None:
+    """Waits out the virus scanners and sync clients that hold files open on Windows."""
     for attempt in range(RENAME_ATTEMPTS - 1):
         try:
-            return os.replace(source, target)
+            return rename()
         except PermissionError:
             time.sleep(0.05 * 2**attempt)
-    os.replace(source, target)
+    rename()
+
+
+def replace(source: Path, target: Path) -> None:
+    _patiently(lambda: os.replace(source, target))
+
+
+def move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Makes every move, in order, or takes back those that it had made."""
+
+    def attempt() -> None:
+        with contextlib.ExitStack() as undo:
+            for source, target in moves:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                os.replace(source, target)
+                undo.callback(replace, target, source)
+            undo.pop_all()
+
+    _patiently(attempt)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """At any depth, relative to the folder."""
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+def explain(error: OSError, folder: Path) -> str:
+    """Why a write in `folder` failed, as a sentence."""
+    path = error.filename2 if str(error.filename).endswith(PARTIAL_SUFFIX) and error.filename2 else error.filename
+    if isinstance(error, PermissionError) and path and os.path.isfile(path):
+        return f"{path} is held open by another program, such as a virus scanner or a sync client, or is read-only."
+    return f"{error.strerror or error} in {folder}."
 
 
 @contextlib.contextmanager

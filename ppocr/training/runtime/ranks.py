@@ -8,7 +8,7 @@ from typing import Callable, Sequence, TypeVar
 import paddle
 import paddle.distributed as dist
 
-from ..errors import Explained
+from ..errors import Explained, TrainingFailed, describe
 
 T = TypeVar("T")
 
@@ -50,6 +50,9 @@ class Ranks:
                 outcome = action()
             except Explained as error:
                 outcome = error
+            except Exception as error:
+                self.gather(TrainingFailed(f"The first rank failed. {describe(error)}"))
+                raise
         outcome = self.gather(outcome)[0]
         if isinstance(outcome, Explained):
             raise outcome

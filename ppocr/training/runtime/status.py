@@ -21,6 +21,7 @@ class Phase(enum.Enum):
     """What the training process is doing. The board holds the name, and the watchdog's messages the value."""
 
     START = "start-up"
+    DEVICE_CHECK = "a test convolution, before any data was read"
     LOADING = "the loading of data"
     PASSES = "the forward and backward pass"
     OPTIMIZER = "the optimizer's update"

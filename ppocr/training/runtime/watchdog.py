@@ -72,6 +72,24 @@ def describe_exit(code: int) -> tuple[str, str]:
     return f"ended abruptly with exit code {code}", _NATIVE
 
 
+class _NoTemporaryFile(Exception):
+    pass
+
+
+def _new_board() -> str:
+    """Written out in full, since a mapped file that finds no room later is a crash."""
+    path = ""
+    try:
+        descriptor, path = tempfile.mkstemp(prefix="ppocr-status-")
+        with os.fdopen(descriptor, "wb") as board:
+            board.write(bytes(BOARD_BYTES))
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+        raise _NoTemporaryFile(f"{tempfile.tempdir or 'none is usable'}: {error.strerror}") from error
+    return path
+
+
 class _Siblings:
     """The watchdogs of the other ranks. Ranks can only rejoin together, so one restart is everyone's."""
 
@@ -83,8 +101,11 @@ class _Siblings:
 
     def ask_restart(self, number: int, in_step: bool) -> None:
         if self._folder:
-            self._folder.mkdir(exist_ok=True)
-            (self._folder / f"{number}{'-in-step' * in_step}").touch()
+            try:
+                self._folder.mkdir(exist_ok=True)
+                (self._folder / f"{number}{'-in-step' * in_step}").touch()
+            except OSError as error:
+                raise _NoTemporaryFile(f"{self._folder.parent}: {error.strerror}") from error
 
     def asked(self, number: int, in_step: bool = False) -> bool:
         suffixes = ["-in-step"] if in_step else ["-in-step", ""]
@@ -115,6 +136,12 @@ class Watchdog:
                 outcome = self._judge(code)
                 if outcome is not None:
                     return outcome
+        except _NoTemporaryFile as error:
+            self._say(
+                f"Cannot write to the temporary folder ({error}). Free some space there, or point "
+                f"{'TEMP' if sys.platform == 'win32' else 'TMPDIR'} at another folder. {self._what_is_left()}"
+            )
+            return 1
         finally:
             self._siblings.close()
 
@@ -127,17 +154,15 @@ class Watchdog:
             self._child.send_signal(number)
 
     def _run_child(self) -> int:
-        descriptor, self._launch.board = tempfile.mkstemp(prefix="ppocr-status-")
+        self._launch.board = _new_board()
         try:
-            with os.fdopen(descriptor, "r+b", buffering=0) as board:
-                board.write(bytes(BOARD_BYTES))
+            with open(self._launch.board, "rb", buffering=0) as board:
                 self._child = subprocess.Popen(
                     self._command, env={**os.environ, ENVIRONMENT_KEY: self._launch.encode()}
                 )
                 if self._stop_signal:
                     self._child.terminate()
                 code = self._wait(self._child)
-                board.seek(0)
                 self._notes = read_notes(board.read())
                 return code
         finally:
@@ -163,6 +188,11 @@ class Watchdog:
             self._say(f"Stopped at once by {signals.name_of(stop_signal)}. {self._what_is_left()}")
             return 128 + stop_signal
 
+        if notes.get("phase") == Phase.DEVICE_CHECK.name:  # a missing library ends every new process alike
+            self._say(
+                f"The training process {describe_exit(code)[0]} during {Phase.DEVICE_CHECK.value}. {notes['advice']}"
+            )
+            return 2
         if not self._siblings.asked(number):
             what, meaning = ("could not go on", notes["failure"]) if "failure" in notes else describe_exit(code)
             step = f" at step {notes['step']}" if "step" in notes else ""

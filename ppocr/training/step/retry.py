@@ -72,7 +72,7 @@ class RetryPolicy:
         batch, plan = failure.batch, self.plan_for(failure.batch)
         if failure.is_out_of_memory:
             if not self._use_less_memory(batch):
-                raise TrainingFailed(self._explain_no_fit(batch, plan))
+                raise TrainingFailed(self._explain_no_fit(failure, plan))
             return True
         culprits = self._bad_samples.culprits_in(batch)
         if plan.recompute and (failure.is_unsupported or not (culprits or plan.recompute in self._proven_levels)):
@@ -89,8 +89,6 @@ class RetryPolicy:
                 self._planner.adopt(state)
         for batch in batches:
             self._planner.announce(_shape_of(batch), sample_count(batch.fields), self.plan_for(batch))
-        if batches and self._can_retry and device.is_about_to_spill():
-            self._use_less_memory(max(batches, key=lambda batch: np.size(batch.fields[0])))
 
     def _use_less_memory(self, batch: Batch) -> bool:
         device.release_memory()
@@ -107,7 +105,8 @@ class RetryPolicy:
             logger.warning("This model cannot be recomputed (%s), so only splitting can save memory.", failure.text)
             self._planner.give_up_recomputing()
 
-    def _explain_no_fit(self, batch: Batch, plan: Plan) -> str:
+    def _explain_no_fit(self, failure: Failure, plan: Plan) -> str:
+        batch = failure.batch
         size = plan.size_for(sample_count(batch.fields))
         weights = sum(int(parameter.size) for parameter in self._model.parameters()) * 4 >> 20
         return (
@@ -115,8 +114,9 @@ class RetryPolicy:
             f"{' x '.join(map(str, _shape_of(batch)))} and recomputation at level {plan.recompute}: "
             f"{device.capacity()}, and the weights take {weights} MB, about four times that with their gradients "
             "and the optimizer's state. Close other programs that use the memory, train on smaller images "
-            "(size or image_shape under Train.dataset.transforms), set Global.use_amp=true, "
-            "freeze layers with Global.freeze_layers, or choose a smaller model."
+            "(size or image_shape under Train.dataset.transforms), use mixed precision (-o Global.use_amp=true "
+            "Global.scale_loss=1024 Global.use_dynamic_loss_scaling=true), freeze layers with Global.freeze_layers, "
+            f"or choose a smaller model. The error was {failure.text}"
         )
 
 

@@ -53,14 +53,15 @@ def time_step_meter(model: Any, config: Config, precision: Precision) -> Callabl
 
 @contextlib.contextmanager
 def _in_training_mode(model: Any) -> Iterator[None]:
-    snapshot, was_training = norms.Snapshot(norms.statistics_of(norms.norms_in(model))), model.training
+    """But for BatchNorm, which would move its statistics, and with `use_sync_bn` wait for the other ranks."""
+    was_training = model.training
     model.train()
+    for norm in norms.norms_in(model):
+        norm.training = False
     try:
         yield
     finally:
-        snapshot.restore()
-        if not was_training:
-            model.eval()
+        model.train() if was_training else model.eval()
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from ..runtime.tensors import sample_count
 from .bad_samples import BadSampleFinder
 from .ema import WeightAverage
 from .gradients import Totals, reduce_gradients
+from .lockstep import Lockstep
 from .memory.loss_shares import Terms
 from .memory.planner import Planner
 from .passes import Passes
@@ -75,14 +76,15 @@ class Updater:
         head_start = max(3 * status.launch.crashes_in_step - 2, 0)
         self.planner = Planner(options, bool(self._passes.live_norms), head_start)
         # Ranks that share BatchNorm's sums would wait for each other for ever if one ran a pass alone.
-        can_run_alone = not (options.use_sync_bn and ranks.count > 1)
+        can_run_alone = self._can_run_alone = not (options.use_sync_bn and ranks.count > 1)
         self._bad_samples = BadSampleFinder(model, self._passes, can_run_alone)
         self._retry = RetryPolicy(model, self._passes, self.planner, self._bad_samples, options, can_run_alone)
 
     def run(
         self, epoch: int, batches: Sequence[Batch], stop_requested: bool = False, metric: TrainingMetric | None = None
     ) -> Update:
-        usable = [batch for batch in batches if len(batch)]
+        lockstep = None if self._can_run_alone else Lockstep(batches, self._retry.plan_for, self._ranks)
+        usable = lockstep.usable if lockstep else [batch for batch in batches if len(batch)]
         clean, last_error = norms.Snapshot(self._statistics), ""
         # Every retry drops a batch, drops a technique or moves down the planner's finite list.
         while True:
@@ -90,7 +92,7 @@ class Updater:
             update = Update(self.optimizer.get_lr(), sum(map(len, batches)), totals, last_error)
             self._retry.suspect = None
             try:
-                self._accumulate(epoch, usable, update, metric)
+                self._accumulate(epoch, usable, update, metric, lockstep)
                 self._apply(usable, update)
                 break
             except Explained:
@@ -112,7 +114,14 @@ class Updater:
             self.average.update()
         return update
 
-    def _accumulate(self, epoch: int, batches: Sequence[Batch], update: Update, metric: TrainingMetric | None) -> None:
+    def _accumulate(
+        self,
+        epoch: int,
+        batches: Sequence[Batch],
+        update: Update,
+        metric: TrainingMetric | None,
+        lockstep: Lockstep | None,
+    ) -> None:
         self._status.note(phase=Phase.PASSES)
         total = update.totals.samples = sum(sample_count(batch.fields) for batch in batches)
         if metric:
@@ -121,8 +130,9 @@ class Updater:
             self._retry.suspect = batch
             seed_for(self._seed, epoch, batch.index)
             share = sample_count(batch.fields) / total
-            plan, weight = self._retry.plan_for(batch), share * self.precision.scale.value
-            terms = self._passes.run(batch.fields, plan, weight, metric.observe if metric else None)
+            fields, plan = lockstep.fields_and_plan(batch) if lockstep else (batch.fields, self._retry.plan_for(batch))
+            weight = share * self.precision.scale.value
+            terms = self._passes.run(fields, plan, weight, metric.observe if metric else None)
             for name, value in terms.items():
                 update.terms[name] = value * share + update.terms.get(name, 0.0)
             self._retry.note_success(plan)

@@ -54,9 +54,14 @@ def test_a_signal_saves_and_the_printed_command_resumes_bit_for_bit(trainer, ref
     assert_identical(stopped, expected)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize(
-    "where", ["'.staging' in str(source)", "'.committed' in str(source) and 'latest.pdp' in str(source)"]
+    "where",
+    [
+        "'.staging' in str(source)",
+        "'.replaced' in str(target) and 'latest.pdp' in str(source)",
+        "'.committed' in str(source) and 'latest.pdp' in str(source)",
+    ],
+    ids=["writing", "clearing the way", "moving into place"],
 )
 def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
     recipe, expected = reference
@@ -65,13 +70,13 @@ def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
         on_loss(lambda call, batch: passes.append(call) if call else None)
         def killing(source, target):
             if len(passes) == 4 and {where}:
-                os.killpg(0, signal.SIGKILL)
+                os.kill(os.getpid(), 9)
             replace(source, target)
         os.replace = killing
         os.link = os.symlink = None  # as on a mounted cloud drive
     """
-    killed = trainer.run(recipe, hook=hook)
-    assert killed.code == -signal.SIGKILL
+    killed = trainer.run(recipe, hook=hook, env={"PPOCR_NO_WATCHDOG": "1"})
+    assert abs(killed.code) == 9
     assert all(load(path) for kind in ("pd*", "states") for path in killed.folder.glob(f"[!.]*.{kind}"))
     resumed = trainer.run(recipe, "Global.auto_resume=true").ok()
     assert f"step {3 if 'staging' in where else 4}," in resumed.output
@@ -175,7 +180,7 @@ def test_a_second_live_run_is_refused(trainer):
 @pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("format_*")))
 def test_every_stored_format_resumes(trainer, version):
     folder = shutil.copytree(FIXTURES / version, trainer.scratch / "out")
-    (trainer.scratch / "train_data_sample").symlink_to(SAMPLES)
+    shutil.copytree(SAMPLES / "rec", trainer.scratch / "train_data_sample" / "rec")
     before = load(folder / "latest.states")["global_step"]
     result = trainer.run(folder / "recipe.yml", "Global.auto_resume=true", f"Global.max_steps={before + 1}").ok()
     assert "afresh" not in result.output and "has changed" not in result.output

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Counter, Generator, Protocol, Sequence
+from typing import TYPE_CHECKING, Any, Counter, Generator, Protocol, Sequence
 
 from ...causes import Cause
+
+if TYPE_CHECKING:  # loader workers do without Paddle
+    from ...runtime.ranks import Ranks
 
 
 @dataclass
@@ -19,7 +22,7 @@ class Batch:
 
 
 class BatchSource(Protocol):
-    """One section of a config, `Train` or `Eval`. It knows nothing of ranks: each asks for its own batches."""
+    """One section of a config, `Train` or `Eval`. Each rank asks for its own batches."""
 
     # Changes when the usable samples do, but not with the batch size, the workers or the data's folder.
     fingerprint: str
@@ -33,6 +36,9 @@ class BatchSource(Protocol):
 
     def batches(self, epoch: int, indices: Sequence[int]) -> Generator[Batch, None, None]:
         """Exactly one batch for each index, in that order. Closing the generator early is fine."""
+
+    def share_findings(self, ranks: Ranks) -> None:
+        """Every rank calls this at once, and counts and reports what the others could not load."""
 
     def close(self) -> None:
         """End the workers."""

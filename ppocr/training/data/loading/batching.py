@@ -6,7 +6,7 @@ import contextlib
 import copy
 import os
 from collections import Counter
-from typing import Any, Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from .host_reader import HostReader
 from .pool import Pool
 from .readers import Loaded, Reader
 from .sampling import Plan, Task
+
+if TYPE_CHECKING:
+    from ...runtime.ranks import Ranks
 
 
 class Source:
@@ -45,6 +48,7 @@ class Source:
         self._collate = host.build_collate(section.loader["collate_fn"]) if "collate_fn" in section.loader else None
         self._plan = make_plan(1)
         self._pool = Pool(reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
+        self._unshared = Loaded()
         self._cache: dict[int, Batch] = {}
         self._cache_room = 0 if section.is_training else section.options.eval_cache_mb * 2**20
 
@@ -77,6 +81,15 @@ class Source:
         loaded = self.reader(task)
         return self._collated(loaded) if loaded.sources and self._collate else loaded.fields
 
+    def share_findings(self, ranks: Ranks) -> None:
+        shares = ranks.gather(self._unshared)
+        self._unshared = Loaded()
+        for rank, findings in enumerate(shares):
+            if rank != ranks.rank:
+                self._reporter.record(findings, sum(self._plan.batch_sizes))
+        if ranks.count > 1:
+            self._reporter.write_if_changed()
+
     def close(self) -> None:
         self._pool.close()
 
@@ -97,6 +110,9 @@ class Source:
             loaded.fields = self._collated(loaded)
         elif loaded.sources:
             self._drop_unalignable(loaded)
+        self._unshared.failures += loaded.failures
+        self._unshared.notes += loaded.notes
+        self._unshared.sources = self._unshared.sources or loaded.sources  # shows that the data is not gone
         self._reporter.record(loaded, epoch_samples)
         batch = Batch(index, loaded.fields, loaded.sources)
         # A batch with failures is loaded again, in case they were passing ones.

@@ -90,12 +90,7 @@ def test_batchnorm_is_split_last_with_a_warning_and_evaluation_splits_too(traine
 
 def test_one_sample_that_does_not_fit_ends_the_run_with_sizes_and_remedies(trainer):
     result = trainer.run(trainer.recipe(), hook="on_loss(lambda call, batch: throw(MemoryError()))")
-    result.refused("one sample of 3 x 32 x 80", "smaller images", code=1)
-
-
-def test_a_card_about_to_spill_into_system_memory_saves_memory_too(trainer):
-    hook = "pretend_gpu_under_wsl(4096, iter([4000, 2000, 2000]).__next__)"
-    assert "recomputation at level 1" in trainer.run(trainer.recipe(), "Global.max_steps=3", hook=hook).ok().output
+    result.refused("one sample of 3 x 32 x 80", "smaller images", "Global.use_dynamic_loss_scaling=true", code=1)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +101,9 @@ def test_a_card_about_to_spill_into_system_memory_saves_memory_too(trainer):
         ("(External) CUBLAS error(3). [Hint: 'CUBLAS_STATUS_ALLOC_FAILED'.", True),
         ("(External) CUDNN error(2), CUDNN_STATUS_ALLOC_FAILED.", True),
         ("(External) CUDNN error(4004), CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED.", True),
+        ("(External) CUDNN error(9), CUDNN_STATUS_NOT_SUPPORTED.", True),
+        ("(External) CUDNN error(3000).", True),
+        ("(External) CUDNN error(3), CUDNN_STATUS_BAD_PARAM.", False),
         ("(External) CUDA error(700), an illegal memory access was encountered.", False),
         ("(External) CUBLAS error(13).", False),
     ],

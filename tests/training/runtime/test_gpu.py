@@ -1,0 +1,80 @@
+"""A pretended GPU, with the errors that Paddle and cuDNN raise on real ones."""
+
+import os
+
+import pytest
+
+from tests.harness import ROOT
+
+GPU = "Global.use_gpu=true"
+NO_CUDNN = "(PreconditionNotMet) Cannot load cudnn shared library. Cannot invoke method cudnnGetVersion."
+OLD_DRIVER = "(External) CUDA error(35), CUDA driver version is insufficient for CUDA runtime version."
+NOT_SUPPORTED = "OSError('(External) CUDNN error(9), CUDNN_STATUS_NOT_SUPPORTED.')"
+
+
+@pytest.mark.parametrize(
+    "capability, convolution, remedy",
+    [
+        ((7, 5), f"throw(RuntimeError({NO_CUDNN!r}))", "Install CUDA 11.8 and cuDNN 8"),
+        ((7, 5), f"throw(OSError({OLD_DRIVER!r}))", "Update NVIDIA's driver"),
+        ((7, 5), "os._exit(127)", "Install CUDA 11.8 and cuDNN 8"),
+        ((5, 0), "throw(RuntimeError('Unsupported GPU architecture'))", "no code for the card"),
+        ((12, 0), "real(*args) * 0", "built for CUDA 12.9"),
+    ],
+    ids=["no cuDNN", "old driver", "a library ends the process", "old card", "RTX 50 gives zeros"],
+)
+def test_a_broken_installation_is_named_before_any_data_is_read(trainer, capability, convolution, remedy):
+    hook = f"""
+        pretend_gpu(capability={capability})
+        paddle.nn.functional.conv2d = lambda *args, real=paddle.nn.functional.conv2d: {convolution}
+    """
+    result = trainer.run(trainer.recipe(), GPU, "Train.dataset.data_dir=nowhere", hook=hook)
+    result.refused("test convolution", "built for CUDA 11.8 and cuDNN 8.6.0, on NVIDIA GeForce", remedy)
+    assert "Restart" not in result.output and "nowhere" not in result.output
+
+
+@pytest.mark.parametrize("own, limit", [({}, 3328), ({"FLAGS_gpu_memory_limit_mb": "4000"}, 4000)])
+def test_on_windows_paddle_gets_a_limit_and_a_full_cache_slows_nothing(trainer, own, limit):
+    hook = """
+        pretend_gpu(4096, under_wsl=True)
+        def set_device(name, real=paddle.set_device):
+            print("limit", paddle.get_flags("FLAGS_gpu_memory_limit_mb"))
+            return real(name)
+        paddle.set_device = set_device
+    """
+    result = trainer.run(trainer.recipe(), GPU, "Global.max_steps=2", hook=hook, env=own).ok()
+    assert f"limit {{'FLAGS_gpu_memory_limit_mb': {limit}}}" in result.output
+    assert "Saving memory" not in result.output and "Nothing was skipped" in result.output
+
+
+def test_paddle_does_not_wait_before_an_out_of_memory_error(trainer):
+    flag = "FLAGS_gpu_allocator_retry_time"
+    show = f"lambda: print('waits', __import__('paddle').get_flags({flag!r})[{flag!r}], 'ms')"
+    command = f"import os; os.environ.pop({flag!r}, 0); from ppocr.training.cli import explained; explained({show})"
+    result = trainer.run("", launcher=["-c", command], env={"PYTHONPATH": os.fspath(ROOT)}).ok()
+    assert "waits 50 ms" in result.output
+
+
+def test_an_image_that_cudnn_refuses_is_scaled_down_and_one_that_it_always_refuses_costs_only_itself(trainer):
+    hook = f"""
+        pretend_gpu()
+        sizes = []
+        def refuse(model, images):
+            if not model.training:
+                sizes.append(images.shape[-1] * images.shape[-2])
+                is_first_image = min(sizes[:-1], default=9999) > 32 * 32
+                if is_first_image or sizes[-1] > 0.9 * sizes[0]:
+                    raise {NOT_SUPPORTED}
+                print("share", round(sizes[-1] / sizes[0], 1))
+        on_model(refuse)
+    """
+
+    def square(config):
+        config["Eval"]["dataset"]["transforms"][2]["DetResizeForTest"] = {"image_shape": [160, 160]}
+        config["PostProcess"]["max_candidates"] = 5
+
+    recipe = trainer.recipe("det", train=2, val=5, batch=2, edit=square)
+    result = trainer.run(recipe, GPU, "Global.max_steps=1", hook=hook).ok()
+    (record,) = result.records("eval")
+    assert (record["unscored"], record["scaled_down"]) == (1, 4)
+    assert result.output.count("share 0.6") == 4 and "Restart" not in result.output
