@@ -11,6 +11,7 @@ setup(
     description="A drop-in trainer for PaddleOCR",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license="Apache-2.0",
     python_requires=">=3.8",
     # The recipes stay at upstream's paths in the clone, and go inside the package once installed.
     packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs"],
