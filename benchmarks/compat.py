@@ -1,7 +1,7 @@
 """Trains every config of a PaddleOCR checkout on tiny generated data, with its own trainer and with ours.
 
 Works in a temporary copy of the checkout and downloads nothing. Exits with 1 if ours fails where the stock trainer
-runs, or if a first loss differs. See docs/vendoring.md.
+runs, or if a first loss differs. See docs/benchmarks.md.
 """
 
 from __future__ import annotations

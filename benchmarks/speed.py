@@ -1,4 +1,4 @@
-"""Runs stock PaddleOCR and this trainer alternately on the same recipes and data. POSIX only. See docs/speed.md."""
+"""Runs stock PaddleOCR and this trainer in turn on the same recipes and data. POSIX only. See docs/speed.md."""
 
 from __future__ import annotations
 
