@@ -96,7 +96,8 @@ class DetResizeForTest:
         resize_long: int | None = None,
         max_side_limit: int = 4000,
     ) -> None:
-        one_of("DetResizeForTest.limit_type", limit_type, ("min", "max", "resize_long"))
+        if limit_side_len and not image_shape:  # or else it is not looked at
+            one_of("DetResizeForTest.limit_type", limit_type, ("min", "max", "resize_long"))
         self.image_shape = image_shape
         self.keep_ratio = keep_ratio
         self.resize_long = None if limit_side_len else resize_long

@@ -24,7 +24,7 @@ from .pretrained.freezing import freeze, scale_backbone_rate
 from .pretrained.training_parts import measure_norms
 from .pretrained.weights import load_pretrained
 from .reporting.profiling import Profiler
-from .runtime import device
+from .runtime import device, logs
 from .runtime.ranks import Ranks
 from .step.precision import Precision
 from .step.schedule import Schedulers
@@ -106,7 +106,11 @@ def load_starting_weights(model: Any, config: Config, options: Options, data: Ba
     elif not loaded:
         logger.info("train from scratch")
         if options.freeze_bn and norms.norms_in(model):
-            logger.warning("Global.freeze_bn without pretrained weights leaves BatchNorm with nothing to normalise by.")
+            logger.warning(
+                "Global.freeze_bn without pretrained weights leaves BatchNorm with nothing to normalise by. "
+                "Use -o Global.freeze_bn=false",
+                extra=logs.HINDERS_LEARNING,
+            )
     if folded_norms:
         measure_norms(model, folded_norms, data, family_of(config))
 

@@ -240,9 +240,9 @@ SECTION_KEYS: dict[str, dict[str, Kind | None]] = {
     "sampler": {"first_bs": COUNT, **_unchecked("name scales fix_bs divided_factor is_training ratio_wh max_w")},
 }
 
-# `Global` keys that old versions of PaddleOCR read, and what to do about each.
+# `Global` keys that old versions of PaddleOCR read, and what to do about each. {} is the override for that.
 RETIRED_KEYS = {
-    "pretrain_weights": "To start from those weights, use Global.pretrained_model.",
+    "pretrain_weights": "To start from those weights, use {}",
     "load_static_weights": "You can remove it.",
 }
 

@@ -25,6 +25,7 @@ from ..options import (
     known_keys,
 )
 from . import Config
+from .advice import as_overrides
 from .reader import ConfigError, holder_of, load_config, merge_config
 
 logger = logging.getLogger("ppocr")
@@ -79,7 +80,8 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
             section[name] = getattr(options, name)
     for name, remedy in RETIRED_KEYS.items():
         if section.get(name):
-            logger.warning("Global.%s comes from an old version of PaddleOCR and does nothing. %s", name, remedy)
+            advice = remedy.format(as_overrides({"Global.pretrained_model": str(section[name])}))
+            logger.warning("Global.%s comes from an old version of PaddleOCR and does nothing. %s", name, advice)
     for mode in ("Train", "Eval"):
         if config.get(mode):
             _check_data_section(mode, _SECTION.read(mode, config[mode]))

@@ -47,7 +47,10 @@ def _likeliest_cause(config: Config, options: Options, progress: Progress, indic
     losses = [record["loss"] for record in logged if record.get("loss") is not None]
     trend = f"the loss went from {losses[0]:.3g} to {losses[-1]:.3g}" if len(losses) > 1 else "the loss is unknown"
     schedule = config["Optimizer"].get("lr") or {}
-    rate, updates = schedule.get("learning_rate", USUAL_RATE), progress.applied_updates
+    rate, updates = (
+        USUAL_RATE if schedule.get("learning_rate") is None else schedule["learning_rate"],
+        progress.applied_updates,
+    )
     usual_rate = as_overrides({"Optimizer.lr.learning_rate": USUAL_RATE})
     in_training = (logged[-1].get(indicator) if logged else None) or 0
 

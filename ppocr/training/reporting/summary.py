@@ -103,7 +103,7 @@ def _compare_with_pretrained(name: str, progress: Progress) -> None:
     if after < before:
         logger.warning(
             "Training made the model worse: the pretrained weights scored %s %.4f, and the best since then %.4f. "
-            "Try a lower learning rate, Global.freeze_bn, Global.freeze_layers or more data.",
+            "Try -o Global.fine_tune=true or more data; or a lower learning rate, Global.freeze_bn or freeze_layers.",
             name,
             before,
             after,

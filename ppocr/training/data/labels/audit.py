@@ -25,6 +25,7 @@ from .text_labels import TextLabels, accepts
 Note = Callable[[Cause, str], None]
 
 LINES_AT_ONCE = 256
+MOST_CLASSES = 12  # that a remedy offers to add
 REMEDIES = {
     Cause.DETECTION_LABEL: wrong_files.CUT_CROPS,
     Cause.LOWERCASED: "The label encoder knows no capitals. -o Global.character_dict_path=auto can keep them.",
@@ -52,6 +53,7 @@ class Auditor:
         self.audit.has_boxes = self._check_label == self._check_boxes
         self._reads_crops = bool(section.text_encoder) or "ClsLabelEncode" in transforms
         self._file, self._line = "", 0
+        self._unknown_classes: set[str] = set()
         self._alterations: list[tuple[Cause, str]] = []
 
     def read(self) -> SampleTable:
@@ -180,6 +182,8 @@ class Auditor:
                 self.audit.classes[spelling] += 1
                 return spelling
         classes = self._section.arguments("ClsLabelEncode").get("label_list")
+        if len(self._unknown_classes) <= MOST_CLASSES:
+            self._unknown_classes.add(label.strip())
         raise Unusable(Cause.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
 
     def _summarise_text(self, text: TextLabels) -> None:
@@ -198,7 +202,7 @@ class Auditor:
             Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
             Cause.NO_LABEL: self._no_label_remedy,
             Cause.UNDECODABLE: lambda: f"Save the whole file as UTF-8, or name its encoding in {key('encoding')}.",
-            Cause.UNKNOWN_CLASS: lambda: "List every class in Global.label_list, in quotes.",
+            Cause.UNKNOWN_CLASS: self._class_remedy,
             Cause.BAD_BOXES: self._boxes_remedy,
         }
         for findings in (self.audit.unusable, self.audit.altered, self.audit.doubtful):
@@ -216,6 +220,14 @@ class Auditor:
             return "The database has no label-NNNNNNNNN for these. Its num-samples may be too high."
         form = f"A line is an image's path, a tab and the label; {self._section.key('delimiter')} sets another."
         return self._other_kind_of_file() + form
+
+    def _class_remedy(self) -> str:
+        if len(self._unknown_classes) > MOST_CLASSES:
+            return "There are so many different labels that this may be a recognition label file."
+        listed = map(str, self._section.arguments("ClsLabelEncode").get("label_list") or ())
+        classes = list(dict.fromkeys([*listed, *sorted(self._unknown_classes)]))
+        settings = as_overrides({"Global.label_list": classes, "Architecture.Head.class_dim": len(classes)})
+        return f"List every class in Global.label_list, in quotes: {settings} does."
 
     def _boxes_remedy(self) -> str:
         form = 'A label reads [{"transcription": "text", "points": [[x, y], ...]}, ...].'

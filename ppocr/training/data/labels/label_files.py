@@ -137,15 +137,15 @@ class LabelFile:
     def _without_extra_columns(self, number: int, rest: str) -> str:
         """For a line with more columns than the file began with. PaddleOCR reads the second column alone."""
         delimiter, setting = self._delimiter, self._section.dataset.get("extra_columns")
-        # Another delimiter than a tab may be text, unless a spreadsheet would have quoted it or no class stands for it.
+        # A delimiter that was only guessed may be text, unless a spreadsheet would have quoted it or it has no class.
         is_no_text = self._is_quoted or (self._characters is not None and delimiter not in self._characters)
-        if setting is not None or not (delimiter == "\t" or (is_no_text and delimiter != " ")):
+        if setting is not None or delimiter == " " or not (is_no_text or delimiter in ("\t", self._usual_delimiter)):
             return rest
         cells = rest.lstrip("\t")
         quoted = re.match(rf" *{QUOTED}", cells) if self._is_quoted else None
         end = cells.find(delimiter, quoted.end() if quoted else 0)
         label, extra = cells[:end], cells[end:].strip(f" {delimiter}")
-        is_inside_boxes = label.lstrip().startswith("[{") and not label.rstrip().endswith("}]")
+        is_inside_boxes = re.match(r"\s*\[\s*\{", label) and not re.search(r"\}\s*\]\s*$", label)
         if end <= 0 or is_inside_boxes or (not extra and delimiter != "\t"):
             return rest
         if extra:

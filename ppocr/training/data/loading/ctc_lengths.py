@@ -54,7 +54,10 @@ def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, .
 
 def _width_setting(section: Section, channels: int, height: int, width: int) -> str:
     if section.sampler:
-        return f"A width of {width} in Train.sampler.{'max_w' if section.dataset.get('ds_width') else 'scales'}"
+        key = "max_w" if section.dataset.get("ds_width") else "scales"
+        scales = [[width, scale if isinstance(scale, int) else scale[1]] for scale in section.sampler["scales"]]
+        override = as_overrides({f"Train.sampler.{key}": scales if key == "scales" else width})
+        return f"A width of {width} in Train.sampler.{key}, as by {override}"
     keys = [
         f"{mode}.dataset.transforms.{name}.image_shape"
         for mode in ("Train", "Eval")

@@ -48,7 +48,7 @@ def warn_about_data(config: Config, train: BatchSource, evaluation: BatchSource 
     if training and training.section.text_encoder:
         hindering.append(_reading_order(training))
     if training and testing:
-        hindering.append(_text_sizes(training, testing))
+        hindering += [_text_sizes(training, testing), _untaught_characters(train, evaluation)]
         others.append(_shared_images(training, testing))
     for reader in filter(None, (training, testing)):
         for share, message in _unreadable_crops(reader):
@@ -67,6 +67,16 @@ def _faults_of(source: Any) -> Iterator[str | None]:
     if reader.section.is_training:
         yield nothing_to_learn.one_label(reader, [reader.table[row][1] for row in _drawn(reader, SAMPLED_LABELS)])
         yield nothing_to_learn.no_text_in_targets(reader, source.audit)
+
+
+def _untaught_characters(train: Any, evaluation: Any) -> str | None:
+    taught, asked = train.audit.characters, evaluation.audit.characters
+    untaught = Counter({character: count for character, count in asked.items() if character not in taught})
+    if not taught or sum(untaught.values()) <= MOST * sum(asked.values()) or sum(taught.values()) < SAMPLED_LABELS:
+        return None
+    examples = ", ".join(repr(character) for character, _ in untaught.most_common(5))
+    share = sum(untaught.values()) / sum(asked.values())
+    return f"{share:.0%} of the characters in Eval's labels are in no training label, such as {examples}."
 
 
 def _drawn(reader: LabelReader, count: int) -> list[int]:

@@ -112,5 +112,5 @@ class Planner:
 def _consequence(size: int) -> str:
     text = f"BatchNorm now sees {size} sample(s) at a time, so the result may differ from the recipe's."
     if size < FEW_SAMPLES:
-        text += " So few can ruin a model: when fine-tuning, set Global.freeze_bn=true, which makes splitting exact."
+        text += " So few can ruin a model: when fine-tuning, -o Global.freeze_bn=true makes splitting exact."
     return text

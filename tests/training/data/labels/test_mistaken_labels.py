@@ -153,6 +153,12 @@ def test_crops_that_cannot_be_read_are_reported_with_their_share(tmp_path, heigh
     assert all(phrase in warnings for phrase in ["25% of", "train.txt:1", *phrases])
 
 
+def test_evaluation_in_characters_that_training_lacks_is_noticed(tmp_path):
+    config = rec_config(tmp_path, ["12" * 12] * 21, "12ab")
+    config["Eval"]["dataset"]["label_file_list"] = [str(write_set(tmp_path, ["aab1"], "val"))]
+    assert "75% of the characters in Eval's labels are in no training label" in warnings_for(config)
+
+
 def test_a_single_character_may_be_taller_than_wide(tmp_path):
     config = rec_config(tmp_path)
     write_set(tmp_path, "0123456789", height=40, width=16)
