@@ -8,6 +8,8 @@ import re
 import shlex
 from unittest import mock
 
+import paddle
+
 from ppocr.training import cli, trainer
 from ppocr.training.check_data.command import check_data
 from ppocr.training.config import ArgsParser
@@ -30,6 +32,7 @@ def _run(command, config, overrides):
             mock.patch("sys.argv", ["", "-c", str(config), "-o", f"Global.save_model_dir={folder}", *overrides]),
             mock.patch.dict(os.environ, PADDLE_OCR_BASE_DIR=str(config.with_name("cache"))),
             mock.patch.multiple(logger, handlers=[], propagate=False),
+            paddle.utils.unique_name.guard(),
             contextlib.redirect_stdout(console),
             contextlib.redirect_stderr(console),
         ):

@@ -109,7 +109,7 @@ class Trial:
         except Exception as error:
             _pass_on_unless_the_configs(error)
             shape, attempt = np.shape(fields[0])[1:], functools.partial(self._try_size, mode, fields)
-            message = f"{STAGES[mode]} fails in the model, with {describe(error)}"
+            message = f"{STAGES[mode]} fails with {describe(error)}"
             raise ComponentFailed(message, mode, shape, attempt) from error
 
     def _call_model(self, fields: Fields) -> Any:

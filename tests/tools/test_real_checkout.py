@@ -124,6 +124,20 @@ def test_recomputing_the_checkouts_model_changes_no_loss(run):
     assert losses[1] == pytest.approx(losses[0], rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    "kind, mistake, phrase",
+    [
+        ("det", "Train.dataset.transforms.EastRandomCropData.size=[150,150]", "multiple of 32"),
+        ("det", "Eval.dataset.transforms.DecodeImage.channel_first=true", "channel_first"),
+        ("rec", "Eval.dataset.transforms.RecResizeImg.image_shape=[3,64,80]", "it can take 3 x 32 x 80"),
+        ("cls", "Architecture.Head.class_dim=4", "Global.label_list has 2"),
+    ],
+)
+def test_a_failure_in_the_checkouts_components_is_traced_to_its_key(checkouts, trainer, kind, mistake, phrase):
+    root = checkouts["vendored"]
+    trainer.run(trainer.recipe(kind), mistake, script=root / "tools" / "train.py", cwd=root).refused(phrase)
+
+
 def test_a_slim_script_trains_and_evaluates(run):
     overrides = ["Train.dataset.ratio_list=[0.5]", "Train.loader.num_workers=1"]
     result = run("vendored", ROOT / "tests" / "tools" / "slim_script.py", run.recipe(), *overrides, out="slim")

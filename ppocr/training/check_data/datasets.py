@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Collection, Iterator, Sequence
 
 import numpy as np
+import paddle
 
 from .. import build
 from ..config import Config
@@ -90,7 +91,8 @@ def open_datasets(draft: Config, overridden: Collection[str], dry_run: DryRun) -
     config, time_steps = draft, None  # a draft that cannot be resolved still names the data
     with logging_from(logging.ERROR), _noting(gaps):
         config = dry_run.config or resolve(draft, overridden, dry_run.checkpoint)[0]
-        time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))
+        with paddle.utils.unique_name.guard():  # a host's layers may have fixed names, which the dry run has taken
+            time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))
     datasets = [_salvage(Section(config, mode), time_steps) for mode in modes]
     datasets[0].gaps[:0] = gaps
     return datasets

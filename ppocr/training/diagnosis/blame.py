@@ -28,7 +28,7 @@ def describe_part(config: Config, part: str, images: str) -> str:
     """Names the part and what feeds it, since the fault may lie in either. `images` says what the network was fed."""
     key, architecture = next(iter(architectures(config).items()))
     if key != "Architecture":
-        return f"It is the {part} of one of Architecture.Models that fails{f', on {images}' if images else ''}."
+        return f"The {part} of one of Architecture.Models fails{f' on {images}' if images else ''}."
 
     def named(each: str) -> str:
         return f"Architecture.{each} ({name_in(architecture.get(each)) or 'with no name'})"
@@ -38,6 +38,6 @@ def describe_part(config: Config, part: str, images: str) -> str:
         source = (
             f"what {' and '.join(map(named, before))} make{'s' * (len(before) == 1)}{f' of {images}' * bool(images)}"
         )
-        return f"It is {named(part)} that fails, on {source}."
+        return f"{named(part)} fails on {source}."
     circumstance = f"on {images}" if images else f"with Architecture.model_type {architecture.get('model_type')}"
-    return f"It is {named(part)} that fails, {circumstance}."
+    return f"{named(part)} fails {circumstance}."

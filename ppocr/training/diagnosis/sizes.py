@@ -87,14 +87,18 @@ def _judge(size: Size, section: Section) -> tuple[str | None, list[int] | None]:
     return None, None
 
 
+def _sound_line_sizes(section: Section) -> list[Size]:
+    return [size for size in _sizes_in(section) if size.axes == "chw" and not _judge(size, section)[0]]
+
+
 def other_height(section: Section) -> Iterator[str]:
     training = Section(section.config, "Train")
-    heights = {size.key: [size.side("h")] for size in _sizes_in(training) if size.axes == "chw"}
+    heights = {size.key: [size.side("h")] for size in _sound_line_sizes(training)}
     if training.sampler:
         heights = {"Train.sampler.scales": [scale[1] for scale in training.sampler["scales"]]}
-    for size in (size for size in _sizes_in(section) if size.axes == "chw" and not section.is_training):
+    for size in _sound_line_sizes(section) if not section.is_training else ():
         for key, trained in heights.items():
-            if not min(trained) <= size.side("h") <= max(trained) and not _judge(size, section)[0]:
+            if not min(trained) <= size.side("h") <= max(trained):
                 better = [size.side("c"), sorted(trained)[len(trained) // 2], size.side("w")]
                 yield (
                     f"{size.key} has a height of {size.side('h')}, but by {key} the model learns from lines of "

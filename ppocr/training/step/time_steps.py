@@ -72,5 +72,5 @@ def _explaining(shape: tuple[int, ...], attempt: Callable[[tuple[int, ...]], int
         if isinstance(error, _Measured) or device.is_out_of_memory(error):
             raise
         logger.debug("The model failed on a blank image", exc_info=True)
-        message = f"The first training step fails in the model, with {describe(error)}"
+        message = f"The first training step fails with {describe(error)}"
         raise ComponentFailed(message, "Train", shape, attempt) from error

@@ -137,9 +137,9 @@ class _Watched(Guard):
         except ImageError as error:
             reader.problem = Unusable(Cause.UNREADABLE_IMAGE, f"{sample.get('img_path', 'image')}: {error}")
             return None
-        except Exception as error:  # the dataset will swallow it
+        except (Exception, SystemExit) as error:  # the dataset may swallow it
             reader.problem = Unusable(Cause.FAILED, f"{self.name} failed. {describe(error)}")
-            raise
+            raise reader.problem from error
         if result is None:
             reader.problem = Unusable(Cause.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
         elif isinstance(label, str) and result.get("label") != label:

@@ -80,7 +80,7 @@ class LabelReader(Reader):
                     sample = self._mixed(sample, index)
             except images.ImageError as error:
                 raise Unusable(Cause.UNREADABLE_IMAGE, f"{path}: {error}") from error
-            except Exception as error:
+            except (Exception, SystemExit) as error:  # PaddleOCR's DetResizeForTest exits, with code 0, if it fails
                 raise Unusable(Cause.FAILED, f"{transform.name} failed on {path}. {describe(error)}") from error
             if sample is None:
                 raise Unusable(Cause.REJECTED, f"{transform.name} rejected {path}")

@@ -152,6 +152,19 @@ def test_transforms_that_choke_on_no_boxes_or_on_new_numpy(tmp_path, monkeypatch
     assert [batch.fields[2].shape for batch in load(config, "Eval")] == [(1, 0, 4, 2), (1, 1, 4, 2)]
 
 
+def test_a_transform_that_exits_has_failed(tmp_path, monkeypatch):
+    class RecResizeImg:
+        def __init__(self, image_shape):
+            pass
+
+        def __call__(self, sample):
+            sys.exit(0)
+
+    install(monkeypatch, RecResizeImg)
+    with pytest.raises(Refusal, match="RecResizeImg failed.*SystemExit"):
+        open_source(rec_config(tmp_path, ["1"]), "Train")
+
+
 def test_an_edited_label_encoder_decides_what_is_usable(tmp_path, monkeypatch):
     class CTCLabelEncode:
         def __call__(self, sample):
