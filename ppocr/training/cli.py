@@ -71,7 +71,9 @@ def check_data() -> NoReturn:
 
     def check() -> int:
         from .check_data.command import check_data
+        from .runtime import tuning
 
+        tuning.keep_freed_memory()  # as in training, whose speed it measures
         return check_data()
 
     sys.exit(explained(check))

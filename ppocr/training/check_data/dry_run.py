@@ -18,6 +18,7 @@ from ..errors import Refusal, exit_code_of, message_for
 from ..options import Options
 from ..resolve import resolve
 from ..runtime import device
+from ..runtime.device_check import require_working_device
 from ..runtime.ranks import Ranks
 from ..runtime.signals import StopRequest
 from ..runtime.status import Status
@@ -59,6 +60,7 @@ def start_dry_run(draft: Config, overridden: Collection[str], closing: contextli
 
 def _build_trainer(dry_run: DryRun, draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> None:
     given, ranks, status, stop = Options.read(draft["Global"]), Ranks(), Status(), StopRequest(is_watched=False)
+    require_working_device()
     build.require_supported(draft, given, ranks)
     require_writable(Path(given.save_model_dir), "Global.save_model_dir")
     checkpoint = dry_run.checkpoint = choose_checkpoint(draft, given, status.launch)

@@ -88,8 +88,7 @@ def _update(trainer: Trainer, is_stand_in: bool) -> tuple[Batch | None, float]:
             if has_workers:  # they load while the model works
                 started = time.perf_counter()
             if trainer.update(list(map(_few_of, batches)) if is_stand_in else batches).is_applied:
-                if device.is_gpu():
-                    paddle.device.cuda.synchronize()
+                device.synchronize()
                 seconds = time.perf_counter() - started
                 applied.append(max(batches, key=len))
                 if len(applied) > 1 or seconds > QUICK_SECONDS or is_stand_in:

@@ -20,6 +20,7 @@ from ..data.loading.label_reader import LabelReader
 from ..data.loading.pool import Pool
 from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Task
+from ..errors import TrainingFailed
 from . import inspector
 from .datasets import Dataset
 from .log_capture import logging_from
@@ -140,3 +141,9 @@ def replay_first_epoch(survey: Survey) -> None:
         failures += [(cause, source, details.get(source, "")) for source in sources]
     with logging_from(logging.ERROR):
         reporter.record(Loaded(sources=["the rest"], failures=failures), len(order))
+    if not section.is_training and len(failures) > section.options.max_bad_sample_ratio * len(order):
+        cause = survey.failures.counts().most_common(1)[0][0]
+        raise TrainingFailed(
+            f"{len(failures):,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to choose "
+            f"the best model by. Mainly {survey.failures[cause].summary(cause)}"
+        )

@@ -39,6 +39,14 @@ def test_a_disk_with_no_room_for_the_checkpoints_is_foreseen(trainer, monkeypatc
     in_process.check(trainer.recipe()).refused("Global.save_model_dir", "1 MB free", code=1)
 
 
+def test_too_many_broken_evaluation_images_are_foreseen(trainer):
+    config = trainer.recipe(train=8, val=6)
+    (trainer.scratch / "empty.jpg").touch()
+    write_rows(config, "val.txt", [*rows_of(config, "val.txt"), *[(trainer.scratch / "empty.jpg", "1")] * 2])
+    for command in (in_process.check, train):
+        command(config).refused("2 of the 8 evaluation samples", "too many to choose the best model", code=1)
+
+
 def test_the_trial_changes_neither_the_weights_nor_the_counts(trainer):
     def with_dropout(config):
         config["Architecture"]["Neck"] = {
