@@ -243,7 +243,8 @@ class Auditor:
         folders = suggest_data_dirs(names, section.data_dir, section.label_files)
         if folders:
             setting = as_overrides({section.key("data_dir"): folders[0]})
-            return f"They do exist under {' or '.join(folders)}: {setting} finds them{' in the first' * (len(folders) > 1)}."
+            which = " in the first" if len(folders) > 1 else ""
+            return f"They do exist under {' or '.join(folders)}: {setting} finds them{which}."
         bare_names = [name.replace("\\", "/").rpartition("/")[2] for name in names]
         folders = suggest_data_dirs(bare_names, section.data_dir, section.label_files) if bare_names != names else []
         if folders:
