@@ -12,6 +12,7 @@ import numpy as np
 
 from ...causes import Cause
 from ...compat import host
+from ...config import Config
 from ...errors import describe
 from ..labels.audit import listed_names
 from ..labels.findings import Unusable
@@ -29,16 +30,27 @@ PARTNER_ATTEMPTS = 10
 
 
 def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
-    with globals_kept():
+    items = transforms_for(section, epoch)
+    with host.building(section.key("transforms")), globals_kept():
         seed_globals(derive_seed(section.seed, "transforms"))
-        transforms: list[Any] = []
-        for item in transforms_for(section, epoch):
-            with host.building(section.key(f"transforms.{next(iter(item))}")):
-                if CropAroundText.__name__ in item:
-                    transforms.append(CropAroundText(**item[CropAroundText.__name__] or {}))
-                else:
-                    transforms += host.create_operators([item], section.config["Global"])
-    return guarded(host.join_geometry(transforms))
+        try:
+            return guarded(host.join_geometry(_create(items, section)))
+        except Exception:
+            for item in items:  # to name the one at fault
+                with host.building(section.key(f"transforms.{next(iter(item))}")):
+                    _create([item], section)
+            raise
+
+
+def _create(items: list[Config], section: Section) -> list[Any]:
+    """Neighbours are built together, since geometric ones then resample an image only once."""
+    transforms: list[Any] = []
+    for is_ours, run in itertools.groupby(items, lambda item: CropAroundText.__name__ in item):
+        if is_ours:
+            transforms += [CropAroundText(**item[CropAroundText.__name__] or {}) for item in run]
+        else:
+            transforms += host.create_operators(list(run), section.config["Global"])
+    return transforms
 
 
 class LabelReader(Reader):

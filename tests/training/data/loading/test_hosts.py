@@ -10,7 +10,9 @@ import pytest
 
 import ppocr.data
 from ppocr.training.compat import host
+from ppocr.training.data.loading.label_reader import build_transforms
 from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.section import Section
 from ppocr.training.errors import Refusal
 from tests.training.data.sets import BOX, content_of, det_config, epoch_of, load, numbers, rec_config, sources_of
 
@@ -150,6 +152,15 @@ def test_transforms_that_choke_on_no_boxes_or_on_new_numpy(tmp_path, monkeypatch
     config = det_config(tmp_path, [[], [BOX]])
     config["Eval"]["dataset"]["transforms"].insert(2, {"EastRandomCropData": None})
     assert [batch.fields[2].shape for batch in load(config, "Eval")] == [(1, 0, 4, 2), (1, 1, 4, 2)]
+
+
+def test_geometric_neighbours_are_built_together_and_a_faulty_one_is_named(tmp_path):
+    config = det_config(tmp_path, [[BOX]])
+    built = {guard.name: guard.transform for guard in build_transforms(Section(config, "Train"))}
+    assert built["IaaAugment"].defers and not built["EastRandomCropData"].defers
+    config["Train"]["dataset"]["transforms"][4]["EastRandomCropData"]["size"] = 64
+    with pytest.raises(Refusal, match=r"Train\.dataset\.transforms\.EastRandomCropData section"):
+        build_transforms(Section(config, "Train"))
 
 
 def test_a_transform_that_exits_has_failed(tmp_path, monkeypatch):
