@@ -1,8 +1,7 @@
-"""The numbers that benchmarks/fine_tuning.py chose."""
+"""The numbers of a fine-tuning recipe. benchmarks/fine_tuning.py chose recognition's."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 
@@ -16,12 +15,12 @@ class Defaults:
     gradient_limit: float = 1.0
 
     def epochs(self, samples: int) -> int:
-        """More data is passed over fewer times: the run's length grows with the square root of its size."""
-        return min(max(round(self.epochs_at_300 * math.sqrt(300 / max(samples, 1))), 1), 4 * self.epochs_at_300)
+        """More data trains for longer, in fewer epochs."""
+        return min(max(round(self.epochs_at_300 * (300 / max(samples, 1)) ** 0.25), 1), 2 * self.epochs_at_300)
 
 
-RECOGNITION = Defaults(learning_rate=3e-4, backbone_lr_scale=0.04, pretrained_share=0.3, epochs_at_300=6)
-DETECTION = Defaults(learning_rate=1e-4, backbone_lr_scale=0.3, pretrained_share=0.0, epochs_at_300=8)
+RECOGNITION = Defaults(learning_rate=3e-4, backbone_lr_scale=0.04, pretrained_share=0.4, epochs_at_300=6)
+DETECTION = Defaults(learning_rate=1e-4, backbone_lr_scale=0.3, pretrained_share=0.0, epochs_at_300=6)
 
 # New characters start from nothing, so their outputs learn at a rate of their own.
 NEW_CHARACTER_RATE = 1e-2

@@ -36,7 +36,8 @@ def adapt_recipe(config: Config, overridden: Collection[str]) -> None:
     samples = sample_count(Section(config, "Train"))
     _set_batch(editor, defaults)
     _set_schedule(editor, defaults, samples)
-    editor.set("Global.backbone_lr_scale", defaults.backbone_lr_scale)
+    if editor.get("Global.freeze_layers") != ["backbone"]:
+        editor.set("Global.backbone_lr_scale", defaults.backbone_lr_scale)
     editor.set("Global.freeze_bn", True)
     editor.set("Global.use_sync_bn", False)
     editor.set("Global.use_ema", False)

@@ -8,6 +8,7 @@ from .editor import Editor
 
 # They teach a model general robustness over millions of steps. In a short run they only move it away from the data.
 _AUGMENTATIONS = ("RecConAug", "RecAug", "SVTRRecAug", "BaseDataAugmentation")
+_LEARNING_NECKS = ("svtr", "lightsvtr", "rnn")
 _CTC_FIELDS = ["image", "label", "length"]
 
 
@@ -17,16 +18,26 @@ def adapt(editor: Editor) -> None:
     if editor.get("Architecture.Head.name") not in ("MultiHead", "CTCHead") or editor.is_overridden("Loss"):
         return
     _train_ctc_alone(editor, modes)
+    # A neck of its own can learn as much as the whole model does, forgets less, and needs a fraction of the memory.
+    neck = editor.get(_neck_key(editor)) or {}
+    if neck.get("encoder_type", neck.get("name")) in _LEARNING_NECKS and not editor.is_overridden(
+        "Global.backbone_lr_scale"
+    ):
+        editor.set("Global.freeze_layers", editor.get("Global.freeze_layers") or ["backbone"])
     longest = max((len(label) for mode in modes for label in survey.labels(Section(editor.config, mode))), default=0)
     editor.set("Global.max_text_length", max(longest, editor.get("Global.max_text_length") or 0))
     _use_deployed_widths(editor, modes[-1])
 
 
+def _neck_key(editor: Editor) -> str:
+    is_multi_head = editor.get("Architecture.Head.name") == "MultiHead"
+    return "Architecture.Head.head_list.CTCHead.Neck" if is_multi_head else "Architecture.Neck"
+
+
 def _train_ctc_alone(editor: Editor, modes: list[str]) -> None:
     """With this loss a MultiHead is built without its guide, so the gradient must get past the CTC neck."""
     editor.set_section("Loss", {"name": "CTCLoss"})
-    is_multi_head = editor.get("Architecture.Head.name") == "MultiHead"
-    neck = "Architecture.Head.head_list.CTCHead.Neck" if is_multi_head else "Architecture.Neck"
+    neck = _neck_key(editor)
     if editor.get(neck) and editor.get(f"{neck}.use_guide"):
         editor.set(f"{neck}.use_guide", False)
     for mode in modes:

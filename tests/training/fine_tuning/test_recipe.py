@@ -89,6 +89,12 @@ def test_overrides_win_and_the_log_lists_each_change(caplog):
     assert "Loss.name: MultiLoss -> CTCLoss" in caplog.text and "learning_rate" not in caplog.text
 
 
+def test_the_backbone_is_frozen_only_where_a_neck_can_learn_in_its_place():
+    assert adapted(V4_REC)["Global"]["freeze_layers"] == ["backbone"]
+    for config in (adapted("sample/rec.yml"), adapted(V4_REC, "Global.freeze_layers=[]")):
+        assert not config["Global"].get("freeze_layers") and config["Global"]["backbone_lr_scale"] < 1
+
+
 def test_a_loss_or_a_sampler_that_is_asked_for_stays():
     config = adapted(V4_REC, "Loss.name=MultiLoss")
     assert "MultiLabelEncode" in names(config) and config["Loss"]["loss_config_list"]
@@ -137,7 +143,7 @@ def fine_tuning(folder, recipe, *overrides):
     ],
 )
 def test_an_update_reaches_the_backbone_and_no_guide_is_built(tmp_path, recipe):
-    with fine_tuning(tmp_path, recipe, "Optimizer.lr.warmup_epoch=0") as trainer:
+    with fine_tuning(tmp_path, recipe, "Optimizer.lr.warmup_epoch=0", "Global.backbone_lr_scale=0.5") as trainer:
         first = trainer.model.backbone.parameters()[0]
         before = first.numpy()
         assert trainer.update(next(trainer.batches_by_update())).is_applied
