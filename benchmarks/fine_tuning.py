@@ -17,6 +17,7 @@ import tempfile
 import time
 import zlib
 from pathlib import Path
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -71,18 +72,21 @@ def accuracy(trainer, data_dir, labels):
         return Evaluator(trainer.model, source, *parts, contextlib.nullcontext).run()["acc"]
 
 
-def add_distillation(model, weight):
-    """Adds the gradient of the KL divergence from the starting model's outputs on the same images."""
-    teacher = copy.deepcopy(model)
-    teacher.eval()
+def with_distillation(build_loss, teachers, weight):
+    """Adds the cross-entropy with the outputs of the starting model, which is put into `teachers` later."""
 
-    def pull_outputs(layer, inputs, logits):
-        if not logits.stop_gradient:
+    def build(config):
+        ctc = build_loss(config)
+
+        def loss(logits, batch):
             with paddle.no_grad():
-                gap = (F.softmax(logits) - teacher(inputs[0])) * (weight / len(logits))
-            logits.register_hook(lambda gradient: gradient + gap)
+                targets = teachers[0](batch[0])
+            gap = -(targets * F.log_softmax(logits)).sum() / len(logits)
+            return {"loss": ctc(logits, batch)["loss"] + weight * gap}
 
-    model.register_forward_post_hook(pull_outputs)
+        return loss
+
+    return build
 
 
 def train(trainer, start, pull):
@@ -108,7 +112,7 @@ def main():
     parser.add_argument("recipe")
     parser.add_argument("model")
     parser.add_argument("--crops", type=int, help="how many to train on (default: all)")
-    parser.add_argument("--shares", type=float, nargs="+", default=[0, 0.3], help="1 scores the starting model")
+    parser.add_argument("--shares", type=float, nargs="+", default=[0, 0.4], help="1 scores the starting model")
     parser.add_argument("--pull", type=float, default=0)
     parser.add_argument("--distil", type=float, default=0)
     parser.add_argument("-o", nargs="+", default=[], metavar="KEY=VALUE")
@@ -125,10 +129,16 @@ def main():
             overrides += [f"{mode}.loader.num_workers=0"]
         given, draft, _ = read_command_line(ArgsParser(), ["-c", args.recipe, "-o", *overrides, *args.o])
         config, options = resolve(draft, given.opt, None)
+        teachers = []
+        if args.distil:
+            closing.enter_context(patches.while_training())  # for its quick log_softmax
+            distilling = with_distillation(host.build_loss, teachers, args.distil)
+            closing.enter_context(mock.patch.object(host, "build_loss", distilling))
         trainer = Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
         start, began = weights_of(trainer.model), time.process_time()
         if args.distil:
-            add_distillation(trainer.model, args.distil)
+            teachers.append(copy.deepcopy(trainer.model))
+            teachers[0].eval()
         if args.shares != [1]:
             train(trainer, start, args.pull)
         trained, minutes = weights_of(trainer.model), (time.process_time() - began) / 60
