@@ -90,6 +90,7 @@ def open_datasets(draft: Config, overridden: Collection[str], dry_run: DryRun) -
     gaps: list[str] = []
     config, time_steps = draft, None  # a draft that cannot be resolved still names the data
     with logging_from(logging.ERROR), _noting(gaps):
+        draft["Global"].update(pretrained_model=None, fine_tune=False)  # the weights may be what was refused
         config = dry_run.config or resolve(draft, overridden, dry_run.checkpoint)[0]
         with paddle.utils.unique_name.guard():  # a host's layers may have fixed names, which the dry run has taken
             time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 
 from ..config import Config
 from .model_kinds import architectures, name_in
 
 PARTS = ("Transform", "Backbone", "Neck", "Head")
+_SIZE_SETTING = re.compile(r"channels|dim|size|stride|heads")
 
 
 def failing_part(error: BaseException) -> str | None:
@@ -31,7 +33,9 @@ def describe_part(config: Config, part: str, images: str) -> str:
         return f"The {part} of one of Architecture.Models fails{f' on {images}' if images else ''}."
 
     def named(each: str) -> str:
-        return f"Architecture.{each} ({name_in(architecture.get(each)) or 'with no name'})"
+        section = architecture[each] if name_in(architecture.get(each)) else {"name": "with no name"}
+        sizes = [f"{setting}: {value}" for setting, value in section.items() if _SIZE_SETTING.search(str(setting))]
+        return f"Architecture.{each} ({', '.join([name_in(section), *sizes])})"
 
     before = [each for each in PARTS[: PARTS.index(part)] if architecture.get(each)]
     if before:

@@ -48,7 +48,7 @@ def mistakes_in(config: Config) -> list[str]:
 
 
 def _explain(config: Config, failure: ComponentFailed) -> str:
-    causes, images = _findings((*MODEL_CHECKS, sections.missing_neck), config), ""
+    causes, images = _findings((*MODEL_CHECKS, sections.missing_neck, sections.uneven_neck), config), ""
     if failure.mode:
         section = Section(config, failure.mode)
         causes += _findings((transforms.missing, *DATA_CHECKS), section)

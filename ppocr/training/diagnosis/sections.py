@@ -59,7 +59,9 @@ def class_counts(config: Config) -> tuple[list[Any], int] | None:
     """A classifier's labels and its number of outputs, if the two differ."""
     labels = Section(config, "Train").arguments("ClsLabelEncode").get("label_list")
     outputs = (config["Architecture"].get("Head") or {}).get("class_dim")
-    return (labels, outputs) if isinstance(labels, list) and outputs and len(labels) != outputs else None
+    return (
+        (labels, outputs) if isinstance(labels, list) and isinstance(outputs, int) and len(labels) != outputs else None
+    )
 
 
 def uneven_classes(config: Config) -> Iterator[str]:
@@ -98,6 +100,19 @@ def missing_neck(config: Config) -> Iterator[str]:
             and not architecture.get("Neck")
         ):
             yield f"{key}.Neck is empty, but {key}.Head.name is {head}, which needs, say, {kind.takes('Neck')[0]}."
+
+
+def uneven_neck(config: Config) -> Iterator[str]:
+    for key, architecture in architectures(config).items():
+        neck = architecture.get("Neck") or {}
+        if name_in(neck) in model_kinds.DETECTOR.takes("Neck") and (
+            neck["out_channels"] % 4 or not neck["out_channels"]
+        ):
+            setting, better = f"{key}.Neck.out_channels", 4 * (neck["out_channels"] // 4 + 1)
+            yield (
+                f"{setting} is {neck['out_channels']}, but it must be a multiple of 4, since {key}.Head gets a quarter "
+                f"from each level. Use {as_overrides({setting: better})}"
+            )
 
 
 def _names_in(entries: Any) -> list[str]:

@@ -45,7 +45,8 @@ def warn_if_nothing_was_learnt(
 def _likeliest_cause(config: Config, options: Options, progress: Progress, indicator: str) -> str:
     logged = [record for record in records_in(Path(options.save_model_dir)) if record["phase"] == "train"]
     losses = [record["loss"] for record in logged if record.get("loss") is not None]
-    trend = f"the loss went from {losses[0]:.3g} to {losses[-1]:.3g}" if len(losses) > 1 else "the loss is unknown"
+    start = f"went from {losses[0]:.3g} to" if len(losses) > 1 else "ended at"
+    trend = f"the loss {start} {losses[-1]:.3g}" if losses else "no loss was logged"
     schedule = config["Optimizer"].get("lr") or {}
     rate, updates = (
         USUAL_RATE if schedule.get("learning_rate") is None else schedule["learning_rate"],
@@ -67,12 +68,12 @@ def _likeliest_cause(config: Config, options: Options, progress: Progress, indic
             "evaluation differs from training. check_data shows the two as the model sees them."
         )
     if updates < FEW_UPDATES:
-        start = "" if options.pretrained_model else "Start from a published model (Global.pretrained_model), or train"
+        advice = "" if options.pretrained_model else "Start from a published model (Global.pretrained_model), or train"
         longer = as_overrides({"Global.epoch_num": options.epoch_num * 10})
         limit = " and a higher Global.max_steps" if options.max_steps else ""
         return (
-            f"{updates:,} updates are too few{' from scratch' * bool(start)}; {trend}. "
-            f"{start or 'Train'} for longer, with {longer}{limit}"
+            f"{updates:,} updates are too few{' from scratch' * bool(advice)}; {trend}. "
+            f"{advice or 'Train'} for longer, with {longer}{limit}"
         )
     if len(losses) > 1 and losses[-1] > LOSS_KEPT * losses[0]:
         return (

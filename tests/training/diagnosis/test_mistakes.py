@@ -29,6 +29,7 @@ def cases(*rows):
     ("det", f"{TRAIN}.EastRandomCropData.size=[150,150]", ["multiple of 32", "EastRandomCropData.size"]),
     ("det", f"{TRAIN}.EastRandomCropData.size=[128,126]", ["multiple of 32", "[128,128]"]),
     ("det", f"{EVAL}.DetResizeForTest.image_shape=[150,200]", [f"{EVAL}.DetResizeForTest.image_shape", "of 32"]),
+    ("det", "Architecture.Neck.out_channels=50", ["multiple of 4", "Architecture.Neck (DBFPN, out_channels: 50)"]),
     ("det", f"{TRAIN}.NormalizeImage.order=chw", [f"{TRAIN}.NormalizeImage.order"]),
     ("det", f"{EVAL}.DecodeImage.channel_first=true", [f"{EVAL}.DecodeImage.channel_first"]),
     ("rec", f"{TRAIN}.RecResizeImg.image_shape=[32,80,3]", ["[channels, height, width]", "[3,32,80]"]),
