@@ -98,7 +98,7 @@ def take_survey(dataset: Dataset) -> Survey:
         finding.remedy = REMEDIES.get(cause, "")
         if cause in crop_shapes.REMEDIES:
             finding.remedy = (
-                f"That is {finding.count / len(dataset.keys):.0%} of the crops. {crop_shapes.REMEDIES[cause]}"
+                f"That is {100 * finding.count / len(dataset.keys):.3g}% of the crops. {crop_shapes.REMEDIES[cause]}"
             )
     return survey
 
