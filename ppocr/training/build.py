@@ -49,6 +49,8 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
         raise Refusal("Global.use_sync_bn needs GPUs: Paddle has no such kernel for the CPU. Turn it off.")
     if options.use_sync_bn and ranks.count > 1 and (options.freeze_bn or options.freeze_layers):
         raise Refusal("Global.use_sync_bn cannot be combined with freeze_bn or freeze_layers. Turn one of them off.")
+    if options.pretrained_weight_share and not (options.pretrained_model or options.checkpoints or options.auto_resume):
+        raise Refusal("Global.pretrained_weight_share mixes in Global.pretrained_model, which is not set.")
     if options.use_ema and options.pretrained_weight_share and options.fine_tune is not True:
         raise Refusal("Global.use_ema cannot be combined with Global.pretrained_weight_share. Turn one of them off.")
     if config.get("profiler_options"):

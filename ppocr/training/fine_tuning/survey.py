@@ -20,7 +20,7 @@ MEASURED_PHOTOS = 200
 def _require_label_files(section: Section) -> None:
     if section.dataset.get("name") not in LABEL_FILE_DATASETS:
         raise Refusal(
-            f"Global.fine_tune=true sizes the run from label files, and {section.key('name')} is "
+            f"Global.fine_tune=true sizes the run from label files or LMDB, and {section.key('name')} is "
             f"{section.dataset.get('name')}. Choose the settings yourself, and use Global.fine_tune=as_written."
         )
 

@@ -166,6 +166,7 @@ def test_lines_that_need_more_than_40_time_steps_are_all_trained_on(tmp_path):
     "recipe, overrides, phrase",
     [
         (V4_REC, ["Global.pretrained_model="], "needs a model to start from.*PP-OCRv4_mobile_rec"),
+        ("sample/rec.yml", ["Train.dataset.name=PubTabDataSet"], "fine_tune=as_written"),
         ("sample/cls.yml", [], "this is a cls model"),
         ("sample/rec.yml", ["Global.character_dict_path=auto"], "came without its dictionary"),
         ("sample/det.yml", [], "holds a backbone only"),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, Sequence
+import contextlib
+import os
+from typing import Any, Hashable, Iterator, Sequence
 
 import paddle
 
@@ -37,8 +39,21 @@ def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
 
     spec = paddle.static.InputSpec([1, *image_shape], "float32", "x")
     # Optimizer checkpoints depend on the usual counters of names.
-    with paddle.utils.unique_name.guard("traced_"):
+    with paddle.utils.unique_name.guard("traced_"), _native_output_hidden():
         return paddle.jit.to_static(forward, input_spec=[spec], full_graph=True).concrete_program.main_program
+
+
+@contextlib.contextmanager
+def _native_output_hidden() -> Iterator[None]:
+    """Paddle 3.3's C++ warns of its own code in every trace. Its errors arrive as exceptions."""
+    console = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(console, 2)
+        os.close(console)
 
 
 def _walk(program: Any) -> tuple[list[Operator], dict[Hashable, str]]:
