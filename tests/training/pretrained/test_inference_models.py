@@ -23,6 +23,8 @@ from ppocr.training.compat.families import family_named
 from ppocr.training.config import load_config
 from ppocr.training.data.loading.batches import Batch
 from ppocr.training.errors import Refusal
+from ppocr.training.pretrained.inference.matching import restore
+from ppocr.training.pretrained.inference.tracing import trace
 from ppocr.training.pretrained.recipes import TRAINING_ONLY, image_shape_of, recipe_for
 from ppocr.training.pretrained.sources import locate
 from ppocr.training.pretrained.training_parts import measure_norms
@@ -139,6 +141,19 @@ def test_merged_norms_are_measured_so_that_training_starts_from_the_same_functio
     model.eval()
     np.testing.assert_allclose(outputs(model, images), expected, atol=1e-4)
     assert with_batch_statistics() < 0.02 * unmeasured
+
+
+def test_branches_are_found_however_their_sum_is_written():
+    class Branches(paddle.nn.LayerList):
+        def forward(self, x):
+            return sum(branch(x) for branch in self)  # starts from 0, as PaddleOCR's own blocks do
+
+    merged = paddle.nn.Conv2D(4, 4, 3, padding=1)
+    model = Branches([paddle.nn.BatchNorm2D(4), paddle.nn.Conv2D(4, 4, 1), paddle.nn.Conv2D(4, 4, 3, padding=1)])
+    assign(model, restore(trace(merged, (4, 8, 8)), trace(model, (4, 8, 8))).arrays)
+    model.eval()
+    images = np.random.default_rng(0).normal(size=(2, 4, 8, 8)).astype("float32")
+    np.testing.assert_allclose(outputs(model, images), outputs(merged, images), atol=1e-5)
 
 
 def cut(name, size):

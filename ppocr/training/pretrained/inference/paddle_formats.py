@@ -6,6 +6,7 @@ import io
 import json
 import math
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Hashable, Iterable, Mapping, Sequence
 
@@ -53,6 +54,17 @@ def operator(name: str, inputs: Sequence[Hashable], outputs: Sequence[Hashable],
     return Operator(_KINDS.get(name, name), inputs, outputs, attributes)
 
 
+def with_idle_steps_as_copies(operators: Sequence[Operator]) -> list[Operator]:
+    """Code that sums branches as `0 + a + b` leaves `a * 1 + 0` in the graph, which would part `a` from the others."""
+    numbers = {each.outputs[0]: each.attributes.get("value") for each in operators if each.kind == "full"}
+
+    def is_idle(step: Operator) -> bool:
+        factor = numbers.get(step.inputs[-1]) if len(step.inputs) > 1 else step.attributes.get("scale")
+        return factor == 1 and step.attributes.get("bias") == 0
+
+    return [replace(each, kind=graph.COPY) if each.kind == "scale" and is_idle(each) else each for each in operators]
+
+
 def read(path: Path) -> Graph:
     """From inference.pdmodel or inference.json, and the .pdiparams beside it."""
     try:
@@ -64,7 +76,9 @@ def read(path: Path) -> Graph:
         raise UnusableModel(f"is truncated or is not a Paddle inference model ({error}). Copy it again.") from error
     graph.refuse_if_quantised([each.kind for each in operators])
     arrays = _read_tensors(path.with_suffix(".pdiparams"), sorted(set(names.values())))
-    return Graph(operators, {value: Weight(name, arrays[name]) for value, name in names.items()})
+    return Graph(
+        with_idle_steps_as_copies(operators), {value: Weight(name, arrays[name]) for value, name in names.items()}
+    )
 
 
 def parse_pdmodel(content: bytes) -> tuple[list[Operator], dict[Hashable, str]]:

@@ -27,6 +27,7 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
         paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
     )
     stored = {value: tensors[name] for value, name in names.items() if name in tensors}
+    operators = paddle_formats.with_idle_steps_as_copies(operators)
     return Graph(operators, {value: Weight(key, tensor.numpy()) for value, (key, tensor) in stored.items()})
 
 
