@@ -28,9 +28,9 @@ def rows_for(batch: int) -> dict[str, tuple[int, dict[str, object]]]:
     rows: dict[str, tuple[int, dict[str, object]]] = {"whole": (batch, {})}
     for level in range(1, DEEPEST_RECOMPUTE + 1):
         rows[f"recomputed, level {level}"] = (batch, {"use_recompute": level})
-    piece = batch // 4
-    rows[f"pieces of {piece}"] = (batch, {"micro_batch_size": piece})
-    rows[f"pieces of {piece}, twice the batch"] = (2 * batch, {"micro_batch_size": piece})
+    size = batch // 4
+    rows[f"micro-batches of {size}"] = (batch, {"micro_batch_size": size})
+    rows[f"micro-batches of {size}, twice the batch"] = (2 * batch, {"micro_batch_size": size})
     rows[f"batch {batch // 8}"] = (batch // 8, {})
     rows[f"batch {batch // 8}, accumulated 8 times"] = (batch // 8, {"grad_accum_steps": 8})
     return rows

@@ -14,7 +14,7 @@ from .runtime.signals import StopRequest
 from .runtime.status import Status
 
 _INSTALL_HINTS = {
-    "paddle": "pip install paddlepaddle (for the CPU) or paddlepaddle-gpu (for an NVIDIA card)",
+    "paddle": "pip install paddlepaddle (for the CPU) or paddlepaddle-gpu (for an NVIDIA GPU)",
     "cv2": "pip install opencv-python-headless",
 }
 

@@ -124,7 +124,7 @@ class Evaluator:
         unscored = tally.counts["unscored"]
         if unscored > most_unscored * (unscored + tally.counts["scored"]):
             raise EvaluationFailed(
-                f"{tally.shortfall} That is too many to choose the best model by. Mend them, or raise "
+                f"{tally.shortfall} That is too many to choose the best model by. Fix them, or raise "
                 "Global.max_bad_sample_ratio."
             )
         if best and unscored > best.get("unscored", 0) and tally.checksum != checksum_before:
@@ -248,7 +248,7 @@ class Evaluator:
         size = min(self.limits.micro_batch_size or math.inf, sample_count(fields))
         if size > 1 and can_split(fields):
             self.limits.micro_batch_size = math.ceil(size / 2)
-            logger.info("Evaluation ran out of memory, and now goes in pieces of %d.", self.limits.micro_batch_size)
+            logger.info("Evaluation ran out of memory, and now uses micro-batches of %d.", self.limits.micro_batch_size)
             return True
         if not (self.family.can_scale_images and np.shape(fields[1])[1:] == (4,)):
             return False

@@ -270,7 +270,7 @@ class Trainer:
         if is_ending and not is_done:
             raise TrainingFailed(
                 f"Training is complete and saved as {self._saver.prefix(LATEST)}, but no evaluation succeeded, so "
-                f"there is no best model. Mend the cause and resume, which evaluates it. {self._last_evaluation_error}"
+                f"there is no best model. Fix the cause and resume, which evaluates it. {self._last_evaluation_error}"
             )
 
     def require_usable_weights(self) -> None:

@@ -79,7 +79,7 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
         expected = [record[name] for record in whole.records("train")]
         assert [record[name] for record in parts.records("train")] == pytest.approx(expected, rel=1e-4)
     assert load(parts.folder / "latest.pdema")["step"] == parts.states()["global_step"] == 6
-    assert "Effective batch: 16 (4 per card x 4 accumulated" in parts.output
+    assert "Effective batch: 16 (4 per device x 4 accumulated" in parts.output
     assert "6 updates and 1 evaluation(s)" in parts.output
 
 

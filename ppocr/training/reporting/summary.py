@@ -38,7 +38,7 @@ def log_plan(
     size = max(sizes)
     logger.info("train with paddle %s and device %s", paddle.__version__, paddle.get_device())
     logger.info(
-        "Effective batch: %s%d (%d per card x %d accumulated x %d card(s))",
+        "Effective batch: %s%d (%d per device x %d accumulated x %d device(s))",
         "up to " * (len(set(sizes[:-1])) > 1),
         size * schedule.batches_per_update,
         size,
@@ -51,7 +51,7 @@ def log_plan(
     )
     if len(sizes) > schedule.batches_per_epoch:
         left = len(sizes) - schedule.batches_per_epoch
-        logger.warning("Global.use_sync_bn needs a batch on every card, so each epoch leaves out its last %d.", left)
+        logger.warning("Global.use_sync_bn needs a batch on every GPU, so each epoch leaves out its last %d.", left)
     learning_rate = config["Optimizer"].get("lr") or {}
     warm_up = round((learning_rate.get("warmup_epoch") or 0) * schedule.updates_per_epoch)
     if warm_up >= total_steps:

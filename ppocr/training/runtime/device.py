@@ -29,7 +29,7 @@ _OUT_OF_MEMORY = re.compile(
     r"ResourceExhausted|MemoryError|bad_alloc|out of memory|Fail to alloc memory|Insufficient memory"
     r"|CU(DNN|BLAS|SOLVER|SPARSE|FFT)_(STATUS_)?\w*ALLOC(ATION)?_FAILED|cudaErrorMemoryAllocation|CU(DA)? error\(2\)"
     r"|CUBLAS error\(3\)|CUDNN error\((2|4003|4004)\)|Failed to allocate \d+ bytes"
-    # cuDNN's answer when no algorithm's workspace fits, or a tensor is too large for it. Less at a time mends both.
+    # cuDNN's answer when no algorithm's workspace fits, or a tensor is too large for it. Less at a time fixes both.
     r"|CUDNN_STATUS_NOT_SUPPORTED|CUDNN error\((9|3\d{3})\)",
     re.IGNORECASE,
 )
@@ -48,11 +48,11 @@ def select(options: Options) -> paddle.base.libpaddle.Place:
     if switch == "use_gpu" and not paddle.is_compiled_with_cuda():
         raise Refusal(
             f"Global.use_gpu is true, but this Paddle ({paddle.__version__}) was built without GPU support. "
-            f"To use an NVIDIA card, uninstall paddlepaddle and install paddlepaddle-gpu. {on_cpu}"
+            f"To use an NVIDIA GPU, uninstall paddlepaddle and install paddlepaddle-gpu. {on_cpu}"
         )
     if switch == "use_gpu" and paddle.device.cuda.device_count() == 0:
         raise Refusal(
-            "Global.use_gpu is true, but Paddle finds no card. Check that nvidia-smi lists one, with CUDA Version "
+            "Global.use_gpu is true, but Paddle finds no GPU. Check that nvidia-smi lists one, with CUDA Version "
             f"{paddle.version.cuda()} or later, and that CUDA_VISIBLE_DEVICES does not hide it. {on_cpu}"
         )
     name = _DEVICES[switch]
@@ -129,6 +129,6 @@ def capacity() -> str:
     if is_gpu():
         allowed = paddle.get_flags(MEMORY_LIMIT)[MEMORY_LIMIT]
         share = f", of which {MEMORY_LIMIT} allows {allowed} MB" if allowed else ""
-        return f"the card has {paddle.device.cuda.get_device_properties().total_memory >> 20} MB{share}"
+        return f"the GPU has {paddle.device.cuda.get_device_properties().total_memory >> 20} MB{share}"
     limit = tuning.memory_limit()
     return f"this process may use {limit >> 20} MB" if limit else "the machine's memory is full"

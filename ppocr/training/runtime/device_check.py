@@ -16,7 +16,7 @@ logger = logging.getLogger("ppocr")
 
 _NO_KERNELS = re.compile(r"GPU architecture|no kernel image|NoKernelImage|CUDA error\((209|98)\)|ARCH_MISMATCH")
 _OLD_DRIVER = re.compile(r"driver version is insufficient|CUDA error\((35|222|803)\)")
-_BLACKWELL = 10  # the first compute capability of RTX 50 cards and their kin
+_BLACKWELL = 10  # the first compute capability of RTX 50 GPUs and their kin
 _FROM_PADDLE = "from the install page of Paddle's site"
 
 
@@ -44,7 +44,7 @@ def require_working_device(status: Status | None = None) -> None:
 
 
 def _convolves_correctly() -> bool:
-    """Goes through cuDNN both ways and through cuBLAS. On a card that it was not built for, Paddle 2 may give zeros."""
+    """Goes through cuDNN both ways and through cuBLAS. On a GPU that it was not built for, Paddle 2 may give zeros."""
     image, kernel = paddle.to_tensor(np.ones((1, 3, 8, 8), "float32")), paddle.ones([4, 3, 3, 3])
     kernel.stop_gradient = False
     features = paddle.nn.functional.conv2d(image, kernel).reshape([4, 36])
@@ -60,9 +60,9 @@ def _advice(problem: str) -> str:
     card, cuda, cudnn = paddle.device.cuda.get_device_properties(), paddle.version.cuda(), paddle.version.cudnn()
     is_too_new = card.major >= _BLACKWELL and [int(part) for part in re.findall(r"\d+", cuda)] < [12, 9]
     if is_too_new or (card.major >= _BLACKWELL and _NO_KERNELS.search(problem)):
-        remedy = f"This card needs paddlepaddle-gpu 3.2 or later, built for CUDA 12.9 or later, {_FROM_PADDLE}."
+        remedy = f"This GPU needs paddlepaddle-gpu 3.2 or later, built for CUDA 12.9 or later, {_FROM_PADDLE}."
     elif _NO_KERNELS.search(problem):
-        remedy = f"This build has no code for the card. Take one for another CUDA version {_FROM_PADDLE}."
+        remedy = f"This build has no code for the GPU. Take one for another CUDA version {_FROM_PADDLE}."
     elif _OLD_DRIVER.search(problem):
         remedy = f"Update NVIDIA's driver until nvidia-smi shows CUDA Version {cuda} or later."
     else:

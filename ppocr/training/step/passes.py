@@ -155,7 +155,7 @@ class Passes:
         del outputs
         if preds is None:
             logger.warning(
-                "This model's outputs cannot be joined across pieces, so its pieces are weighted by their samples. "
+                "This model's outputs cannot be joined across micro-batches, so each is weighted by its samples. "
                 "That is approximate for a loss that is not a mean over samples."
             )
             self._shared_loss = SharedLoss(self._loss, sample_count)

@@ -64,7 +64,7 @@ class RetryPolicy:
     def classify(self, error: Exception) -> Failure:
         logger.debug("A step failed", exc_info=True)
         if self.suspect is None or not self._can_retry or device.is_lost(error):
-            raise RestartNeeded(f"A step failed in a way that this process cannot mend. {describe(error)}") from error
+            raise RestartNeeded(f"A step failed in a way that needs a new process. {describe(error)}") from error
         return Failure(self.suspect, describe(error), device.is_out_of_memory(error), isinstance(error, Unsupported))
 
     def adapt_to(self, failure: Failure) -> bool:
@@ -97,7 +97,7 @@ class RetryPolicy:
 
     def _give_up_technique(self, plan: Plan, failure: Failure) -> None:
         if self._passes.splits_heads and plan.head_size_for(2) == 1:
-            logger.info("This model's heads cannot run in pieces (%s).", failure.text)
+            logger.info("This model's heads cannot run in micro-batches (%s).", failure.text)
             self._passes.splits_heads = False
         elif self._must_recompute:
             raise Refusal(f"Global.use_recompute cannot be honoured for this model ({failure.text}). Remove it.")

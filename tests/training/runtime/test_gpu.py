@@ -18,7 +18,7 @@ NOT_SUPPORTED = "OSError('(External) CUDNN error(9), CUDNN_STATUS_NOT_SUPPORTED.
         ((7, 5), f"throw(RuntimeError({NO_CUDNN!r}))", "Install CUDA 11.8 and cuDNN 8"),
         ((7, 5), f"throw(OSError({OLD_DRIVER!r}))", "Update NVIDIA's driver"),
         ((7, 5), "os._exit(127)", "Install CUDA 11.8 and cuDNN 8"),
-        ((5, 0), "throw(RuntimeError('Unsupported GPU architecture'))", "no code for the card"),
+        ((5, 0), "throw(RuntimeError('Unsupported GPU architecture'))", "no code for the GPU"),
         ((12, 0), "real(*args) * 0", "built for CUDA 12.9"),
     ],
     ids=["no cuDNN", "old driver", "a library ends the process", "old card", "RTX 50 gives zeros"],

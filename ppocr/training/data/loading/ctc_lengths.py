@@ -48,7 +48,7 @@ def widening_remedy(section: Section, time_steps: TimeSteps, shape: tuple[int, .
             return f"{_width_setting(section, channels, height, candidate)} would give the {needed} steps needed."
     return (
         f"A wider image_shape does not give this model the {needed} steps needed. "
-        "Cut those images into shorter pieces, or choose another Architecture.Backbone."
+        "Cut those images into shorter lines, or choose another Architecture.Backbone."
     )
 
 

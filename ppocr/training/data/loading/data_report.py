@@ -111,7 +111,7 @@ class Reporter:
         raise TrainingFailed(
             f"{failed:,} of the {epoch_samples:,} {self._section.mode} samples have failed to load in one pass. "
             f"Mainly {self.failures[cause].summary(cause)}"
-            f"{'' if is_gone else ' Mend them, or raise Global.max_bad_sample_ratio.'}{self._see_report}"
+            f"{'' if is_gone else ' Fix them, or raise Global.max_bad_sample_ratio.'}{self._see_report}"
         )
 
     def write_if_changed(self) -> None:
@@ -127,7 +127,7 @@ class Reporter:
                 lines = [*self._audit.report(), *self.failures.report("Skipped while loading"), ""]
                 files.write_text(self._path, "\n".join(lines))
             else:
-                self._path.unlink(missing_ok=True)  # from before the data was mended
+                self._path.unlink(missing_ok=True)  # from before the data was fixed
         except OSError as error:
             logger.warning("%s cannot be written: %s.", self._path, error.strerror)
             self._path = None

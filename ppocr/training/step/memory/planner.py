@@ -103,7 +103,7 @@ class Planner:
             "Saving memory on batches of %s: %s, %s. %s To pin this: -o %s",
             " x ".join(map(str, (batch_size, *shape))),
             recomputation,
-            f"pieces of {size}" if is_split else "the batch kept whole",
+            f"micro-batches of {size}" if is_split else "the batch kept whole",
             _consequence(size) if splits_norms else "The update is still the whole batch's.",
             pin,
         )

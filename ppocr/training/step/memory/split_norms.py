@@ -130,7 +130,7 @@ class SplitBlock:
             for sums in found.values():
                 sums.finish_statistics()
             self._sums.update(found)
-        raise Unsupported(f"its {type(self._layer).__name__} takes another path for each piece")
+        raise Unsupported(f"its {type(self._layer).__name__} takes another path for each micro-batch")
 
     def backward(self, gradients: Sequence[paddle.Tensor | None]) -> list[paddle.Tensor | None]:
         """The gradients of the inputs that need one."""

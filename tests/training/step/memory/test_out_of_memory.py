@@ -84,8 +84,9 @@ def test_batchnorm_is_split_last_with_a_warning_and_evaluation_splits_too(traine
     hook = "on_model(lambda model, images: len(images) > 3 and throw(MemoryError()))"
     result = trainer.run(trainer.recipe(), "Global.max_steps=2", hook=hook).ok()
     (line,) = [line for line in result.output.splitlines() if "Saving memory" in line]
-    assert "WARNING" in line and "pieces of 3" in line and "freeze_bn" in line and "Global.micro_batch_size=3" in line
-    assert "now goes in pieces of 2" in result.output and "unscored" not in result.output
+    assert "WARNING" in line and "micro-batches of 3" in line
+    assert "freeze_bn" in line and "Global.micro_batch_size=3" in line
+    assert "now uses micro-batches of 2" in result.output and "unscored" not in result.output
 
 
 def test_one_sample_that_does_not_fit_ends_the_run_with_sizes_and_remedies(trainer):
