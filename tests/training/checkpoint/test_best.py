@@ -29,7 +29,7 @@ def run(trainer):
         name = line.split("\t")[0]
         shutil.copy(SAMPLES / "rec" / name, trainer.scratch / "val" / name)
     settings = ["Eval.dataset.data_dir=val", "Global.eval_batch_step=2", "Global.eval_cache_mb=0"]
-    settings += ["Global.cal_metric_during_train=false"]
+    settings += ["Global.cal_metric_during_train=false", "Global.trial_batch=false"]  # the metric is for evaluations
 
     def run(scores, faults, *overrides):
         return trainer.run(recipe, *settings, *overrides, hook=FLAKY_DRIVE.format(scores=scores) + f"    {faults}")

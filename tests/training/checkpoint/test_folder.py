@@ -99,6 +99,7 @@ def test_a_folder_that_vanishes_is_made_again_with_the_dictionary_that_the_run_b
         "Global.character_dict_path=dict.txt",
         "Global.eval_batch_step=4",
         "Global.cal_metric_during_train=false",
+        "Global.trial_batch=false",
     )
     result = trainer.run(recipe, *overrides, hook=hook).ok()
     assert "is made again" in result.output and (result.folder / "config.yml").is_file()
