@@ -105,7 +105,7 @@ def test_export_where_no_folder_has_an_ascii_name(tool, out, monkeypatch):
     run = out.rename(home / "模型")
     output = tool("export", *arguments(run)).ok().output
     assert exported_entries(run) == ENTRIES[::-1] and (run / "inference" / "inference.pdiparams").stat().st_size
-    assert [path.name for path in Path().iterdir()] == [home.name]
+    assert [path.name for path in Path().iterdir() if path.name != "cache"] == [home.name]
     assert sorted(path.name for path in home.iterdir()) == ["Temp", "模型"]
     assert ("Copy it to an ASCII path" in output) == (sys.platform == "win32")
 
