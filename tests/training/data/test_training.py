@@ -1,7 +1,6 @@
 """The data side, through tools/train.py."""
 
 import csv
-import sys
 
 import pytest
 
@@ -43,10 +42,9 @@ def test_a_spreadsheets_files_and_spawned_workers_give_the_same_weights(trainer,
     assert "train.txt:12\tgone.jpg" in (result.folder / "train_data_report.txt").read_text(encoding="utf-8")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the message names a POSIX signal")
 def test_killed_workers_leave_the_weights_unchanged(trainer, clean_weights):
     result = trainer.run(recipe(trainer), "Train.loader.num_workers=2", hook=KILL_A_WORKER).ok()
-    assert "was ended by signal 9" in result.output and "loader workers replaced" in result.output
+    assert "Starting another" in result.output and "loader workers replaced" in result.output
     assert largest_difference(result.weights(), clean_weights) == 0
 
 

@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 
 from ppocr.training.causes import Cause
+from ppocr.training.data.loading import pool
 from ppocr.training.data.loading.label_reader import LabelReader
 from ppocr.training.data.loading.sources import open_source
 from ppocr.training.errors import TrainingFailed
+from ppocr.training.runtime import liveness
+from tests.training.data.loading.failing import FailingReader, fail
 from tests.training.data.loading.test_sampling import AUGMENT
 from tests.training.data.sets import BOX, content_of, det_config, epoch_of, load, numbers, rec_config, sources_of
 
@@ -51,7 +54,7 @@ def test_workers_give_the_same_batches_and_stay_between_epochs(tmp_path, monkeyp
 @linux_only
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("SIGKILL", "was ended by signal 9"), ("SIGSTOP", "stalled for 2 s"), ("SIGINT", None), ("SIGTERM", None)],
+    [("SIGSTOP", "stalled for 2 s"), ("SIGINT", None), ("SIGTERM", None)],
 )
 def test_a_signal_to_a_worker_costs_no_batch(tmp_path, log, name, message):
     config = rec_config(tmp_path, numbers(40), augment=AUGMENT)
@@ -66,18 +69,37 @@ def test_a_signal_to_a_worker_costs_no_batch(tmp_path, log, name, message):
     assert f"(process {victim}) {message}" in log.text if message else not source.incidents
 
 
-def crash_on(monkeypatch, rows):
-    read, parent = LabelReader.read, os.getpid()
+def test_a_killed_worker_costs_no_batch(tmp_path, log):
+    config = rec_config(tmp_path, numbers(40), augment=AUGMENT)
+    expected = content_of(load(config))
+    with with_workers(config) as source:
+        batches = source.batches(1, range(10))
+        first, victim = next(batches), min(worker_ids())
+        os.kill(victim, 9)
+        assert content_of([first, *batches]) == expected
+    assert f"(process {victim}) {'exited with code' if os.name == 'nt' else 'was ended by signal'} 9" in log.text
 
-    def crashing(self, key, *rest):
-        if key in rows and os.getpid() != parent:
-            os._exit(3)
-        return read(self, key, *rest)
 
-    monkeypatch.setattr(LabelReader, "read", crashing)
+def crash_on(monkeypatch, rows, stall=False):
+    def read(self, key, *rest, real=LabelReader.read):
+        return fail(stall) if key in rows and multiprocessing.parent_process() else real(self, key, *rest)
+
+    monkeypatch.setattr(LabelReader, "read", read)  # which a forked worker inherits
+    monkeypatch.setattr(
+        LabelReader, "__reduce__", lambda self: (FailingReader, (self.section, self.table, rows, stall))
+    )
 
 
-@linux_only
+def test_a_sample_that_stalls_its_worker_costs_its_batch_only(tmp_path, monkeypatch, log):
+    crash_on(monkeypatch, {2}, stall=True)
+    monkeypatch.setattr(pool, "ATTEMPTS_PER_BATCH", 1)
+    config = rec_config(tmp_path, numbers(12), batch_size=1)
+    config["Global"]["loader_timeout_seconds"] = 3 if sys.platform == "linux" else 15  # spawning takes its time
+    with with_workers(config) as source:
+        assert len(sources_of(epoch_of(source))) == 11
+    assert "skipping train.txt:3" in log.text and "stalled for" in log.text
+
+
 def test_a_sample_that_kills_its_worker_costs_its_batch_only(tmp_path, monkeypatch, log):
     crash_on(monkeypatch, {5})
     with with_workers(rec_config(tmp_path, numbers(12), batch_size=1)) as source:
@@ -86,7 +108,6 @@ def test_a_sample_that_kills_its_worker_costs_its_batch_only(tmp_path, monkeypat
     assert "skipping train.txt:6" in log.text and source.incidents[Cause.WORKER_REPLACED] == 2
 
 
-@linux_only
 def test_replacements_have_a_bound(tmp_path, monkeypatch):
     crash_on(monkeypatch, range(40))
     with with_workers(rec_config(tmp_path, numbers(40), batch_size=1)) as source:  # noqa: SIM117
@@ -115,15 +136,10 @@ if sys.argv[2] == "killed":
 """
 
 
-def is_running(process_id):
-    try:
-        return Path(f"/proc/{process_id}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-@linux_only
-@pytest.mark.parametrize(("method", "ending"), [("fork", "killed"), ("spawn", "killed"), ("fork", "without close")])
+@pytest.mark.parametrize(
+    ("method", "ending"),
+    [pytest.param("fork", "killed", marks=linux_only), ("spawn", "killed"), ("", "without close")],
+)
 def test_workers_end_with_their_parent(tmp_path, method, ending):
     config = rec_config(tmp_path, numbers(16))
     config["Train"]["loader"]["num_workers"] = 2
@@ -136,6 +152,6 @@ def test_workers_end_with_their_parent(tmp_path, method, ending):
     )
     workers = result.stdout.split()
     deadline = time.monotonic() + 30
-    while any(is_running(int(worker)) for worker in workers) and time.monotonic() < deadline:
+    while any(liveness.start_of(int(worker)) for worker in workers) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert len(workers) == 2 and not any(is_running(int(worker)) for worker in workers)
+    assert len(workers) == 2 and not any(liveness.start_of(int(worker)) for worker in workers)
