@@ -41,7 +41,7 @@ def test_wandb_is_finished_and_the_runs_own_error_comes_last(trainer, run):
         import wandb
         Run = wandb.sdk.wandb_run.Run
         Run.finish = lambda self, exit_code, real=Run.finish: print("finish", exit_code) or real(self, exit_code)
-        on_loss(lambda call, batch: throw(KeyError("boom")))
+        on_loss(lambda call, batch: throw(KeyError("boom")) if call else None)
     """
     folders = {f"WANDB_{name}_DIR": str(trainer.scratch / "wandb") for name in ("CACHE", "DATA", "CONFIG", "ARTIFACT")}
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", **folders}

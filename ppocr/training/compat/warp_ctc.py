@@ -19,6 +19,7 @@ logger = logging.getLogger("ppocr")
 _LOG_ZERO = -1e30  # finite, so that no gradient is NaN
 # Not a bad argument, which Paddle's own checks report from a file of the same name.
 _WARP_CTC_FAULT = re.compile(r"warp-ctc|libwarpctc|warpctc\.dll|get_workspace_size|compute_ctc_loss", re.IGNORECASE)
+_reported: set[object] = set()  # the trial batch and training both meet a kernel's failure
 
 
 def ctc_on_cpu(kernel: Callable[..., paddle.Tensor], logits: paddle.Tensor, *rest: Any) -> paddle.Tensor:
@@ -90,7 +91,11 @@ def surviving_warp_ctc() -> Iterator[None]:
                 if device.is_out_of_memory(error) or fallback is fallbacks[-1][1]:
                     raise
                 continue
-            logger.warning("warp-ctc failed (%s). Training goes on with %s, which gives the same loss.", reason, name)
+            if kernel not in _reported:
+                _reported.add(kernel)
+                logger.warning(
+                    "warp-ctc failed (%s). Training goes on with %s, which gives the same loss.", reason, name
+                )
             working = fallback
             break
         return losses
