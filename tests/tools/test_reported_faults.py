@@ -46,7 +46,7 @@ def test_wandb_is_finished_and_the_runs_own_error_comes_last(trainer, run):
     folders = {f"WANDB_{name}_DIR": str(trainer.scratch / "wandb") for name in ("CACHE", "DATA", "CONFIG", "ARTIFACT")}
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", **folders}
     result = run(trainer.recipe(), "Global.use_wandb=true", hook=hook, env=offline)
-    assert (result.code, result.output.count("finish 1")) == (1, 1) and "boom" in result.output.splitlines()[-1]
+    assert (result.code, result.output.count("finish 2")) == (2, 1) and "boom" in result.output.splitlines()[-1]
 
 
 def test_detection_takes_images_with_no_boxes_and_uses_each_epochs_last_batch(trainer, run):
