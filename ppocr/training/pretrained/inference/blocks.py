@@ -83,7 +83,7 @@ def _nodes_of(network: Graph) -> list[_Node]:
         if operator.kind == graph.SHAPE:
             outputs = []
         elif operator.kind == graph.COPY or (len(weights) == len(inputs) and operator.kind not in ("data", "feed")):
-            outputs = inputs
+            outputs = list(dict.fromkeys(inputs))
         else:
             outputs = [_Node(operator, [each for each in inputs if isinstance(each, _Node)], weights)]
             nodes += outputs

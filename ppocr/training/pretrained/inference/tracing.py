@@ -11,6 +11,8 @@ import paddle
 from . import paddle_formats
 from .graph import Graph, Operator, Weight
 
+_INPUT = "x"
+
 
 def trace(model: Any, image_shape: Sequence[int]) -> Graph:
     """Its weights carry their keys in the state dict as names. The model is left as it was."""
@@ -27,21 +29,28 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
         paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
     )
     stored = {value: tensors[name] for value, name in names.items() if name in tensors}
-    operators = paddle_formats.with_idle_steps_as_copies(operators)
+    # A traced program of the old format has no operator for its input.
+    operators = [Operator("feed", [], [_INPUT]), *paddle_formats.with_idle_steps_as_copies(operators)]
     return Graph(operators, {value: Weight(key, tensor.numpy()) for value, (key, tensor) in stored.items()})
 
 
+class _Unconverted(paddle.nn.Layer):
+    """With every size fixed, the layers' source needs no rewriting, which would be slow and would outlast the call."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.run = paddle.jit.not_to_static(lambda images: model(images))
+
+    def forward(self, images: paddle.Tensor) -> Any:
+        return self.run(images)
+
+
 def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
-    # With every size fixed, the layers' source needs no rewriting, which would be slow and would outlast the call.
-    run = paddle.jit.not_to_static(lambda images: model(images))
-
-    def forward(images: paddle.Tensor) -> Any:
-        return run(images)
-
-    spec = paddle.static.InputSpec([1, *image_shape], "float32", "x")
+    spec = paddle.static.InputSpec([1, *image_shape], "float32", _INPUT)
     # Optimizer checkpoints depend on the usual counters of names.
     with paddle.utils.unique_name.guard("traced_"), _native_output_hidden():
-        return paddle.jit.to_static(forward, input_spec=[spec], full_graph=True).concrete_program.main_program
+        static = paddle.jit.to_static(_Unconverted(model), input_spec=[spec], full_graph=True)
+        return static.forward.concrete_program.main_program
 
 
 @contextlib.contextmanager
