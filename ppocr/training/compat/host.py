@@ -10,7 +10,6 @@ import contextlib
 import copy
 import hashlib
 import importlib
-import itertools
 import logging
 import re
 import sys
@@ -68,16 +67,6 @@ def _has_module(module: str) -> bool:
 
 def create_operators(transforms: list[Config], global_config: Config) -> list[Any]:
     return _module("data").create_operators(copy.deepcopy(transforms), copy.deepcopy(global_config))
-
-
-def join_geometry(operators: list[Any]) -> list[Any]:
-    """This project's geometric transforms resample an image only once when they run as one chain."""
-    geometric, chain = optional("data.view", "GeometricTransform"), optional("data.view", "Chain")
-    joined = []
-    for is_geometric, run in itertools.groupby(operators, lambda op: bool(chain) and isinstance(op, geometric)):
-        steps = list(run)
-        joined += [chain(steps)] if is_geometric else steps
-    return joined
 
 
 def has_edited_reader(file_name: str) -> bool:

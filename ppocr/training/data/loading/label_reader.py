@@ -34,7 +34,7 @@ def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
     with host.building(section.key("transforms")), globals_kept():
         seed_globals(derive_seed(section.seed, "transforms"))
         try:
-            return guarded(host.join_geometry(_create(items, section)))
+            return guarded(_create(items, section))
         except Exception:
             for item in items:  # to name the one at fault
                 with host.building(section.key(f"transforms.{next(iter(item))}")):
