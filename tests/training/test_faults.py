@@ -114,7 +114,7 @@ def test_a_training_metric_that_fails_changes_nothing_but_the_log(trainer, refer
         kind = type(build_post_process({"name": "CTCLabelDecode"}, {}))
         kind.__call__ = lambda *args, call=kind.__call__: throw(KeyError("boom")) if once("decode") else call(*args)
     """
-    result = trainer.run(reference[0], hook=hook).ok()
+    result = trainer.run(reference[0], "Global.trial_batch=false", hook=hook).ok()
     assert result.output.count("boom") == 1
     assert largest_difference(result.weights(), reference[1].weights()) == 0
 
