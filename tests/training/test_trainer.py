@@ -98,7 +98,10 @@ def test_detection_trains_on_backgrounds_and_warns_of_what_crashes_upstream(trai
         paths = [line.split("\t")[0] for line in labels.read_text(encoding="utf-8").splitlines()]
         boxes = ['[{"transcription": "a", "points": [[1, 1], [9, 9]]}]', *["[]"] * len(paths)]
         labels.write_text("".join(f"{path}\t{each}\n" for path, each in zip(paths, boxes)), encoding="utf-8")
-    result = trainer.run(recipe, "Eval.loader.batch_size_per_card=2", "Global.cal_metric_during_train=true").ok()
+    nothing_but_backgrounds = "Global.max_bad_sample_ratio=1"
+    result = trainer.run(
+        recipe, nothing_but_backgrounds, "Eval.loader.batch_size_per_card=2", "Global.cal_metric_during_train=true"
+    ).ok()
     assert np.isfinite([record["loss"] for record in result.records("train")]).all()
     assert result.states()["trainer"]["progress"]["applied_updates"] == 4
     assert "unscored" not in result.records("eval")[0]
