@@ -185,6 +185,7 @@ class Options:
     backbone_lr_scale: float = _option(POSITIVE, 1)
     new_characters: str | None = _option(PATH._replace(expected="some characters"))
     batch_by_width: bool = _option(SWITCH, False)
+    fast_paths: bool = _option(SWITCH, True)
 
     @classmethod
     def read(cls, section: Mapping[str, Any]) -> Options:
