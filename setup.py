@@ -1,22 +1,28 @@
+import runpy
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
+VERSION = runpy.run_path(str(ROOT / "ppocr/training/config/shipped.py"))["VERSION"]
 OPENCV = "opencv-python-headless>=4.6"
 
 setup(
     name="ppocr-trainer",
-    version="0.1.0",
+    version=VERSION,
     description="A drop-in trainer for PaddleOCR",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.8",
-    # The recipes stay at upstream's paths in the clone, and go inside the package once installed.
-    packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs"],
-    package_dir={"ppocr.configs": "configs"},
-    package_data={"": ["*.css"], "ppocr.configs": ["**/*.yml", "**/*.yaml"]},
+    # The recipes and the sample data stay at the top of the clone, and go inside the package once installed.
+    packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs", "ppocr.train_data_sample"],
+    package_dir={"ppocr.configs": "configs", "ppocr.train_data_sample": "train_data_sample"},
+    package_data={
+        "": ["*.css"],
+        "ppocr.configs": ["**/*.yml", "**/*.yaml"],
+        "ppocr.train_data_sample": ["**/*.jpg", "**/*.txt"],
+    },
     # Paddle and OpenCV each come in several builds that overwrite one another, so they are extras.
     install_requires=[
         'numpy>=1.26,<2.5; python_version >= "3.9"',

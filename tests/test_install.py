@@ -14,7 +14,7 @@ def files_in(folder):
 
 def test_the_installed_command_trains_a_shipped_recipe_outside_the_clone(trainer):
     source, site = trainer.scratch / "source", trainer.scratch / "site"
-    for name in ("ppocr", "configs", "tools"):
+    for name in ("ppocr", "configs", "tools", "train_data_sample"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)

@@ -1,4 +1,4 @@
-# A small text-direction classifier for train_data_sample/cls. Run it from the root of the clone.
+# A small text-direction classifier for train_data_sample/cls.
 Global:
   use_gpu: false
   epoch_num: 16

@@ -1,4 +1,4 @@
-# A small DB detector for the generated pages in train_data_sample/det. Run it from the root of the clone.
+# A small DB detector for the generated pages in train_data_sample/det.
 Global:
   use_gpu: false
   epoch_num: 25

@@ -1,4 +1,4 @@
-# A small recogniser for the generated strings in train_data_sample/rec. Run it from the root of the clone.
+# A small recogniser for the generated strings in train_data_sample/rec.
 Global:
   use_gpu: false
   epoch_num: 8

@@ -26,10 +26,14 @@ def train() -> NoReturn:
     status = Status()
     stop = StopRequest(status.is_watched)
     try:
-        code = explained(lambda: _train(status, stop))
+        code = explained(lambda: run_training(status, stop))
     except SystemExit as exit_request:  # from argparse, or from a host's code
         status.note(exit_code=exit_request.code if isinstance(exit_request.code, int) else int(bool(exit_request.code)))
         raise
+    leave(status, code)
+
+
+def leave(status: Status, code: int) -> NoReturn:
     status.note(exit_code=code)
     wandb_run = sys.modules.get(f"{__package__}.reporting.wandb_run")
     if wandb_run and wandb_run.is_still_waiting():
@@ -37,7 +41,7 @@ def train() -> NoReturn:
     sys.exit(code)
 
 
-def _train(status: Status, stop: StopRequest) -> None:
+def run_training(status: Status, stop: StopRequest) -> None:
     stop.listen()
     from .config import ArgsParser
     from .config.validation import read_command_line
@@ -85,7 +89,7 @@ def explained(work: Callable[[], int | None]) -> int:
 
     logger = logs.start()
     try:
-        _prepare_for_paddle()
+        prepare_for_paddle()
         return work() or 0
     except KeyboardInterrupt:
         logger.error("Stopped by Ctrl-C.")
@@ -95,7 +99,7 @@ def explained(work: Callable[[], int | None]) -> int:
         return exit_code_of(error)
 
 
-def _prepare_for_paddle() -> None:
+def prepare_for_paddle() -> None:
     from .compat import patches
 
     # Paddle and OpenCV are not installed with this package, so that it never replaces a user's builds.

@@ -50,7 +50,7 @@ def _is_same(claimed: str | Path, folder: Path) -> bool:
     return os.path.exists(claimed) and os.path.samefile(claimed, folder)
 
 
-def _take(path: Path, mine: bytes) -> None:
+def _take(path: Path, mine: bytes, setting: str) -> None:
     for _ in range(5):
         try:
             with open(path, "xb") as file:
@@ -61,12 +61,10 @@ def _take(path: Path, mine: bytes) -> None:
         time.sleep(0.05)  # a rival that has just made the file needs a moment to fill it
         holder = _live_holder(path)
         if holder:
-            raise Refusal(
-                f"Another run is using {path.parent} ({holder}). Stop it, or choose another Global.save_model_dir."
-            )
+            raise Refusal(f"Another run is using {path.parent} ({holder}). Stop it, or choose another {setting}.")
         if _content(path) == seen:
             path.unlink(missing_ok=True)
-    raise Refusal(f"Other runs keep claiming {path.parent}. Choose another Global.save_model_dir.")
+    raise Refusal(f"Other runs keep claiming {path.parent}. Choose another {setting}.")
 
 
 def _content(path: Path) -> bytes | None:
@@ -76,15 +74,15 @@ def _content(path: Path) -> bytes | None:
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, setting: str = "Global.save_model_dir") -> Iterator[None]:
     path, pid = folder / LOCK_FILE, os.getpid()
     claim = {"machine": _machine(), "pid": pid, "started": liveness.start_of(pid), "folder": os.path.abspath(folder)}
     mine = json.dumps(claim).encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _take(path, mine)
+        _take(path, mine, setting)
     except OSError as error:
-        raise Refusal(f"Global.save_model_dir: cannot write to {folder} ({error.strerror}). Choose another.") from error
+        raise Refusal(f"{setting}: cannot write to {folder} ({error.strerror}). Choose another.") from error
     released = threading.Event()
 
     def beat() -> None:

@@ -16,6 +16,7 @@ from typing import Any, Iterator, Sequence
 
 import yaml
 
+from . import shipped
 from .moved_run import follow_moved_run
 
 logger = logging.getLogger("ppocr")
@@ -24,7 +25,6 @@ MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000  # with every alias written out
 MAX_DEPTH = 40
 
-_PACKAGE = Path(__file__).resolve().parents[2]
 # Values that are text even when they look like YAML: a folder named 2024 or "run #2".
 _TEXT_KEY = re.compile(r"(_dir|_path|\.checkpoints|\.pretrained_model|\.pretrained|\.infer_img)$")
 # A config has a word or two to go by, so it gets two candidates, and the lines that tell nothing are held back.
@@ -63,11 +63,12 @@ for _dumper in (yaml.SafeDumper, yaml.Dumper):
 class ArgsParser(argparse.ArgumentParser):
     def __init__(self, **parser_options: Any) -> None:
         super().__init__(**parser_options)
-        self.add_argument("-c", "--config", required=True, help="the recipe, a YAML file")
+        self.add_argument("-c", "--config", required=True, help="the recipe: a YAML file, or an included one's name")
         self.add_argument(
             "-o", "--opt", nargs="+", action="extend", metavar="KEY=VALUE", help="overrides, such as Global.epoch_num=5"
         )
         self.add_argument("-p", "--profiler_options", help='profile some updates, such as "batch_range=[10,20]"')
+        self.add_argument("--version", action="version", version=shipped.VERSION)
 
     def parse_args(self, argv: Sequence[str] | None = None) -> argparse.Namespace:  # type: ignore[override]
         args = super().parse_args(argv)
@@ -96,13 +97,14 @@ def _parse_value(key: str, text: str) -> Any:
 
 
 def load_config(file_path: str | Path) -> Recipe:
-    path = _find(Path(file_path))
+    path = find_config(file_path)
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is larger than {MAX_BYTES >> 20} MB, so it is not a recipe. Check -c.")
     content, places = _parse(_decode(path), str(path))
     if not isinstance(content, dict):
         raise ConfigError(f"{path} is not a recipe: it has no sections such as Global and Architecture. Check -c.")
     follow_moved_run(content, path)
+    shipped.find_sample_data(content)
     recipe = Recipe(content)
     recipe.aliases = {
         place[1]: group for group in places.values() for place in group if place[:-1] == ("Global",) and len(group) > 1
@@ -110,16 +112,19 @@ def load_config(file_path: str | Path) -> Recipe:
     return recipe
 
 
-def _find(path: Path) -> Path:
-    """The file itself, or the shipped recipe at that path."""
-    candidates = [path]
-    if path.parts[:1] == ("configs",):
-        candidates += [_PACKAGE.parent / path, _PACKAGE / path]
-    for candidate in candidates:
-        if candidate.is_file():
-            return candidate
-    neighbours = [str(path.with_name(file.name)) for each in candidates for file in each.parent.glob("*.y*ml")]
-    close = difflib.get_close_matches(str(path), neighbours, n=1)
+def find_config(name: str | Path) -> Path:
+    """The file itself, or the included recipe of that path or name."""
+    path = Path(name)
+    if path.is_file():
+        return path
+    # det.yml is more likely the user's own file in another folder, and must not become a recipe silently.
+    is_name = path.parts[:1] == ("configs",) or path.suffix not in (".yml", ".yaml")
+    named = shipped.recipes_named(path.as_posix())
+    if is_name and len(named) == 1:
+        return next(iter(named.values()))
+    neighbours = [*map(str, path.parent.glob("*.y*ml")), *shipped.recipes()]
+    names = [recipe.stem for recipe in shipped.recipes().values()] * is_name
+    close = [" or ".join(named)] if named else difflib.get_close_matches(str(path), neighbours + names, n=1)
     raise ConfigError(f"There is no config file {path} (looking from {Path.cwd()})." + did_you_mean(close))
 
 

@@ -13,8 +13,8 @@ import paddle
 import yaml
 
 from ..checkpoint.assigning import fits
-from ..compat import deployed_shape, host
-from ..config import Config, ConfigError, load_config
+from ..compat import deployed_shape
+from ..config import Config, ConfigError, load_config, shipped
 from ..errors import Refusal
 from . import characters
 from .inference import blocks, matching, tracing
@@ -40,25 +40,31 @@ def image_shape_of(config: Config) -> tuple[int, ...]:
 
 
 def recipe_for(source: ModelSource) -> Path | None:
-    """The PP-OCR recipe whose model has exactly the source's layers, whatever its dictionary."""
+    return next(recipes_for(source), None)
+
+
+def recipes_for(source: ModelSource) -> Iterator[Path]:
+    """The PP-OCR recipes whose model has exactly the source's layers, whatever its dictionary."""
     stored: Any = source.read_graph() if source.graph else _without_member(source.read_weights())
-    tried = set()
+    fitting: dict[str, bool] = {}
     for path, config in _candidates(source.model_name()):
-        architecture = json.dumps(config["Architecture"], sort_keys=True)
-        if architecture in tried:
-            continue
-        tried.add(architecture)
-        with contextlib.suppress(Refusal, UnusableModel), paddle.utils.unique_name.guard("candidate_"):
-            model = _build(config)
-            if _has_the_graph(model, stored, config) if source.graph else _has_the_weights(model, stored):
-                return path
-    return None
+        key = json.dumps(config["Architecture"], sort_keys=True)
+        if key not in fitting:
+            fitting[key] = False
+            with contextlib.suppress(Refusal, UnusableModel), paddle.utils.unique_name.guard("candidate_"):
+                model = _build(config)
+                fitting[key] = (
+                    _has_the_graph(model, stored, config) if source.graph else _has_the_weights(model, stored)
+                )
+        if fitting[key]:
+            yield path
 
 
 def _candidates(model_name: str | None) -> Iterator[tuple[Path, Config]]:
     """The recipe of that name first, and then the newer before the older. Variants have longer names."""
-    folder = next((each for each in (host.ROOT / "configs", host.ROOT / "ppocr" / "configs") if each.is_dir()), None)
-    paths = [path for path in folder.rglob("*.y*ml") if _is_of_the_line(path.relative_to(folder))] if folder else []
+    paths = [
+        path for name, path in shipped.recipes().items() if re.search("PP-OCR|ppocr|cls_mv3|SVTRv2|/sample/", name)
+    ]
 
     def rank(path: Path) -> tuple[Any, ...]:
         version = re.search(r"PP-OCRv(\d+)", path.name)
@@ -70,10 +76,6 @@ def _candidates(model_name: str | None) -> Iterator[tuple[Path, Config]]:
             config = load_config(path)
             if "Models" not in config["Architecture"]:
                 yield path, config
-
-
-def _is_of_the_line(path: Path) -> bool:
-    return bool(re.search(r"PP-OCR|ppocr|cls_mv3|SVTRv2|^sample", path.as_posix()))
 
 
 def _build(config: Config) -> Any:

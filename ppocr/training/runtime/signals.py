@@ -22,6 +22,11 @@ def handle_stops(handler: Callable[[int, Any], None]) -> dict[int, Any]:
     return {number: signal.signal(number, handler) for number in wanted}
 
 
+def restore(handlers: dict[int, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
 def name_of(number: int) -> str:
     if number == signal.SIGINT:
         return "Ctrl-C"
@@ -50,8 +55,7 @@ class StopRequest:
         try:
             yield
         finally:
-            for number, handler in previous.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+            restore(previous)
 
     def listen(self) -> None:
         """For the life of the process. Call it again after importing Paddle, which takes SIGTERM for itself."""

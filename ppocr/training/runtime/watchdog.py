@@ -121,15 +121,15 @@ class _Siblings:
 
 class Watchdog:
     def __init__(self, command: list[str]) -> None:
-        self._command = command
+        self.command = command
         self._launch = Launch(watchdog=os.getpid())
         self._siblings = _Siblings()
         self._child: subprocess.Popen[bytes] | None = None
-        self._notes: dict[str, Any] = {}
+        self.notes: dict[str, Any] = {}
         self._stop_signal = 0
 
     def run(self) -> int:
-        signals.handle_stops(self._on_signal)
+        previous = signals.handle_stops(self._on_signal)
         try:
             while True:  # bounded by max_restarts
                 code = self._run_child()
@@ -137,13 +137,14 @@ class Watchdog:
                 if outcome is not None:
                     return outcome
         except _NoTemporaryFile as error:
-            self._say(
+            self.say(
                 f"Cannot write to the temporary folder ({error}). Free some space there, or point "
-                f"{'TEMP' if sys.platform == 'win32' else 'TMPDIR'} at another folder. {self._what_is_left()}"
+                f"{'TEMP' if sys.platform == 'win32' else 'TMPDIR'} at another folder. {self.what_is_left()}"
             )
             return 1
         finally:
             self._siblings.close()
+            signals.restore(previous)
 
     def _on_signal(self, number: int, frame: Any) -> None:
         is_second_interrupt = self._stop_signal and number == signal.SIGINT
@@ -157,18 +158,19 @@ class Watchdog:
         self._launch.board = _new_board()
         try:
             with open(self._launch.board, "rb", buffering=0) as board:
-                self._child = subprocess.Popen(
-                    self._command, env={**os.environ, ENVIRONMENT_KEY: self._launch.encode()}
-                )
+                self._child = self.start({**os.environ, ENVIRONMENT_KEY: self._launch.encode()})
                 if self._stop_signal:
                     self._child.terminate()
                 code = self._wait(self._child)
-                self._notes = read_notes(board.read())
+                self.notes = read_notes(board.read())
                 return code
         finally:
             self._child = None
             with contextlib.suppress(OSError):
                 os.unlink(self._launch.board)
+
+    def start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(self.command, env=environment)
 
     def _wait(self, child: subprocess.Popen[bytes]) -> int:
         while True:
@@ -180,16 +182,16 @@ class Watchdog:
 
     def _judge(self, code: int) -> int | None:
         """The exit code, or None to start again."""
-        notes, number = self._notes, self._launch.restarts + 1
+        notes, number = self.notes, self._launch.restarts + 1
         if "exit_code" in notes:  # even if the interpreter then crashed while shutting down
             return int(notes["exit_code"])
         stop_signal = self._stop_signal or (-code if -code in signals.STOP_SIGNALS else 0)
         if stop_signal:
-            self._say(f"Stopped at once by {signals.name_of(stop_signal)}. {self._what_is_left()}")
+            self.say(f"Stopped at once by {signals.name_of(stop_signal)}. {self.what_is_left()}")
             return 128 + stop_signal
 
         if notes.get("phase") == Phase.DEVICE_CHECK.name:  # a missing library ends every new process alike
-            self._say(
+            self.say(
                 f"The training process {describe_exit(code)[0]} during {Phase.DEVICE_CHECK.value}. {notes['advice']}"
             )
             return 2
@@ -202,28 +204,28 @@ class Watchdog:
             if number > allowed:
                 tried = f"It was restarted {allowed} time(s), the limit in Global.max_restarts. " if allowed else ""
                 remedy = "Try a smaller Global.micro_batch_size, fewer num_workers, or another version of Paddle."
-                self._say(f"{crash} {remedy} {tried}{self._what_is_left()}")
+                self.say(f"{crash} {remedy} {tried}{self.what_is_left()}")
                 return 1
             in_step = phase in (Phase.PASSES, Phase.OPTIMIZER)
             self._siblings.ask_restart(number, in_step)
             self._launch.crashes_in_step += in_step
             origin = "the last checkpoint" if notes.get("can_resume") else "the beginning"
-            self._say(f"{crash} Restart {number} of {allowed}, from {origin}{', with less memory' * in_step}.")
+            self.say(f"{crash} Restart {number} of {allowed}, from {origin}{', with less memory' * in_step}.")
         else:
             self._launch.crashes_in_step += self._siblings.asked(number, in_step=True)
         self._launch.restarts = number
         return None
 
-    def _what_is_left(self) -> str:
-        if not self._notes.get("can_resume"):
+    def what_is_left(self) -> str:
+        if not self.notes.get("can_resume"):
             return "No checkpoint had been written yet."
         return f"The last checkpoint is intact. {how_to_resume()}"
 
-    def _say(self, message: str) -> None:
+    def say(self, message: str) -> None:
         line = f"[{time.strftime('%Y/%m/%d %H:%M:%S')}] ppocr ERROR: {message}\n"
         with contextlib.suppress(OSError):
             sys.stderr.write(line)
             sys.stderr.flush()
-        if "log" in self._notes:
-            with contextlib.suppress(OSError), open(self._notes["log"], "a", encoding="utf-8", errors="replace") as log:
+        if "log" in self.notes:
+            with contextlib.suppress(OSError), open(self.notes["log"], "a", encoding="utf-8", errors="replace") as log:
                 log.write(line)
