@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Callable, Iterable, List
+from typing import Any, Callable, Iterable, List, Sequence
 
 import numpy as np
 import paddle
@@ -91,6 +91,22 @@ def backward_from(outputs: Iterable[paddle.Tensor], gradients: Iterable[paddle.T
     if pairs:
         # One output may feed another or occur twice, and Paddle's engine wants roots of their own.
         paddle.autograd.backward(aliases([out for out, _ in pairs]), [grad for _, grad in pairs])
+
+
+def flat_copy(tensors: Sequence[paddle.Tensor]) -> tuple[paddle.Tensor, list[paddle.Tensor]]:
+    """The tensors' values end to end, and a view of each one's part. One call, where `concat` needs one for each."""
+    views, flat = paddle._C_ops.coalesce_tensor(
+        list(tensors), tensors[0].dtype, True, False, False, 0.0, False, -1, -1, [], []
+    )
+    return flat, views
+
+
+def flatten_in_place(tensors: Sequence[paddle.Tensor]) -> paddle.Tensor:
+    """Moves the tensors into the one that is returned, so that changing it in place changes them."""
+    flat, views = flat_copy(tensors)
+    for tensor, view in zip(tensors, views):
+        tensor.get_tensor()._share_data_with(view.get_tensor())
+    return flat
 
 
 def sample_count(fields: Fields) -> int:

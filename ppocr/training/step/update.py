@@ -7,7 +7,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, ContextManager, Mapping, Sequence
 
-from ..compat import norms, optimizer_state
+from ..compat import merged_adam, norms, optimizer_state
 from ..compat.families import family_of
 from ..config import Config
 from ..data.loading.batches import Batch
@@ -72,6 +72,8 @@ class Updater:
         self._passes = Passes(model, loss, config, family_of(config), self.precision)
         self._statistics = norms.statistics_of(self._passes.live_norms)
         self._parameters = optimizer_state.trained_parameters(optimizer)
+        self._has_fast_paths = options.fast_paths
+        self._merges_step = options.fast_paths and merged_adam.suits(optimizer, self._parameters)
         # One crash may be chance, and recomputing leaves the result as it is; after a second, save in earnest.
         head_start = max(3 * status.launch.crashes_in_step - 2, 0)
         self.planner = Planner(options, bool(self._passes.live_norms), head_start)
@@ -143,18 +145,24 @@ class Updater:
             self._retry.suspect = None  # from here on the ranks move together
         scale, losses = self.precision.scale, [update.terms["loss"].reshape([1]).astype("float32")] if batches else []
         update.totals.plans_changed = self._retry.has_new_plan
-        totals = update.totals = reduce_gradients(
-            self._parameters, losses + self._statistics, scale.value, update.totals, self._ranks
+        read_totals = reduce_gradients(
+            self._parameters, losses + self._statistics, scale.value, update.totals, self._ranks, self._has_fast_paths
         )
+        # The device idles from the read until the next call, so all that can be queued before it is.
+        step = merged_adam.prepare(self.optimizer, self._parameters) if self._merges_step else self._plain_step
+        totals = update.totals = read_totals()
         if totals.bad_gradients and not totals.bad_losses and scale.is_dynamic:
             update.is_overflow = True
             scale.note_overflow()
         elif totals.samples and not update.is_non_finite:
-            optimizer_state.step(self.optimizer)
+            step()
             scale.note_success()
             update.is_applied = True
             if batches:
                 self._bad_samples.note_trained(batches[-1].fields)
+
+    def _plain_step(self) -> None:
+        optimizer_state.step(self.optimizer)
 
     def _clear_gradients(self) -> None:
         self._passes.drop_graph()

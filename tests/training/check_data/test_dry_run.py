@@ -28,7 +28,7 @@ def test_the_memory_setting_and_the_runs_length_are_reported_and_no_checkpoint_i
 
 
 def test_a_failure_in_the_optimizer_is_a_refusal_of_both(trainer, monkeypatch):
-    monkeypatch.setattr(paddle.optimizer.Adam, "step", lambda self: throw(ValueError("boom")))
+    monkeypatch.setattr(paddle.optimizer.Adam, "_create_global_learning_rate", lambda self: throw(ValueError("boom")))
     for limit in ("Global.max_steps=1", "Global.max_steps=8"):
         refused_by_both(trainer.recipe(), "No training step succeeded", "boom", "Optimizer", overrides=[limit])
 

@@ -44,7 +44,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
 
     assert largest_difference(one.weights(), two.weights()) < 1e-5
     assert largest_difference(one.weights(), one.weights("iter_epoch_1")) > 1e-3
-    assert two.output.count("all-reduce") == 2 * 6
+    assert two.output.count("all-reduce") == 2 * 2 * 6  # on each rank, the counts and then every gradient at once
     assert sorted(line[-1] for line in two.output.splitlines() if line.startswith("evaluated")) == ["2", "3", "3"]
     assert two.records("eval")[0]["norm_edit_dis"] == pytest.approx(one.records("eval")[0]["norm_edit_dis"])
     assert sorted(os.listdir(two.folder)) == sorted(os.listdir(one.folder))
