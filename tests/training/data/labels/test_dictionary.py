@@ -70,13 +70,13 @@ def test_auto_prefers_the_dictionary_saved_with_a_checkpoint(tmp_path):
     assert read_dictionary(prepare_dictionary(config, tmp_path / "run" / "best_model")) == list("zyab")
 
 
-def test_a_recipes_dictionary_is_downloaded_checked_and_cached(tmp_path, served, monkeypatch):
+def test_a_recipes_dictionary_is_downloaded_checked_and_cached(tmp_path, server, monkeypatch):
     def prepare():
         return prepare_dictionary({"Global": {"character_dict_path": "./ppocr/utils/dict/en_dict.txt"}})
 
-    monkeypatch.setenv("PPOCR_DICTIONARY_URL", served)
+    monkeypatch.setenv("PPOCR_DICTIONARY_URL", server)
     with pytest.raises(
-        Refusal, match=f"Could not download en_dict.txt from {served}/ppocr/utils/en_dict.txt.*save it as"
+        Refusal, match=f"Could not download en_dict.txt from {server}/ppocr/utils/en_dict.txt.*save it as"
     ):
         prepare()
     remote = write_lines(tmp_path / "ppocr" / "utils" / "en_dict.txt", "abc")

@@ -116,13 +116,13 @@ def test_a_bad_image_says_what_is_wrong(content, message):
         images.decode(content)
 
 
-def test_images_may_be_addresses(tmp_path, served):
+def test_images_may_be_addresses(tmp_path, server):
     config = rec_config(tmp_path, list("123456"))
     config["Train"]["loader"]["shuffle"] = False
     local = load(config)
     (tmp_path / "train" / "0.png").rename(tmp_path / "train" / "图 0.png")
     names = ["图 0", 1, 2, 3, 4, "gone"]
-    write_lines(tmp_path / "train.txt", [f"{served}/train/{name}.png\t{n}" for n, name in enumerate(names, 1)])
+    write_lines(tmp_path / "train.txt", [f"{server}/train/{name}.png\t{n}" for n, name in enumerate(names, 1)])
     remote = load(config)
     assert content_of(remote[:1]) == content_of(local[:1])
     assert remote[1].sources == ["train.txt:5"]
