@@ -8,8 +8,7 @@ from typing import Any, Iterable, Mapping
 from rapidfuzz.distance import Levenshtein
 
 from ppocr.training.causes import counted
-from ppocr.training.data.labels.audit import listed_names
-from ppocr.training.data.labels.image_paths import locate
+from ppocr.training.data.labels.image_paths import locate_all
 from ppocr.training.data.loading import images
 from ppocr.training.data.loading.batching import Source
 from ppocr.training.data.loading.label_reader import LabelReader
@@ -37,13 +36,12 @@ class _Originals:
         rows = (row for row in range(len(table)) if table.source(row) in wanted)
         self.entries = {table.source(row): table[row] for row in rows}
         self._data_dir = reader.section.data_dir
-        decoding = (item["DecodeImage"] for item in reader.section.dataset["transforms"] if "DecodeImage" in item)
-        self._ignores_orientation = bool((next(decoding, None) or {}).get("ignore_orientation"))
+        self._ignores_orientation = reader.section.ignores_orientation
 
     def picture(self, source: str, boxes: Iterable[Any] = (), height: int = 320) -> Content:
         name = self.entries[source][0]
         try:
-            pixels = images.decode(locate(self._data_dir, (listed_names(name) or [name])[0]), self._ignores_orientation)
+            pixels = images.decode(locate_all(self._data_dir, name)[0], self._ignores_orientation)
         except images.ImageError as error:
             return f"The image can no longer be read: {error}"
         return html.thumbnail(pixels, boxes, height=height)

@@ -80,12 +80,12 @@ def open_data(
     time_steps = time_step_meter(model, config, precision)
     train = open_source(config, "Train", time_steps=time_steps, report_dir=report_dir)
     closing.callback(train.close)
-    require_some_text(train.reader.section, train.audit)
+    require_some_text(train.dataset)
     evaluation = None
     if config.get("Eval"):
         evaluation = open_source(config, "Eval", report_dir=report_dir)
         closing.callback(evaluation.close)
-    warn_about_data(config, train, evaluation)
+    warn_about_data(train.dataset, evaluation.dataset if evaluation else None)
     return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)
 
 

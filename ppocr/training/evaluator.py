@@ -93,6 +93,7 @@ class Evaluator:
     limits: Limits = field(default_factory=Limits)
     # Sees each batch with the metric's arguments for each of its micro-batches.
     observe: Callable[[Batch, list[Feed]], None] | None = None
+    most_batches: int | None = None  # for a dry run
     _last: _Tally = field(default_factory=_Tally, init=False)
 
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
@@ -141,7 +142,7 @@ class Evaluator:
         self.limits.pixels = state.get("evaluation_pixels")
 
     def _score_all(self, stop_signal: Callable[[], int]) -> _Tally:
-        sizes, tally, held = self.source.batch_sizes(1), _Tally(), []
+        sizes, tally, held = self.source.batch_sizes(1)[: self.most_batches], _Tally(), []
         indices = self.ranks.share(range(len(sizes)))
         batches = self.source.batches(1, indices)
         try:

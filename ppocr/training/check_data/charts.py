@@ -59,10 +59,10 @@ def _quantile(counts: Mapping[int, int], share: float) -> int:
 
 def lengths(survey: Survey) -> Content:
     audit, in_characters = survey.dataset.audit, survey.tallies[inspector.LABEL_LENGTHS]
-    charts, sentences = [], []
-    if audit.time_steps and survey.needed_steps:
+    needed_steps, charts, sentences = survey.tallies[inspector.NEEDED_STEPS], [], []
+    if audit.time_steps and needed_steps:
         title = f"Time steps that a label needs; the model has {audit.time_steps}"
-        charts.append(html.bar_chart(title, histogram(survey.needed_steps, MAX_BARS, audit.time_steps)))
+        charts.append(html.bar_chart(title, histogram(needed_steps, MAX_BARS, audit.time_steps)))
         sentences.append("CTC needs a step for each character, and one more between two equal characters. ")
     elif audit.time_steps:
         sentences.append(f"The model has {audit.time_steps} time steps. ")
@@ -77,7 +77,7 @@ def characters(survey: Survey, training: Survey) -> Content:
     counts, unknown = survey.characters, survey.unknown_characters
     if not counts:
         return None
-    entries = (survey.dataset.dictionary or frozenset()) if survey is training else frozenset()
+    entries = (survey.dictionary or frozenset()) if survey is training else frozenset()
     long_entries = sorted(entry for entry in entries if len(entry) > 1)
     ranked = [Bar(_character(each), count, each in unknown) for each, count in counts.most_common()]
     charts = [html.bar_chart("Most frequent" if len(ranked) > MAX_BARS else "Frequency", ranked[:MAX_BARS])]

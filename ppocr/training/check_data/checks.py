@@ -4,47 +4,52 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from typing import Any, Collection
+from typing import Collection
 
+from ..compat import patches
 from ..config import Config
-from ..data.loading.data_warnings import warn_about_data
-from ..errors import TrainingFailed, exit_code_of, message_for
-from ..trainer import Trainer
-from .datasets import Dataset, open_datasets
-from .dry_run import start_dry_run
+from ..errors import Refusal, TrainingFailed
+from ..options import Options
+from ..runtime import device
+from .dry_run import DryRun
 from .duplicates import find_duplicates
 from .first_updates import take_first_updates
 from .report import Report
-from .survey import replay_first_epoch, take_survey
 
 logger = logging.getLogger("ppocr")
 
 
 def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> Report:
     logger.info("Starting a dry run, which writes no checkpoint.")
-    dry_run = start_dry_run(draft, overridden, closing)
-    report = Report(dry_run.exit_code, dry_run.obstacle, device_problem=dry_run.device_problem)
-    datasets = open_datasets(draft, overridden, dry_run)
+    report, dry_run = Report(device_problem=_select_device(draft)), DryRun(draft, overridden)
+    patches.adopt_hosts_logger()
+    try:
+        dry_run.start(closing)
+    except Exception as error:
+        report.end_with(error)
     if not dry_run.trainer:
-        _warn_about(datasets)
-    report.surveys = [take_survey(dataset) for dataset in datasets]
+        closing.close()  # lets go of the datasets, which are then opened anew
+    report.surveys = dry_run.surveys()
+    for survey in report.surveys:
+        survey.take()
     find_duplicates(report.surveys)
     if dry_run.trainer and not report.obstacle:
-        _go_on_to_train(dry_run.trainer, report)
+        try:
+            for survey in report.surveys:
+                survey.replay_first_epoch()
+            report.forecast = take_first_updates(dry_run.trainer, is_stand_in=bool(report.device_problem))
+        except Exception as error:
+            report.end_with(error)
+            report.has_started = isinstance(error, TrainingFailed)
     return report
 
 
-def _warn_about(datasets: list[Dataset]) -> None:
-    sources: list[Any] = [*datasets, None]  # only their readers and audits are looked at
-    with contextlib.suppress(TypeError, ValueError, LookupError, ArithmeticError):  # from the value that was refused
-        warn_about_data(datasets[0].section.config, sources[0], sources[1])
-
-
-def _go_on_to_train(trainer: Trainer, report: Report) -> None:
+def _select_device(draft: Config) -> str | None:
+    """Returns why the recipe's is not at hand. The data may be checked on one machine, and trained on with another."""
     try:
-        for survey in report.surveys:
-            replay_first_epoch(survey)
-        report.forecast = take_first_updates(trainer, is_stand_in=bool(report.device_problem))
-    except Exception as error:
-        report.exit_code, report.obstacle = exit_code_of(error), message_for(error)
-        report.has_started = isinstance(error, TrainingFailed)
+        device.select(Options.read(draft["Global"]))
+    except Refusal as refusal:
+        draft["Global"]["use_amp"] = False
+        device.select(Options())
+        return str(refusal)
+    return None

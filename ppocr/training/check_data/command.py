@@ -87,13 +87,13 @@ def _write_page(page: Path, config_path: str, report: Report) -> None:
 
 def _conclude(report: Report) -> None:
     for survey in report.surveys:
-        for gap in dict.fromkeys(survey.dataset.gaps):
+        for gap in dict.fromkeys(survey.gaps):
             if gap != report.obstacle:
                 logger.warning("%s was not fully checked: %s", survey.mode, gap)
         for cause, finding in (*survey.failures.items(), *survey.doubts.items(), *survey.duplicates.items()):
             logger.warning("%s: %s", survey.mode, finding.summary(cause))
     for survey in report.surveys:
-        if survey.dataset.reader:
+        if survey.dataset.is_read:
             counts = f"{survey.usable:,} of {survey.dataset.audit.lines:,}"
             logger.info("%s: %s samples are usable after decoding.", survey.mode, counts)
     for sentence in report.forecast.sentences() if report.forecast else ():

@@ -3,71 +3,104 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Collection
+from typing import Collection, Iterator
+
+import paddle
 
 from .. import build
 from ..checkpoint.resuming import choose_checkpoint
 from ..checkpoint.stored import Checkpoint
-from ..compat import patches
 from ..config import Config
+from ..data.loading.batching import Source
+from ..data.loading.ctc_lengths import TimeSteps
+from ..data.loading.data_warnings import warn_about_data
+from ..data.loading.datasets import NothingLoads, dataset_for
+from ..data.section import Section, sections_of
 from ..diagnosis.explaining import explaining
-from ..errors import Refusal, exit_code_of, message_for
+from ..errors import message_for
 from ..options import Options
 from ..resolve import resolve
-from ..runtime import device
 from ..runtime.device_check import require_working_device
 from ..runtime.ranks import Ranks
 from ..runtime.signals import StopRequest
 from ..runtime.status import Status
+from ..step.precision import Precision
+from ..step.time_steps import time_step_meter
 from ..trainer import Trainer
 from .folders import require_writable
 from .log_capture import logging_from
+from .survey import Survey
 
 
 @dataclass
 class DryRun:
     """Each of the last three is None if training would not get that far."""
 
-    exit_code: int = 0
-    obstacle: str | None = None  # the message that training would end with
-    device_problem: str | None = None
+    draft: Config
+    overridden: Collection[str]
     checkpoint: Checkpoint | None = None
     config: Config | None = None  # resolved
     trainer: Trainer | None = None
 
+    def start(self, closing: contextlib.ExitStack) -> None:
+        given, ranks, status, stop = Options.read(self.draft["Global"]), Ranks(), Status(), StopRequest(False)
+        require_working_device()
+        build.require_supported(self.draft, given, ranks)
+        require_writable(Path(given.save_model_dir), "Global.save_model_dir")
+        checkpoint = self.checkpoint = choose_checkpoint(self.draft, given, status.launch)
+        self.config, options = resolve(self.draft, self.overridden, checkpoint)
+        with explaining(self.config):
+            self.trainer = Trainer.from_config(self.config, options, ranks, status, stop, checkpoint, None, closing)
+            self.trainer.resume(checkpoint)
+            self.trainer.try_a_batch()
+        with logging_from(logging.WARNING):
+            self.trainer.log_plan()
 
-def start_dry_run(draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> DryRun:
-    dry_run = DryRun()
+    def surveys(self) -> list[Survey]:
+        """Of each section as training opened it or, if training was refused, as far as it can be opened."""
+        if not self.trainer:
+            return self._surveys_after_refusal()
+        gap = "It has no samples, so training would not be evaluated."
+        sources = zip(sections_of(self.trainer.config), (self.trainer.train_data, self.trainer.eval_data))
+        return [
+            Survey(source.dataset) if isinstance(source, Source) else Survey(dataset_for(section), [gap])
+            for section, source in sources
+        ]
+
+    def _surveys_after_refusal(self) -> list[Survey]:
+        gc.collect()  # LMDB will not open a database twice
+        gaps: list[str] = []
+        config, time_steps = self.draft, None  # a draft that cannot be resolved still names the data
+        with logging_from(logging.ERROR), _noting(gaps):
+            self.draft["Global"].update(pretrained_model=None, fine_tune=False)  # the weights may be what was refused
+            config = self.config or resolve(self.draft, self.overridden, self.checkpoint)[0]
+            with paddle.utils.unique_name.guard():  # a host's layers may have fixed names, which the dry run has taken
+                time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))
+        surveys = [_open_what_can_be(section, time_steps) for section in sections_of(config)]
+        surveys[0].gaps[:0] = gaps
+        with contextlib.suppress(TypeError, ValueError, LookupError, ArithmeticError):  # from the refused value
+            warn_about_data(*(survey.dataset for survey in surveys))
+        return surveys
+
+
+def _open_what_can_be(section: Section, time_steps: TimeSteps | None) -> Survey:
+    survey = Survey(dataset := dataset_for(section, time_steps))
+    for step in (dataset.build, dataset.read):
+        with _noting(survey.gaps):
+            step()
+    if dataset.can_transform and dataset.time_steps:
+        with _noting(survey.gaps), contextlib.suppress(NothingLoads):  # the survey will name each sample
+            dataset.measure()
+    return survey
+
+
+@contextlib.contextmanager
+def _noting(gaps: list[str]) -> Iterator[None]:
     try:
-        device.select(Options.read(draft["Global"]))
-    except Refusal as refusal:
-        dry_run.device_problem = str(refusal)
-        # The data may be checked on one machine, and trained on with another.
-        draft["Global"]["use_amp"] = False
-        device.select(Options())
-    patches.adopt_hosts_logger()
-    try:
-        _build_trainer(dry_run, draft, overridden, closing)
+        yield
     except Exception as error:
-        dry_run.exit_code, dry_run.obstacle = exit_code_of(error), message_for(error)
-    if not dry_run.trainer:
-        closing.close()  # lets go of the datasets, which are then opened anew
-    return dry_run
-
-
-def _build_trainer(dry_run: DryRun, draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> None:
-    given, ranks, status, stop = Options.read(draft["Global"]), Ranks(), Status(), StopRequest(is_watched=False)
-    require_working_device()
-    build.require_supported(draft, given, ranks)
-    require_writable(Path(given.save_model_dir), "Global.save_model_dir")
-    checkpoint = dry_run.checkpoint = choose_checkpoint(draft, given, status.launch)
-    dry_run.config, options = resolve(draft, overridden, checkpoint)
-    with explaining(dry_run.config):
-        dry_run.trainer = Trainer.from_config(dry_run.config, options, ranks, status, stop, checkpoint, None, closing)
-        dry_run.trainer.resume(checkpoint)
-        dry_run.trainer.try_a_batch()
-    with logging_from(logging.WARNING):
-        dry_run.trainer.log_plan()
+        gaps.append(message_for(error))

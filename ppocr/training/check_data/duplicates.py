@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..causes import Cause
-from ..data.loading.label_reader import LabelReader
+from ..data.loading.datasets import LabelDataset
 from .survey import Survey
 
 REMEDIES = {
@@ -36,10 +36,8 @@ def _twins(survey: Survey, other: Survey) -> np.ndarray:
 
 
 def _note(cause: Cause, survey: Survey, place: int, other: Survey, twin: int) -> None:
-    reader, other_reader, twin_key = survey.dataset.reader, other.dataset.reader, other.dataset.keys[twin]
-    assert reader and other_reader
-    detail = f"same image as {other_reader.source(twin_key)}"
-    if cause != Cause.REPEATED and isinstance(other_reader, LabelReader) and not other.dataset.has_boxes:
-        detail += f", labelled {other_reader.table[twin_key][1]!r}"
-    survey.duplicates.add(cause, reader.source(survey.dataset.keys[place]), detail)
+    detail = f"same image as {other.source(twin)}"
+    if cause != Cause.REPEATED and isinstance(other.dataset, LabelDataset) and not other.dataset.section.has_boxes:
+        detail += f", labelled {other.dataset.table[twin][1]!r}"
+    survey.duplicates.add(cause, survey.source(place), detail)
     survey.duplicates[cause].remedy = REMEDIES[cause]

@@ -9,13 +9,12 @@ import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
 
 import numpy as np
 import paddle
 
 from ..compat import patches
-from ..data.loading.batches import Batch, BatchSource
+from ..data.loading.batches import Batch
 from ..errors import TrainingFailed
 from ..evaluator import EvaluationFailed
 from ..runtime import device
@@ -102,15 +101,16 @@ def _evaluate(trainer: Trainer) -> float:
     """Returns the seconds that a whole evaluation would take."""
     if not trainer.evaluator:
         return 0
-    whole, started = trainer.evaluator.source, time.perf_counter()
-    part: Any = _FirstBatches(whole)
-    with contextlib.closing(whole), trainer.updater.averaged_weights():
+    source, started = trainer.evaluator.source, time.perf_counter()
+    sizes = source.batch_sizes(1)
+    count = int(np.searchsorted(np.cumsum(sizes), EVALUATED_SAMPLES)) + 1
+    with contextlib.closing(source), trainer.updater.averaged_weights():
         try:
-            dataclasses.replace(trainer.evaluator, source=part).run()
+            dataclasses.replace(trainer.evaluator, most_batches=count).run()
         except EvaluationFailed:  # the fault may be those few samples'
-            part = whole
+            count = len(sizes)
             trainer.evaluator.run()
-    return (time.perf_counter() - started) * sum(whole.batch_sizes(1)) / sum(part.batch_sizes(1))
+    return (time.perf_counter() - started) * sum(sizes) / sum(sizes[:count])
 
 
 def _few_of(batch: Batch) -> Batch:
@@ -128,17 +128,3 @@ def _require_room(trainer: Trainer) -> None:
             f"Global.save_model_dir: the checkpoints need about {needed >> 20:,} MB, and {folder} has "
             f"{free >> 20:,} MB free. Make room, or choose another disk."
         )
-
-
-class _FirstBatches:
-    """A source that ends as soon as it has given a few samples."""
-
-    def __init__(self, source: BatchSource) -> None:
-        self._source = source
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._source, name)
-
-    def batch_sizes(self, epoch: int) -> Sequence[int]:
-        sizes = self._source.batch_sizes(epoch)
-        return sizes[: int(np.searchsorted(np.cumsum(sizes), EVALUATED_SAMPLES)) + 1]

@@ -1,28 +1,27 @@
-"""Decodes and measures images. It is a reader, so the loader's workers can run it and survive a decoder's crash."""
+"""Decodes and measures images. The loader's workers run it, and so survive a decoder's crash."""
 
 from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
 from ..causes import Cause
-from ..data.labels.audit import listed_names
+from ..data.labels.box_labels import boxes_in, text_outlines
 from ..data.labels.findings import Unusable
-from ..data.labels.image_paths import locate
+from ..data.labels.image_paths import locate_all
 from ..data.loading import images
 from ..data.loading.crop_shapes import CropJudge
+from ..data.loading.ctc_lengths import CtcFields
+from ..data.loading.datasets import Dataset
 from ..data.loading.label_reader import LabelReader
-from ..data.loading.readers import Loaded, Reader
-from ..data.loading.sample_seeds import Seeder
+from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Task
-from .boxes import boxes_in
-from .datasets import Dataset
-from .tracing import Trace, TracingReader
+from .tracing import Trace
 
 IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
 BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
@@ -38,26 +37,15 @@ class Measures:
     doubts: list[tuple[Cause, str, str]] = field(default_factory=list)  # cause, source, detail
 
 
-class Inspector(Reader):
+class Inspector:
     def __init__(self, dataset: Dataset) -> None:
-        super().__init__(dataset.section)
-        assert dataset.reader
-        self._reader = dataset.reader
-        self._has_boxes, self._has_classes = dataset.has_boxes, dataset.has_classes
-        self._has_text = bool(dataset.section.text_encoder)
+        """Keeps no more of the dataset than can be sent to a worker."""
+        self._reader, self._section = dataset.reader, dataset.section
         self._judge_crop = CropJudge(dataset.section)
-        self._counts_characters = self._has_text and not dataset.audit.characters
+        self._counts_characters = not dataset.audit.characters
         self._can_load = dataset.can_transform
         self._loads_all = dataset.can_transform and not dataset.is_audited
-        self._ignores_orientation = bool(dataset.section.arguments("DecodeImage").get("ignore_orientation"))
         self._tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
-        self._tracer: TracingReader | None = None  # made where it is used, since transforms cannot be pickled
-
-    def source(self, key: Any) -> str:
-        return self._reader.source(key)
-
-    def prepare(self, epoch: int) -> Seeder:
-        return self._reader.prepare(epoch)
 
     def __call__(self, task: Task) -> Loaded:
         self._tallies = defaultdict(Counter)
@@ -65,33 +53,32 @@ class Inspector(Reader):
         loaded = Loaded([measures])
         for index, key in enumerate(task.keys):
             try:
-                pixels, label = self.read(key, Task(1, task.first_place + index, [key], task.size, task.time_steps))
+                pixels, label = self._read(replace(task, first_place=task.first_place + index, keys=[key]))
             except Unusable as problem:
-                loaded.failures.append((problem.cause, self.source(key), problem.detail))
+                loaded.failures.append((problem.cause, self._reader.source(key), problem.detail))
                 continue
             if label is not None:
                 self._measure_label(label)
             if pixels is not None:
                 measures.digests[index] = _digest(pixels.data, str(pixels.shape)), _digest(b"", label or "")
                 doubts = [*self._measure_image(pixels, label), *self._measure_boxes(pixels, label)]
-                measures.doubts += [(cause, self.source(key), detail) for cause, detail in doubts]
+                measures.doubts += [(cause, self._reader.source(key), detail) for cause, detail in doubts]
         return loaded
 
-    def read(self, key: Any, task: Task, may_mix: bool = False) -> tuple[np.ndarray | None, str | None]:
+    def _read(self, task: Task) -> tuple[np.ndarray | None, str | None]:
         """The image and the label before any transform, where they are in a form known here."""
         if not isinstance(self._reader, LabelReader):
             trace = self._load(task)
-            return decoded(trace.content, self._ignores_orientation), trace.first_label
-        name, label = self._reader.table[key]
-        paths = [locate(self.section.data_dir, each) for each in listed_names(name) or [name]]
-        pixels = [self._decode(path, task) for path in paths]
+            return decoded(trace.content, self._section.ignores_orientation), trace.first_label
+        name, label = self._reader.table[task.keys[0]]
+        pixels = [self._decode(path, task) for path in locate_all(self._section.data_dir, name)]
         if self._loads_all:
             self._load(task)
         return pixels[0], label
 
     def _decode(self, path: str, task: Task) -> np.ndarray | None:
         try:
-            return images.decode(path, self._ignores_orientation)
+            return images.decode(path, self._section.ignores_orientation)
         except images.ImageError as error:
             if not (isinstance(error, images.UnknownFormat) and self._can_load):
                 raise Unusable(Cause.UNREADABLE_IMAGE, f"{path}: {error}") from error
@@ -99,8 +86,7 @@ class Inspector(Reader):
         return None
 
     def _load(self, task: Task) -> Trace:
-        self._tracer = self._tracer or TracingReader(self._reader)
-        trace = self._tracer.load(task)
+        trace = Trace(self._reader, task)
         for cause, _, detail in trace.loaded.failures:
             raise Unusable(cause, detail)
         self._fit_time_steps(trace.loaded, task.time_steps)
@@ -108,19 +94,20 @@ class Inspector(Reader):
 
     def _fit_time_steps(self, loaded: Loaded, steps: int | None) -> None:
         """For labels that the audit has not read. Under a sampler, the steps vary from batch to batch."""
-        if not (self._loads_all and self._ctc and steps) or "collate_fn" in self.section.loader:
+        ctc = CtcFields.of(self._section)
+        if not (self._loads_all and ctc and steps) or "collate_fn" in self._section.loader:
             return
-        needed = int(self._ctc.needed_by_batch(loaded.fields)[0])
+        needed = int(ctc.needed_by_batch(loaded.fields)[0])
         self._tallies[NEEDED_STEPS][needed] += 1
-        if needed > steps and not self.section.sampler:
+        if needed > steps and not self._section.sampler:
             raise Unusable(Cause.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
 
     def _measure_label(self, label: str) -> None:
-        if self._has_text:
+        if self._section.text_encoder:
             self._tallies[LABEL_LENGTHS][len(label)] += 1
-        if self._counts_characters:
-            self._tallies[CHARACTERS].update(label)
-        if self._has_classes:
+            if self._counts_characters:
+                self._tallies[CHARACTERS].update(label)
+        if self._section.has_classes:
             self._tallies[CLASSES][label] += 1
 
     def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
@@ -128,15 +115,21 @@ class Inspector(Reader):
         self._tallies[IMAGE_WIDTHS][width] += 1
         self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
-        is_blank = is_flat and not (self._has_boxes and not boxes_in(label))  # a detector learns from empty pages too
-        cause = Cause.BLANK_IMAGE if is_blank else self._has_text and self._judge_crop(width, height, label or "")
+        is_blank = is_flat and not (
+            self._section.has_boxes and not boxes_in(label)
+        )  # a detector learns from empty pages too
+        cause = (
+            Cause.BLANK_IMAGE
+            if is_blank
+            else self._section.text_encoder and self._judge_crop(width, height, label or "")
+        )
         return [(cause, f"{width} x {height} pixels")] if cause else []
 
     def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
-        if not self._has_boxes:
+        if not self._section.has_boxes:
             return []
         height, width = pixels.shape[:2]
-        outlines = [box.points for box in boxes_in(label) if not box.is_ignored]
+        outlines = text_outlines(label)
         self._tallies[BOX_COUNTS][len(outlines)] += 1
         outside = []
         for points in outlines:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, Mapping
 
-from ..data.loading.label_reader import LabelReader
+from ..data.loading.datasets import Dataset, LabelDataset
 from ..reporting import html
 from ..reporting.html import Content, prose, tag
 from . import charts, pictures
-from .datasets import Dataset
-from .pictures import Original
 from .report import Report
 from .survey import ALTERED, DOUBTFUL, DUPLICATE, LEFT_OUT, Problem, Survey
 
@@ -54,7 +53,7 @@ def _summary_row(survey: Survey) -> list[Content]:
         for number, (_, cause, finding) in enumerate(survey.problems)
     ]
     name = tag("a", survey.mode, href=f"#{survey.mode}")
-    if survey.dataset.reader is None:
+    if not survey.dataset.is_read:
         return [name, None, None, "Could not be read"]
     return [name, survey.dataset.audit.lines, survey.usable, links or "None found"]
 
@@ -62,11 +61,11 @@ def _summary_row(survey: Survey) -> list[Content]:
 def _section(survey: Survey, report: Report) -> Content:
     dataset, problems = survey.dataset, survey.problems
     pictured = {source for problem in problems for source, _ in problem.finding.places[:PICTURED_PLACES]}
-    originals = pictures.originals(dataset, pictured)
+    originals = pictures.originals(survey, pictured)
     return [
         tag("h2", survey.mode, id=survey.mode),
         _origin(dataset),
-        [html.notice("warning", tag("b", "Not fully checked."), _lines(gap)) for gap in dict.fromkeys(dataset.gaps)],
+        [html.notice("warning", tag("b", "Not fully checked."), _lines(gap)) for gap in dict.fromkeys(survey.gaps)],
         [_problem(problem, f"{survey.mode}-{n}", dataset, originals) for n, problem in enumerate(problems)],
         _previews(survey),
         charts.lengths(survey),
@@ -80,21 +79,20 @@ def _origin(dataset: Dataset) -> Content:
     section = dataset.section
     lines = [f"{section.dataset.get('name')}: {', '.join(section.label_files) or section.data_dir}"]
     lines += [f"{path}: recognised {'; '.join(found)}." for path, found in dataset.audit.formats.items()]
-    if dataset.can_transform and not dataset.is_audited:
+    if dataset.is_read and dataset.can_transform and not dataset.is_audited:
         subject = "These labels have a format of their own"
-        if not isinstance(dataset.reader, LabelReader):
+        if not isinstance(dataset, LabelDataset):
             subject = "The checkout's own class reads this data"
         lines.append(f"{subject}, so each sample was checked by loading it through the recipe's transforms.")
     return [tag("p", prose(line)) for line in lines]
 
 
-def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: dict[str, Original]) -> Content:
+def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: Mapping[str, Any]) -> Content:
     (kind, effect), finding = EFFECTS[problem.effect], problem.finding
     cards = []
     for source, detail in finding.places[:PICTURED_PLACES]:
-        picture, label = originals.get(source, Original(None, None))
-        text = html.label(label) if label and not dataset.has_boxes else None
-        cards.append(html.card(picture, text, tag("b", prose(source)), tag("small", prose(detail))))
+        picture, label = originals.get(source, pictures.NOT_FOUND)
+        cards.append(html.card(picture, _text(label, dataset), tag("b", prose(source)), tag("small", prose(detail))))
     rest = finding.places[PICTURED_PLACES:LISTED_PLACES]
     listed = html.table(["Place", "Detail"], ([prose(source), prose(detail)] for source, detail in rest))
     more = f"The next {len(rest)} of {finding.count - PICTURED_PLACES:,} more"
@@ -106,15 +104,16 @@ def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: dict[st
     ]
 
 
+def _text(label: str | None, dataset: Dataset) -> Content:
+    return html.label(label) if label and not dataset.section.has_boxes else None
+
+
 def _previews(survey: Survey) -> Content:
-    dataset = survey.dataset
-    failed = {source for finding in survey.failures.values() for source, _ in finding.places}
-    cards = []
-    for preview in pictures.previews(dataset, PREVIEWS[survey.mode], failed):
-        text = html.label(preview.label) if preview.label and not dataset.has_boxes else None
-        caption = tag("small", prose(f"{preview.source}, {preview.remark}"))
-        cards.append(html.card([preview.before, preview.after], text, caption))
+    cards = [
+        html.card(shown, _text(label, survey.dataset), tag("small", prose(caption)))
+        for shown, label, caption in pictures.previews(survey, PREVIEWS[survey.mode])
+    ]
     legend = "Each sample on disk and, below it, after the recipe's transforms."
-    if dataset.has_boxes:
+    if survey.dataset.section.has_boxes:
         legend += " Green boxes are text; grey boxes are ignored, as marked or as too small."
     return [tag("h3", "As the model sees it"), tag("p", legend), html.gallery(cards)] if cards else None

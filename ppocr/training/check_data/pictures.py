@@ -4,58 +4,47 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from typing import Any, Collection, Iterator, NamedTuple
+from typing import Any, Collection, Iterator
 
 import numpy as np
 
-from ..data.labels.audit import listed_names
-from ..data.labels.image_paths import ImageFinder, locate
+from ..data.labels.box_labels import Box, boxes_in
+from ..data.labels.image_paths import ImageFinder, listed_names, locate
 from ..data.labels.label_files import open_labels, short_names
+from ..data.loading.datasets import Dataset, LabelDataset
 from ..data.loading.guards import Sample
-from ..data.loading.label_reader import LabelReader
 from ..data.loading.sampling import Task
 from ..data.section import Section
 from ..errors import Explained
 from ..reporting import html
-from .boxes import Box, boxes_in
-from .datasets import Dataset
 from .inspector import decoded
-from .tracing import TracingReader
+from .survey import Survey
+from .tracing import Trace
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PICTURE_SIZE = 260  # four to a row
 LINE_WIDTH = 320  # a line of text keeps the width that most recognisers give it
+NOT_FOUND = None, None
 
 
-class Original(NamedTuple):
-    picture: html.Content
-    label: str | None
-
-
-class Preview(NamedTuple):
-    source: str
-    before: html.Content
-    after: html.Content
-    label: str | None
-    remark: str
-
-
-def originals(dataset: Dataset, sources: Collection[str]) -> dict[str, Original]:
-    """The samples at these places, whether or not they are usable."""
-    if dataset.reader is None or not sources:
+def originals(survey: Survey, sources: Collection[str]) -> dict[str, tuple[html.Content, str | None]]:
+    """The picture and the label of the samples at these places, whether or not they are usable."""
+    if not sources:
         return {}
-    is_ours = isinstance(dataset.reader, LabelReader)
-    found = _in_label_files(dataset, sources) if is_ours else _in_host_dataset(dataset, sources)
-    return {source: Original(_on_disk(dataset, image, label), label) for source, image, label in found}
+    dataset = survey.dataset
+    found = (
+        _in_label_files(survey, sources) if isinstance(dataset, LabelDataset) else _in_host_dataset(dataset, sources)
+    )
+    return {source: (_on_disk(dataset.section, image, label), label) for source, image, label in found}
 
 
-def _in_label_files(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, str | None, str | None]]:
-    section = dataset.section
+def _in_label_files(survey: Survey, sources: Collection[str]) -> Iterator[tuple[str, str | None, str | None]]:
+    section = survey.dataset.section
     finder = ImageFinder(section.data_dir)
     for path, file in zip(section.label_files, short_names(section.label_files)):
         lines = {int(line) for name, _, line in (source.rpartition(":") for source in sources) if name == file}
         with contextlib.suppress(Explained):  # the file has changed since it was checked
-            rows = open_labels(path, section, finder, dataset.dictionary).rows() if lines else ()
+            rows = open_labels(path, section, finder, survey.dictionary).rows() if lines else ()
             for line, name, label in itertools.islice((row for row in rows if row[0] in lines), len(lines)):
                 found = next(filter(None, map(finder.find, listed_names(name) or [name])), None)
                 yield f"{file}:{line}", found and locate(section.data_dir, found), label
@@ -63,15 +52,13 @@ def _in_label_files(dataset: Dataset, sources: Collection[str]) -> Iterator[tupl
 
 def _in_host_dataset(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, bytes | None, str | None]]:
     reader = dataset.reader
-    assert reader
-    tracer = TracingReader(reader)
     for key in itertools.islice((key for key in dataset.keys if reader.source(key) in sources), len(sources)):
-        trace = tracer.load(Task(1, 0, [key]))
+        trace = Trace(reader, Task(1, 0, [key]))
         yield reader.source(key), trace.content, trace.first_label
 
 
-def _on_disk(dataset: Dataset, image: bytes | str | None, label: str | None) -> html.Content:
-    pixels = decoded(image, bool(dataset.section.arguments("DecodeImage").get("ignore_orientation")))
+def _on_disk(section: Section, image: bytes | str | None, label: str | None) -> html.Content:
+    pixels = decoded(image, section.ignores_orientation)
     return None if pixels is None else _drawn(pixels, boxes_in(label))
 
 
@@ -81,25 +68,21 @@ def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
     return html.thumbnail(pixels, outlines, width=LINE_WIDTH if is_line else PICTURE_SIZE, height=PICTURE_SIZE)
 
 
-def previews(dataset: Dataset, count: int, failed: Collection[str]) -> list[Preview]:
-    reader = dataset.reader
-    if reader is None or not dataset.can_transform:
-        return []
-    keys = [key for key in dataset.spread(count) if reader.source(key) not in failed]
-    before = originals(dataset, {reader.source(key) for key in keys})
-    tracer, shown = TracingReader(reader), []
-    for place, (key, size) in enumerate(zip(keys, itertools.cycle(dataset.input_sizes))):
-        trace, source = tracer.load(Task(1, place, [key], size, dataset.audit.time_steps)), reader.source(key)
-        failures = trace.loaded.failures
+def previews(survey: Survey, count: int) -> Iterator[tuple[html.Content, str | None, str]]:
+    """For some usable samples: the pictures before and after the transforms, the final label, and a caption."""
+    dataset, failed = survey.dataset, {source for finding in survey.failures.values() for source, _ in finding.places}
+    places = [place for place in dataset.spread(count) if dataset.can_transform and survey.source(place) not in failed]
+    before = originals(survey, set(map(survey.source, places)))
+    for number, (place, size) in enumerate(zip(places, itertools.cycle(dataset.input_sizes))):
+        trace = Trace(dataset.reader, Task(1, number, [dataset.keys[place]], size, dataset.audit.time_steps))
+        source, failures = survey.source(place), trace.loaded.failures
         pixels = None if failures else _viewable(trace.sample, dataset.section)
         if pixels is None:
             after, remark = None, failures[0][2] if failures else "The model's input is not an image."
         else:
             after = _drawn(pixels, _final_boxes(trace.sample, pixels))
             remark = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
-        original = before.get(source, Original(None, None))
-        shown.append(Preview(source, original.picture, after, trace.last_label, remark))
-    return shown
+        yield [before.get(source, NOT_FOUND)[0], after], trace.last_label, f"{source}, {remark}"
 
 
 def _viewable(sample: Sample, section: Section) -> np.ndarray | None:

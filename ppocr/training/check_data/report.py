@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..errors import exit_code_of, message_for
+
 if TYPE_CHECKING:  # a report is also made when Paddle and OpenCV have not been imported
     from .first_updates import Forecast
     from .survey import Survey
@@ -24,6 +26,9 @@ class Report:
     surveys: list[Survey] = field(default_factory=list)
     forecast: Forecast | None = None
     page: Path | None = None
+
+    def end_with(self, error: Exception) -> None:
+        self.exit_code, self.obstacle = exit_code_of(error), message_for(error)
 
     @property
     def verdict(self) -> str:
@@ -51,12 +56,11 @@ class Report:
 
 def _section_data(survey: Survey) -> dict[str, Any]:
     audit = survey.dataset.audit
-    tallies = {**survey.tallies, "characters": survey.characters, "needed_steps": survey.needed_steps}
     return {
         "dataset": survey.dataset.section.dataset.get("name"),
         "samples": audit.lines,
         "usable": survey.usable,
-        "not_checked": survey.dataset.gaps,
+        "not_checked": survey.gaps,
         "formats": audit.formats,
         "time_steps": audit.time_steps,
         "longest_label": audit.longest_label,
@@ -71,5 +75,5 @@ def _section_data(survey: Survey) -> dict[str, Any]:
             }
             for effect, cause, finding in survey.problems
         ],
-        "counts": {name: dict(sorted(tally.items())) for name, tally in tallies.items() if tally},
+        "counts": {name: dict(sorted(tally.items())) for name, tally in survey.tallies.items() if tally},
     }

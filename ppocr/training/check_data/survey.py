@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from ..causes import Cause
+from ..data.labels.dictionary import known_characters
 from ..data.labels.findings import Finding, Findings
-from ..data.loading import crop_shapes, sampling
+from ..data.loading import crop_shapes
 from ..data.loading.data_report import Reporter
-from ..data.loading.label_reader import LabelReader
+from ..data.loading.datasets import Dataset, LabelDataset
 from ..data.loading.pool import Pool
 from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Task
 from ..errors import TrainingFailed
 from . import inspector
-from .datasets import Dataset
 from .log_capture import logging_from
 
 logger = logging.getLogger("ppocr")
@@ -42,15 +42,12 @@ class Problem(NamedTuple):
     finding: Finding
 
 
-@dataclass
 class Survey:
-    dataset: Dataset
-    digests: np.ndarray  # of the image and the label of each of the dataset's keys
-    tallies: defaultdict[str, Counter[Any]] = field(default_factory=lambda: defaultdict(Counter))
-    failures: Findings = field(default_factory=Findings)
-    doubts: Findings = field(default_factory=Findings)
-    duplicates: Findings = field(default_factory=Findings)
-    failed_causes: dict[Cause, np.ndarray] = field(default_factory=dict)  # for each cause, which keys have it
+    def __init__(self, dataset: Dataset, gaps: Iterable[str] = ()) -> None:
+        self.dataset = dataset
+        self.gaps = list(gaps)  # why some checks could not be made
+        self.tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
+        self.failures, self.doubts, self.duplicates = Findings(), Findings(), Findings()
 
     @property
     def mode(self) -> str:
@@ -62,15 +59,15 @@ class Survey:
 
     @property
     def characters(self) -> Counter[str]:
-        return self.dataset.audit.characters or self.tallies[inspector.CHARACTERS]
+        return self.tallies[inspector.CHARACTERS]
 
-    @property
-    def needed_steps(self) -> Counter[int]:
-        return self.dataset.audit.needed_steps or self.tallies[inspector.NEEDED_STEPS]
+    @functools.cached_property
+    def dictionary(self) -> frozenset[str] | None:
+        return known_characters(self.dataset.section) if self.dataset.can_transform else None
 
     @property
     def unknown_characters(self) -> Counter[str]:
-        audit, known = self.dataset.audit, self.dataset.dictionary
+        audit, known = self.dataset.audit, self.dictionary
         if audit.characters or not known:
             return audit.unknown_characters
         return Counter({character: n for character, n in self.characters.items() if character not in known})
@@ -82,68 +79,63 @@ class Survey:
         groups += [(DOUBTFUL, audit.doubtful), (DOUBTFUL, self.doubts), (DUPLICATE, self.duplicates)]
         return [Problem(effect, *item) for effect, found in groups for item in found.items()]
 
+    def take(self) -> None:
+        dataset, count = self.dataset, len(self.dataset.keys)
+        self.digests = np.zeros((count, 2), np.uint64)  # of the image and the label of each of the dataset's keys
+        self._failed: defaultdict[Cause, np.ndarray] = defaultdict(lambda: np.zeros(count, bool))  # marks the keys
+        if count:
+            logger.info("%s: decoding the images of %s samples.", self.mode, f"{count:,}")
+            workers = min(int(dataset.section.loader.get("num_workers") or 0), os.cpu_count() or 1)
+            progress = tqdm(total=count, desc=self.mode, unit="image", disable=None, leave=False)
+            with contextlib.closing(Pool(dataset.reader, workers, inspector.Inspector(dataset))) as pool, progress:
+                for task, loaded in zip(self._tasks(), pool.map(self._tasks())):
+                    self._take_in(task, loaded)
+                    progress.update(len(task.keys))
+        # The inspector counts these two only where the audit could not.
+        self.tallies[inspector.CHARACTERS].update(dataset.audit.characters)
+        self.tallies[inspector.NEEDED_STEPS].update(dataset.audit.needed_steps)
+        for cause, finding in (*self.failures.items(), *self.doubts.items()):
+            finding.remedy = REMEDIES.get(cause, "")
+            if cause in crop_shapes.REMEDIES:
+                share = f"{100 * finding.count / count:.3g}%"
+                finding.remedy = f"That is {share} of the crops. {crop_shapes.REMEDIES[cause]}"
 
-def take_survey(dataset: Dataset) -> Survey:
-    survey = Survey(dataset, np.zeros((len(dataset.keys), 2), np.uint64))
-    if not dataset.keys:
-        return survey
-    logger.info("%s: decoding the images of %s samples.", survey.mode, f"{len(dataset.keys):,}")
-    workers = min(int(dataset.section.loader.get("num_workers") or 0), os.cpu_count() or 1)
-    progress = tqdm(total=len(dataset.keys), desc=survey.mode, unit="image", disable=None, leave=False)
-    with contextlib.closing(Pool(inspector.Inspector(dataset), workers)) as pool, progress:
-        for task, loaded in zip(_tasks(dataset), pool.map(_tasks(dataset))):
-            _take_in(survey, task, loaded)
-            progress.update(len(task.keys))
-    for cause, finding in (*survey.failures.items(), *survey.doubts.items()):
-        finding.remedy = REMEDIES.get(cause, "")
-        if cause in crop_shapes.REMEDIES:
-            finding.remedy = (
-                f"That is {100 * finding.count / len(dataset.keys):.3g}% of the crops. {crop_shapes.REMEDIES[cause]}"
+    def _tasks(self) -> Iterator[Task]:
+        dataset = self.dataset
+        for start in range(0, len(dataset.keys), SAMPLES_PER_TASK):
+            keys = list(dataset.keys[start : start + SAMPLES_PER_TASK])
+            yield Task(1, start, keys, dataset.input_sizes[0], dataset.audit.time_steps)
+
+    def _take_in(self, task: Task, loaded: Loaded) -> None:
+        sources = list(map(self.dataset.reader.source, task.keys)) if loaded.failures else []
+        for cause, source, detail in loaded.failures:
+            self.failures.add(cause, source, detail)
+            self._failed[cause][task.first_place + sources.index(source)] = True
+        for measures in loaded.fields:  # none if the task's workers died
+            self.digests[task.first_place : task.first_place + len(task.keys)] = measures.digests
+            for name, tally in measures.tallies.items():
+                self.tallies[name].update(tally)
+            for doubt in measures.doubts:
+                self.doubts.add(*doubt)
+
+    def source(self, place: int) -> str:
+        return self.dataset.reader.source(self.dataset.keys[place])
+
+    def replay_first_epoch(self) -> None:
+        """Raises what training would, when it met the samples that fail to load."""
+        if not self.failures:
+            return
+        dataset, section, failures = self.dataset, self.dataset.section, []
+        order = dataset.order(1) if isinstance(dataset, LabelDataset) else np.arange(len(dataset.keys))
+        for cause, has_failed in self._failed.items():
+            details = dict(self.failures[cause].places)
+            sources = map(self.source, np.sort(order[has_failed[order]]).tolist())
+            failures += [(cause, source, details.get(source, "")) for source in sources]
+        with logging_from(logging.ERROR):
+            Reporter(section, dataset.audit, None).record(Loaded(sources=["the rest"], failures=failures), len(order))
+        if not section.is_training and len(failures) > section.options.max_bad_sample_ratio * len(order):
+            cause = self.failures.counts().most_common(1)[0][0]
+            raise TrainingFailed(
+                f"{len(failures):,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to "
+                f"choose the best model by. Mainly {self.failures[cause].summary(cause)}"
             )
-    return survey
-
-
-def _tasks(dataset: Dataset) -> Iterator[Task]:
-    for start in range(0, len(dataset.keys), SAMPLES_PER_TASK):
-        keys = list(dataset.keys[start : start + SAMPLES_PER_TASK])
-        yield Task(1, start, keys, dataset.input_sizes[0], dataset.audit.time_steps)
-
-
-def _take_in(survey: Survey, task: Task, loaded: Loaded) -> None:
-    reader = survey.dataset.reader
-    assert reader
-    sources = [reader.source(key) for key in task.keys] if loaded.failures else []
-    for cause, source, detail in loaded.failures:
-        survey.failures.add(cause, source, detail)
-        if cause not in survey.failed_causes:
-            survey.failed_causes[cause] = np.zeros(len(survey.digests), bool)
-        survey.failed_causes[cause][task.first_place + sources.index(source)] = True
-    for measures in loaded.fields:  # none if the task's workers died
-        survey.digests[task.first_place : task.first_place + len(task.keys)] = measures.digests
-        for name, tally in measures.tallies.items():
-            survey.tallies[name].update(tally)
-        for doubt in measures.doubts:
-            survey.doubts.add(*doubt)
-
-
-def replay_first_epoch(survey: Survey) -> None:
-    """Raises what training would, when it met the samples that fail to load."""
-    dataset, section, reader = survey.dataset, survey.dataset.section, survey.dataset.reader
-    if reader is None or not survey.failures:
-        return
-    order = np.arange(len(dataset.keys))
-    if isinstance(reader, LabelReader):
-        order = sampling.draw_order(section, 1, reader.table.file_ranges, section.ratios)
-    reporter, failures = Reporter(section, dataset.audit, None), []
-    for cause, has_failed in survey.failed_causes.items():
-        details = dict(survey.failures[cause].places)
-        sources = (reader.source(dataset.keys[place]) for place in np.sort(order[has_failed[order]]).tolist())
-        failures += [(cause, source, details.get(source, "")) for source in sources]
-    with logging_from(logging.ERROR):
-        reporter.record(Loaded(sources=["the rest"], failures=failures), len(order))
-    if not section.is_training and len(failures) > section.options.max_bad_sample_ratio * len(order):
-        cause = survey.failures.counts().most_common(1)[0][0]
-        raise TrainingFailed(
-            f"{len(failures):,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to choose "
-            f"the best model by. Mainly {survey.failures[cause].summary(cause)}"
-        )

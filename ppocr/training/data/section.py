@@ -101,6 +101,18 @@ class Section:
         return next((name for name in self.transform_names if name in TEXT_ENCODERS), None)
 
     @property
+    def has_boxes(self) -> bool:
+        return "DetLabelEncode" in self.transform_names
+
+    @property
+    def has_classes(self) -> bool:
+        return "ClsLabelEncode" in self.transform_names
+
+    @property
+    def ignores_orientation(self) -> bool:
+        return bool(self.arguments("DecodeImage").get("ignore_orientation"))
+
+    @property
     def field_names(self) -> list[str]:
         return list(self.arguments("KeepKeys").get("keep_keys") or [])
 
@@ -113,3 +125,7 @@ class Section:
 
     def key(self, name: str) -> str:
         return f"{self.mode}.dataset.{name}"
+
+
+def sections_of(config: Config) -> list[Section]:
+    return [Section(config, mode) for mode in ("Train", "Eval") if (config.get(mode) or {}).get("dataset")]

@@ -10,11 +10,10 @@ import logging
 from typing import Any, Callable, Iterable, Iterator
 
 from ..config import Config
-from ..data.section import Section
+from ..data.section import Section, sections_of
 from ..errors import ComponentFailed, Refusal
 from ..runtime import logs
 from . import blame, sections, sizes, transforms
-from .model_kinds import sections_of
 
 logger = logging.getLogger("ppocr")
 

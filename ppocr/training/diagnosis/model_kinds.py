@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple
 
 from ..compat.families import member_configs, model_type
 from ..config import Config
-from ..data.section import Section
+from ..data.section import sections_of
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,6 @@ CLASSIFIER = ModelKind(
 KINDS = (DETECTOR, GUIDED, CTC, ATTENTION, CLASSIFIER)
 
 
-def is_known(role: str, name: str) -> bool:
-    return any(name in kind.takes(role) for kind in KINDS)
-
-
-def sections_of(config: Config) -> list[Section]:
-    return [Section(config, mode) for mode in ("Train", "Eval") if config.get(mode)]
-
-
 def architectures(config: Config) -> dict[str, Config]:
     """The network, or each of a distillation model's, by its key."""
     names = [f"Architecture.Models.{name}" for name in config["Architecture"].get("Models") or ()]
@@ -105,7 +97,7 @@ def parts_of(config: Config) -> list[Part]:
     for section in sections_of(config):
         key = f"The label encoder in {section.key('transforms')}"
         parts += [Part("encoder", key, name) for name in section.transform_names]
-    return [part for part in parts if is_known(part.role, part.name)]
+    return [part for part in parts if any(part.name in kind.takes(part.role) for kind in KINDS)]
 
 
 def kind_of(config: Config) -> ModelKind | None:

@@ -8,8 +8,8 @@ from typing import Any, Callable, Iterator, NamedTuple, Tuple
 
 from ..config import Config
 from ..config.advice import as_overrides
-from ..data.section import Section
-from .model_kinds import architectures, sections_of
+from ..data.section import Section, sections_of
+from .model_kinds import architectures
 from .transforms import CROPS, LINE_RESIZERS
 
 Shape = Tuple[int, ...]  # channels, height, width

@@ -10,9 +10,9 @@ import yaml
 
 from ..config import Config
 from ..config.advice import as_overrides
-from ..data.section import Section
+from ..data.section import Section, sections_of
 from . import model_kinds
-from .model_kinds import kind_of, name_in, sections_of
+from .model_kinds import kind_of, name_in
 from .sections import guide_of
 
 ENCODERS = {name for kind in model_kinds.KINDS for name in kind.takes("encoder")}

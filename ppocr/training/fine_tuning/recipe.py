@@ -10,7 +10,7 @@ import paddle
 
 from ..compat.families import model_type
 from ..config import Config
-from ..data.loading.sources import reads_label_files
+from ..data.loading.datasets import reads_label_files
 from ..data.section import Section
 from ..errors import Refusal
 from ..options import Options

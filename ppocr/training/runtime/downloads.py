@@ -56,13 +56,13 @@ def fetch_model(url: str, check: Callable[[Path], object] | None = None) -> Path
 
 def fetch(url: str, target: Path, sha256: str | None = None, check: Callable[[Path], object] | None = None) -> Path:
     """Download `url` to `target` unless it is there. What fails `sha256` or `check` is never cached."""
-    if target.is_file() and (sha256 is None or sha256 == _digest(target)):
+    if target.is_file() and (sha256 is None or sha256 == files.sha256_of(target)):
         return target
     logger.info("Downloading %s to %s", url, target)
     arriving = target.with_name(f"{target.name}.{os.getpid()}.download")
     try:
         _download(url, arriving, target)
-        if sha256 and sha256 != _digest(arriving):
+        if sha256 and sha256 != files.sha256_of(arriving):
             raise Refusal(
                 f"{url} did not deliver {target.name}: its SHA-256 is not {sha256}. A proxy or a login page may have "
                 f"answered instead. Download it by other means and save it as {target}."
@@ -117,11 +117,3 @@ def cause_of(error: BaseException) -> str:
     """The innermost error's words, such as "Connection refused". Those around it describe connection pools."""
     inner = error.__cause__ or error.__context__
     return cause_of(inner) if inner else str(getattr(error, "strerror", None) or error)
-
-
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while chunk := file.read(CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import hashlib
 import os
 import shutil
 import time
@@ -45,6 +46,16 @@ def move_all(moves: Sequence[tuple[Path, Path]]) -> None:
 def files_in(folder: Path) -> list[Path]:
     """At any depth, relative to the folder."""
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+def sha256_of(path: Path) -> str:
+    """What is not a file counts as an empty one."""
+    digest = hashlib.sha256()
+    if path.is_file():
+        with open(path, "rb") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+    return digest.hexdigest()
 
 
 def explain(error: OSError, folder: Path) -> str:

@@ -52,7 +52,7 @@ if sys.platform == "win32":
 
 
 def end_with(parent: int) -> None:
-    """Ends this process when `parent` ends, however that happens."""
+    """Ends this process when `parent` ends, however that happens. On Linux, the thread that started it must last."""
     if sys.platform == "linux":
         # The kernel acts even while native code holds the interpreter.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))

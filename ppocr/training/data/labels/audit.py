@@ -17,7 +17,7 @@ from . import wrong_files
 from .box_labels import MAX_POLYGON_POINTS, TooManyPoints, check_boxes
 from .databases import Database
 from .findings import DOUBTFUL, Audit, Unusable
-from .image_paths import ImageFinder, suggest_data_dirs
+from .image_paths import ImageFinder, listed_names, suggest_data_dirs
 from .label_files import LabelFile, open_labels, short_names
 from .table import SampleTable, TableBuilder
 from .text_labels import TextLabels, accepts
@@ -278,16 +278,6 @@ def encoding_remedy(section: Section, unknown_characters: Iterable[str]) -> str:
         f" If a file was read in the wrong encoding, name the right one in {section.key('encoding')} for the labels, "
         "or in Global.character_dict_encoding for the dictionary."
     )
-
-
-def listed_names(name: str) -> list[str] | None:
-    if not name.startswith("["):
-        return None
-    try:
-        names = json.loads(name)
-    except (ValueError, RecursionError):
-        return None
-    return names if all(isinstance(entry, str) for entry in names) else None
 
 
 def _check_decoded(line: str) -> None:

@@ -1,4 +1,4 @@
-"""Checks detection labels: a JSON list of boxes, each with its points and transcription."""
+"""Reads and checks detection labels: a JSON list of boxes, each with its points and transcription."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import ast
 import json
 import math
 from collections import Counter
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
 
 from ...causes import Cause
 from .box_geometry import edges_cross, repeats
@@ -21,6 +23,25 @@ IGNORED_TEXTS = (IGNORED, "*")
 
 class TooManyPoints(Exception):
     pass
+
+
+class Box(NamedTuple):
+    points: np.ndarray
+    is_ignored: bool
+
+
+def boxes_in(label: str | None) -> list[Box]:
+    """For measuring and drawing. Empty if the label is not a list of boxes, as one for an edited encoder may not be."""
+    try:
+        listed = [(np.array(box["points"], np.float32), box.get("transcription")) for box in json.loads(label or "")]
+        boxes = [Box(points.reshape(-1, 2), text in IGNORED_TEXTS) for points, text in listed]
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        return []
+    return [box for box in boxes if box.points.size and np.isfinite(box.points).all()]
+
+
+def text_outlines(label: str | None) -> list[np.ndarray]:
+    return [box.points for box in boxes_in(label) if not box.is_ignored]
 
 
 def check_boxes(label: str, note: Callable[[Cause, str], None], tally: Counter[bool]) -> str:

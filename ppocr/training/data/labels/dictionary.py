@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import itertools
 import logging
 import os
@@ -17,7 +18,7 @@ from ...config import Config
 from ...errors import Refusal
 from ...options import Options
 from ...runtime import downloads, files
-from ..section import LABEL_FILE_DATASETS, Section
+from ..section import LABEL_FILE_DATASETS, Section, sections_of
 from .label_files import unquote, usable_rows, why_no_labels
 from .text_files import TextFile, open_text
 
@@ -56,6 +57,13 @@ def read_dictionary(path: str | Path) -> list[str]:
     return _normalised(_open(Path(path), {"Global": {}}), is_characters=True)[0]
 
 
+def known_characters(section: Section) -> frozenset[str] | None:
+    """Those of the label encoder's dictionary, if it has one."""
+    arguments = section.arguments(section.text_encoder or "")
+    path = arguments.get(KEY)
+    return frozenset(read_dictionary(path) + [" "] * bool(arguments.get("use_space_char"))) if path else None
+
+
 def compose(text: str) -> str:
     """Joins letters with their accents. NFC also swaps and reorders characters, which would change good labels."""
     composed = unicodedata.normalize("NFC", text)
@@ -65,13 +73,9 @@ def compose(text: str) -> str:
 def _holders(config: Config) -> Iterator[Config]:
     yield config["Global"]
     yield config.get("PostProcess") or {}
-    for section in _sections(config):
+    for section in sections_of(config):
         for transform in section.dataset.get("transforms") or []:
             yield from (arguments for arguments in transform.values() if isinstance(arguments, dict))
-
-
-def _sections(config: Config) -> list[Section]:
-    return [Section(config, mode) for mode in ("Train", "Eval") if (config.get(mode) or {}).get("dataset")]
 
 
 def find_dictionary(name: str, setting: str = f"Global.{KEY}") -> Path:
@@ -121,10 +125,10 @@ def use_entries(config: Config, entries: list[str]) -> None:
 
 def _cleaned(path: Path, config: Config) -> Path:
     # Upstream's own have oddities, and published weights depend on each of their lines.
-    if not Options.read(config["Global"]).normalize_dictionary or _is_upstreams(path):
+    if not Options.read(config["Global"]).normalize_dictionary or _is_upstreams(_content_of(path)):
         return path
     text = _open(path, config)
-    is_characters = any(section.text_encoder for section in _sections(config))
+    is_characters = any(section.text_encoder for section in sections_of(config))
     entries, changes = _normalised(text, is_characters)
     if not entries or (len(entries) == 1 and len(entries[0]) > 1):
         raise Refusal(f"The dictionary {path} has {len(entries)} lines. It needs one character on each line.")
@@ -153,23 +157,23 @@ def _cleaned(path: Path, config: Config) -> Path:
     return copy
 
 
-def _is_upstreams(path: Path) -> bool:
+def _content_of(path: Path) -> bytes:
     try:
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise Refusal(f"The dictionary {path} cannot be read: {error.strerror}.") from error
+
+
+def _is_upstreams(content: bytes) -> bool:
     forms = (content, content.replace(b"\r\n", b"\n"))  # git on Windows changes the endings
     return any(hashlib.sha256(form).hexdigest() in upstream_dictionaries.SHA256.values() for form in forms)
 
 
 def _as_encoders_read(path: Path) -> list[str] | None:
     try:
-        with open(path, encoding="utf-8", newline="\n") as file:
-            return [line.strip("\r\n") for line in file]
+        return [line.decode().strip("\r\n") for line in io.BytesIO(_content_of(path))]
     except UnicodeDecodeError:
         return None
-    except OSError as error:
-        raise Refusal(f"The dictionary {path} cannot be read: {error.strerror}.") from error
 
 
 def _open(path: Path, config: Config) -> TextFile:
@@ -236,18 +240,13 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
 
 
 def characters_in_labels(config: Config) -> list[str]:
-    found: set[str] = set()
-    for label in _training_labels(config):
-        found.update(label)
-    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
-    return sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
-
-
-def _training_labels(config: Config) -> Iterator[str]:
     section = Section(config, "Train")
     if "Train" not in config or section.dataset.get("name") not in LABEL_FILE_DATASETS or not section.text_encoder:
         raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
-    return (compose(label) for path in section.label_files for _, label in usable_rows(section, path))
+    labels = (compose(label) for path in section.label_files for _, label in usable_rows(section, path))
+    found = set(itertools.chain.from_iterable(labels))
+    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
+    return sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
 
 
 def _cached(entries: list[str], name: str) -> Path:

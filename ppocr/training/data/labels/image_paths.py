@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import unicodedata
@@ -29,6 +30,21 @@ def looks_like_image(name: str) -> bool:
 
 def locate(data_dir: str, name: str) -> str:
     return name if is_url(name) else os.path.join(data_dir, name)
+
+
+def listed_names(name: str) -> list[str] | None:
+    if not name.startswith("["):
+        return None
+    try:
+        names = json.loads(name)
+    except (ValueError, RecursionError):
+        return None
+    return names if all(isinstance(entry, str) for entry in names) else None
+
+
+def locate_all(data_dir: str, name: str) -> list[str]:
+    """A line names one image, or a JSON list of them."""
+    return [locate(data_dir, each) for each in listed_names(name) or [name]]
 
 
 class ImageFinder:

@@ -19,27 +19,35 @@ MAX_SEARCHED_ROWS = 200_000
 
 
 class SampleTable:
-    def __init__(self, files: list[str], file_ends: list[int], columns: dict[str, np.ndarray]) -> None:
-        self.files = files
-        self.file_ends = file_ends
-        self._columns = columns
-        self._shared: dict[str, tuple[Any, str, int]] = {}
+    def __init__(self, files: list[str], file_ends: list[int], *buffers: Any) -> None:
+        self.files, self.file_ends = files, file_ends
+        self._hold(*buffers)
+
+    def _hold(self, text: Any, offsets: Any, lines: Any) -> None:
+        """Buffers of the samples' bytes, of where each sample starts, and of its line's number."""
+        self._buffers, self._text = (text, offsets, lines), np.frombuffer(text, np.uint8)
+        self._offsets, self.lines = np.frombuffer(offsets, np.int64), np.frombuffer(lines, np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SampleTable, (self.files, self.file_ends, *self._buffers)
+
+    def share(self) -> None:
+        """Moves the columns to memory that a spawned worker, which inherits nothing, can map."""
+        columns: list[np.ndarray] = [self._text, self._offsets, self.lines]
+        self._hold(*(multiprocessing.RawArray("B", column.nbytes) for column in columns))
+        self._text[:], self._offsets[:], self.lines[:] = columns
 
     def __len__(self) -> int:
-        return len(self._columns["lines"])
+        return len(self.lines)
 
     def __getitem__(self, row: int) -> tuple[str, str]:
         """The image's name, or a JSON list of names, and the label."""
-        start, end = self._columns["offsets"][row : row + 2].tolist()
-        name, _, label = self._columns["text"][start:end].tobytes().decode("utf-8").partition(SEPARATOR)
+        start, end = self._offsets[row : row + 2].tolist()
+        name, _, label = self._text[start:end].tobytes().decode("utf-8").partition(SEPARATOR)
         return name, label
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         return map(self.__getitem__, range(len(self)))
-
-    @property
-    def lines(self) -> np.ndarray:
-        return self._columns["lines"]
 
     @property
     def file_ranges(self) -> list[range]:
@@ -49,16 +57,16 @@ class SampleTable:
         return f"{self.files[bisect.bisect_right(self.file_ends, row)]}:{self.lines[row]}"
 
     def digest(self) -> str:
-        content = hashlib.sha256(self._columns["text"].data)
-        content.update(self._columns["offsets"].data)
+        content = hashlib.sha256(self._text.data)
+        content.update(self._offsets.data)
         return content.hexdigest()
 
     def rows_like(self, samples: list[tuple[str, str]], limit: int = 8) -> list[list[int]]:
         """For each sample, some rows with its file name and some with its label. Searches the first rows only."""
         by_name: dict[bytes, list[int]] = {name.rpartition("/")[2].encode(): [] for name, _ in samples}
         by_label: dict[bytes, list[int]] = {label.encode(): [] for _, label in samples}
-        offsets = self._columns["offsets"][: MAX_SEARCHED_ROWS + 1].tolist()
-        text = self._columns["text"][: offsets[-1]].tobytes()
+        offsets = self._offsets[: MAX_SEARCHED_ROWS + 1].tolist()
+        text = self._text[: offsets[-1]].tobytes()
         for row, (start, end) in enumerate(zip(offsets, offsets[1:])):
             name, _, label = text[start:end].partition(b"\0")
             name = name.rpartition(b"/")[2]
@@ -72,28 +80,9 @@ class SampleTable:
         ]
 
     def only(self, kept: np.ndarray) -> SampleTable:
-        lengths = np.diff(self._columns["offsets"])
-        columns = {
-            "text": self._columns["text"][np.repeat(kept, lengths)],
-            "offsets": np.concatenate([[0], np.cumsum(lengths[kept])]).astype(np.int64),
-            "lines": self.lines[kept],
-        }
-        return SampleTable(self.files, [int(kept[:end].sum()) for end in self.file_ends], columns)
-
-    def share(self) -> None:
-        """Moves the columns to memory that a spawned worker, which inherits nothing, can map."""
-        for name, column in self._columns.items():
-            if name not in self._shared:
-                self._shared[name] = multiprocessing.RawArray("B", column.nbytes), column.dtype.str, len(column)
-                self._columns[name] = np.frombuffer(*self._shared[name])
-                self._columns[name][:] = column
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self.files, self.file_ends, self._shared, {} if self._shared else self._columns
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.files, self.file_ends, self._shared, columns = state
-        self._columns = columns or {name: np.frombuffer(*shared) for name, shared in self._shared.items()}
+        lengths, file_ends = np.diff(self._offsets), [int(kept[:end].sum()) for end in self.file_ends]
+        offsets = np.concatenate([[0], np.cumsum(lengths[kept])]).astype(np.int64)
+        return SampleTable(self.files, file_ends, self._text[np.repeat(kept, lengths)], offsets, self.lines[kept])
 
 
 class TableBuilder:
@@ -120,9 +109,4 @@ class TableBuilder:
         self._file_ends.append(len(self._lines))
 
     def finish(self) -> SampleTable:
-        columns: dict[str, np.ndarray] = {
-            "text": np.frombuffer(self._text, np.uint8),
-            "offsets": np.frombuffer(self._offsets, np.int64),
-            "lines": np.frombuffer(self._lines, np.int64),
-        }
-        return SampleTable(self._files, self._file_ends, columns)
+        return SampleTable(self._files, self._file_ends, self._text, self._offsets, self._lines)

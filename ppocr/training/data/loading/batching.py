@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import hashlib
+import json
 import os
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Generator, Sequence
 
 import numpy as np
 
 from ...causes import Cause
 from ...compat import host
 from ...errors import TrainingFailed, describe
-from ..labels.findings import Audit
 from .batches import Batch
-from .ctc_lengths import CtcFields, TimeSteps, widening_remedy
+from .ctc_lengths import CtcFields, widening_remedy
 from .data_report import Reporter
+from .datasets import Dataset
 from .host_reader import HostReader
 from .pool import Pool
-from .readers import Loaded, Reader
+from .readers import Loaded
 from .sampling import Plan, Task
 
 if TYPE_CHECKING:
@@ -27,27 +29,17 @@ if TYPE_CHECKING:
 
 
 class Source:
-    def __init__(
-        self,
-        reader: Reader,
-        make_plan: Callable[[int], Plan],
-        *,
-        audit: Audit,
-        reporter: Reporter,
-        fingerprint: str,
-        image_shape: tuple[int, ...] | None,
-        time_steps: TimeSteps | None,
-    ) -> None:
-        self.reader, self.audit, self.fingerprint = reader, audit, fingerprint
-        self.left_out: Counter[Cause] = audit.unusable.counts() + audit.altered.counts()
+    def __init__(self, dataset: Dataset, reporter: Reporter) -> None:
+        self.dataset, self.reader, self.audit = dataset, dataset.reader, dataset.audit
+        self.fingerprint = hashlib.sha256(json.dumps(dataset.identity()).encode()).hexdigest()[:16]
+        self.left_out: Counter[Cause] = self.audit.unusable.counts() + self.audit.altered.counts()
         self.incidents = reporter.incidents
-        self._section = section = reader.section
-        self._make_plan, self._reporter = make_plan, reporter
-        self._image_shape, self._time_steps = image_shape, time_steps
-        self._ctc = CtcFields.of(section) if time_steps else None
+        self._section = section = dataset.section
+        self._reporter, self._time_steps = reporter, dataset.time_steps
+        self._ctc = CtcFields.of(section)
         self._collate = host.build_collate(section.loader["collate_fn"]) if "collate_fn" in section.loader else None
-        self._plan = make_plan(1)
-        self._pool = Pool(reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
+        self._plan = dataset.plan(1)
+        self._pool = Pool(self.reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
         self._unshared = Loaded()
         self._cache: dict[int, Batch] = {}
         self._cache_room = 0 if section.is_training else section.options.eval_cache_mb * 2**20
@@ -70,7 +62,7 @@ class Source:
                     else:
                         yield self._finish(index, next(arriving), samples)
         finally:
-            self._reporter.write_if_changed()
+            self._reporter.write()
             if self._cache and all(index in self._cache for index in indices):
                 self._pool.close()
 
@@ -88,7 +80,7 @@ class Source:
             if rank != ranks.rank:
                 self._reporter.record(findings, sum(self._plan.batch_sizes))
         if ranks.count > 1:
-            self._reporter.write_if_changed()
+            self._reporter.write()
 
     def close(self) -> None:
         self._pool.close()
@@ -96,13 +88,13 @@ class Source:
     def _plan_for(self, epoch: int) -> Plan:
         """Evaluation always has the samples of its first draw."""
         if self._section.is_training and epoch != self._plan.epoch:
-            self._plan = self._make_plan(epoch)
+            self._plan = self.dataset.plan(epoch)
         return self._plan
 
     def _task(self, plan: Plan, index: int) -> Task:
-        task = plan.task(index)
-        if self._time_steps and self._image_shape:
-            task.time_steps = self._time_steps((self._image_shape[0], *(task.size or self._image_shape[1:])))
+        task, shape = plan.task(index), self.dataset.image_shape
+        if self._time_steps and shape:
+            task.time_steps = self._time_steps((shape[0], *(task.size or shape[1:])))
         return task
 
     def _finish(self, index: int, loaded: Loaded, epoch_samples: int) -> Batch:

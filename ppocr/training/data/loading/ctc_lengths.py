@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Sequence, Tuple
+from typing import Any, Callable, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
 from ...config.advice import as_overrides
-from ..section import Section
+from ..section import Section, sections_of
 
 TimeSteps = Callable[[Tuple[int, ...]], int]
 
 
-class CtcFields:
+class CtcFields(NamedTuple):
     """Where the CTC label and its length are among a sample's fields."""
 
-    def __init__(self, label: int, length: int) -> None:
-        self._label, self._length = label, length
+    label: int
+    length: int
 
     @classmethod
     def of(cls, section: Section) -> CtcFields | None:
@@ -26,11 +26,11 @@ class CtcFields:
         return cls(names.index(label), names.index("length")) if {label, "length"} <= set(names) else None
 
     def needed_by_sample(self, fields: Sequence[Any]) -> int:
-        codes = np.asarray(fields[self._label])[: np.asarray(fields[self._length]).item()]
+        codes = np.asarray(fields[self.label])[: np.asarray(fields[self.length]).item()]
         return len(codes) + int(np.count_nonzero(codes[1:] == codes[:-1]))
 
     def needed_by_batch(self, fields: Sequence[Any]) -> np.ndarray:
-        codes, lengths = fields[self._label], fields[self._length].reshape(-1)
+        codes, lengths = fields[self.label], fields[self.length].reshape(-1)
         repeats = (codes[:, 1:] == codes[:, :-1]) & (np.arange(1, codes.shape[1]) < lengths[:, None])
         return lengths + repeats.sum(axis=1)
 
@@ -59,10 +59,10 @@ def _width_setting(section: Section, channels: int, height: int, width: int) -> 
         override = as_overrides({f"Train.sampler.{key}": scales if key == "scales" else width})
         return f"A width of {width} in Train.sampler.{key}, as by {override}"
     keys = [
-        f"{mode}.dataset.transforms.{name}.image_shape"
-        for mode in ("Train", "Eval")
+        each.key(f"transforms.{name}.image_shape")
+        for each in sections_of(section.config)
         for name in ("RecResizeImg", "SVTRRecResizeImg")
-        if section.config.get(mode) and name in Section(section.config, mode).transform_names
+        if name in each.transform_names
     ]
     setting = f"image_shape: [{channels}, {height}, {width}] in the Train and Eval transforms"
     return f"{setting}, as by {as_overrides(dict.fromkeys(keys, [channels, height, width]))}" if keys else setting

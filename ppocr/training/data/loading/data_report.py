@@ -35,7 +35,7 @@ class Reporter:
         self._path = report_dir / f"{section.mode.lower()}_data_report.txt" if report_dir else None
         self._max_share = section.options.max_bad_sample_ratio
         self._known: set[tuple[Cause, str]] = set()
-        self._written = 0
+        self._written: int | None = None  # the failures that the file lists
         self._epoch_failures: Counter[Cause] = Counter()
         self._in_a_row = 0
 
@@ -56,7 +56,6 @@ class Reporter:
 
     def announce(self) -> None:
         audit, mode = self._audit, self._section.mode
-        self.write()
         for path, found in audit.formats.items():
             logger.info("%s: recognised %s.", path, "; ".join(found))
         verb = "Left out" if self._section.is_training else "Cannot score"
@@ -114,14 +113,12 @@ class Reporter:
             f"{'' if is_gone else ' Fix them, or raise Global.max_bad_sample_ratio.'}{self._see_report}"
         )
 
-    def write_if_changed(self) -> None:
-        if sum(self.failures.counts().values()) != self._written:
-            self.write()
-
     def write(self) -> None:
-        self._written = sum(self.failures.counts().values())
-        if not self._path:
+        """Does nothing while the file is up to date."""
+        failed = sum(self.failures.counts().values())
+        if not self._path or failed == self._written:
             return
+        self._written = failed
         try:
             if self._has_findings:
                 lines = [*self._audit.report(), *self.failures.report("Skipped while loading"), ""]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import gc
-import itertools
 import logging
 from typing import Any
 
@@ -19,7 +18,7 @@ from .guards import Guard, Sample, guarded
 from .images import ImageError
 from .readers import Reader, follows_shrink_schedule, transforms_for
 from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
-from .sampling import Plan, Task, draw_order, even_plan
+from .sampling import Task
 
 # A host looks for partners to mix in until it finds some, which may be never.
 MAX_IMAGES_PER_SAMPLE = 200
@@ -91,28 +90,6 @@ class HostReader(Reader):
                 raise Unusable(Cause.FAILED, self._log.last) from error
             raise Unusable(Cause.REJECTED, f"{self.section.dataset['name']} rejected it") from error
 
-    def joined(self) -> None:
-        self._mixes = True
-
-    def plan(self, epoch: int) -> Plan:
-        self.prepare(epoch)
-        if not self.section.sampler:
-            return even_plan(self.section, epoch, draw_order(self.section, epoch, [range(len(self.dataset))], [1.0]))
-        with host.building("Train.sampler"), globals_kept():
-            seed = derive_seed(self.section.seed, epoch, "sampler")
-            seed_globals(seed)
-            reseeded = copy.copy(self.dataset)
-            reseeded.seed = seed >> 33  # MultiScaleSampler takes its order from this alone
-            sampler = host.build_sampler(self.section.sampler, reseeded)
-            if hasattr(sampler, "set_epoch"):
-                sampler.set_epoch(epoch)
-            batches = [list(batch) for batch in sampler]
-        # A host's sampler gives this rank's share alone. Ranks take turns, so each batch fills a whole round.
-        ranks = getattr(sampler, "num_replicas", None) or getattr(sampler, "nranks", 1)
-        batches = [batch for batch in batches for _ in range(ranks)]
-        sizes = [len(batch) for batch in batches]
-        return Plan(epoch, list(itertools.chain.from_iterable(batches)), [0, *itertools.accumulate(sizes)], sizes)
-
 
 class _Watched(Guard):
     """Tells the reader what happens inside the dataset's own loop over its transforms."""
@@ -132,6 +109,8 @@ class _Watched(Guard):
         if reader.images_read > MAX_IMAGES_PER_SAMPLE and "ext_data" not in sample and "label" in sample:
             raise ValueError(f"none of {MAX_IMAGES_PER_SAMPLE} other samples could be mixed in")
         label = sample.get("label") if mixes else None
+        if reader.observe:
+            reader.observe(sample)
         try:
             result = self.transform(sample)
         except ImageError as error:
@@ -143,7 +122,7 @@ class _Watched(Guard):
         if result is None:
             reader.problem = Unusable(Cause.REJECTED, f"{self.name} rejected {str(sample.get('label'))[:80]!r}")
         elif isinstance(label, str) and result.get("label") != label:
-            reader.joined()
+            reader.has_mixed = True
         return result
 
 

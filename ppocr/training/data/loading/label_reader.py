@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import random
@@ -14,9 +15,8 @@ from ...causes import Cause
 from ...compat import host
 from ...config import Config
 from ...errors import describe
-from ..labels.audit import listed_names
 from ..labels.findings import Unusable
-from ..labels.image_paths import locate
+from ..labels.image_paths import listed_names, locate
 from ..labels.table import SampleTable
 from ..section import Section
 from . import images, line_widths
@@ -59,7 +59,6 @@ class LabelReader(Reader):
         self.table = table
         self._data_dir = section.data_dir
         self._file_ranges = table.file_ranges
-        self._file_weights = list(itertools.accumulate(drawn_counts(self._file_ranges, section.ratios)))
         self._transforms = transforms or []
         self._seeder = Seeder(transforms) if transforms else None
         self._built_for = 1
@@ -86,6 +85,8 @@ class LabelReader(Reader):
                     fit_to_size(sample, *task.size)
                     if transform.name == line_widths.RESIZER:
                         continue
+                if self.observe:
+                    self.observe(sample)
                 if not hasattr(transform, "ext_data_num"):
                     sample = transform(sample)
                 elif may_mix:
@@ -127,8 +128,12 @@ class LabelReader(Reader):
         mixed = transform(sample)
         if isinstance(mixed, dict):
             mixed["ext_data"] = []  # MultiLabelEncode would copy them twice
-            self._mixes = self._mixes or (isinstance(label, str) and mixed.get("label") != label)
+            self.has_mixed = self.has_mixed or (isinstance(label, str) and mixed.get("label") != label)
         return mixed
+
+    @functools.cached_property
+    def _file_weights(self) -> list[int]:
+        return list(itertools.accumulate(drawn_counts(self._file_ranges, self.section.ratios)))
 
     def _partner(self, first_steps: list[Guard]) -> Sample | None:
         for _ in range(PARTNER_ATTEMPTS):

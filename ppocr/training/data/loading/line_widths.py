@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from ..labels.audit import listed_names
-from ..labels.image_paths import locate
+from ..labels.image_paths import locate_all
 from ..labels.table import SampleTable
 from ..section import Section
 from . import images
@@ -41,7 +40,7 @@ class LineWidths:
 
     def _width_of(self, name: str) -> int:
         try:
-            width, height = images.size_of(locate(self._section.data_dir, (listed_names(name) or [name])[0]))
+            width, height = images.size_of(locate_all(self._section.data_dir, name)[0])
         except images.ImageError:
             return self._least  # it is reported when it is loaded
         return min(int(self._height * max(self._least / self._height, width / height)), WIDEST)

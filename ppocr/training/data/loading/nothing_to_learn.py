@@ -9,9 +9,8 @@ import numpy as np
 from ...causes import Cause
 from ...config.advice import as_overrides
 from ...errors import Refusal
-from ..labels.findings import Audit
 from ..section import Section
-from .label_reader import LabelReader
+from .datasets import Dataset
 from .sampling import Task
 
 MOSTLY = 0.9
@@ -22,13 +21,14 @@ PLACEHOLDERS = ("###", "*", "TEMPORARY", "待识别")
 IGNORED_MEANS = 'The transcription ### (or *) means "ignored": it marks text that is neither taught nor scored.'
 
 
-def require_some_text(section: Section, audit: Audit) -> None:
-    problem = no_boxes(section, audit)
-    if problem and not audit.boxes[False] and section.options.max_bad_sample_ratio < 1:
+def require_some_text(dataset: Dataset) -> None:
+    problem = no_boxes(dataset)
+    if problem and not dataset.audit.boxes[False] and dataset.section.options.max_bad_sample_ratio < 1:
         raise Refusal(f"{problem} To train all the same, use {as_overrides({'Global.max_bad_sample_ratio': 1})}")
 
 
-def no_boxes(section: Section, audit: Audit) -> str | None:
+def no_boxes(dataset: Dataset) -> str | None:
+    section, audit = dataset.section, dataset.audit
     ignored, total = audit.boxes[True], sum(audit.boxes.values())
     if not audit.has_boxes or ignored < MOSTLY * total:
         return None
@@ -44,13 +44,13 @@ def no_boxes(section: Section, audit: Audit) -> str | None:
     return f"{start} {IGNORED_MEANS} A detector does not read the transcription, so give real text any other."
 
 
-def no_text_in_targets(reader: LabelReader, audit: Audit) -> str | None:
+def no_text_in_targets(dataset: Dataset) -> str | None:
     """Whatever the reason. The first sample usually settles it."""
-    section, names = reader.section, reader.section.field_names
+    section, audit, names = dataset.section, dataset.audit, dataset.section.field_names
     if not {"shrink_map", "shrink_mask"} <= set(names) or "collate_fn" in section.loader or not audit.boxes[False]:
         return None
-    for place, row in enumerate(np.linspace(0, len(reader.table) - 1, TRIED_TARGETS, dtype=int).tolist()):
-        loaded = reader(Task(1, place, [row]))
+    for place, row in enumerate(np.linspace(0, len(dataset.keys) - 1, TRIED_TARGETS, dtype=int).tolist()):
+        loaded = dataset.reader(Task(1, place, [row]))
         if not (loaded.sources and isinstance(loaded.fields, list)):
             return None
         if np.any(loaded.fields[names.index("shrink_map")]) and np.any(loaded.fields[names.index("shrink_mask")]):
@@ -63,10 +63,9 @@ def no_text_in_targets(reader: LabelReader, audit: Audit) -> str | None:
     )
 
 
-def one_label(reader: LabelReader, labels: list[str]) -> str | None:
+def one_label(section: Section, labels: list[str]) -> str | None:
     """`labels` are from across the section."""
-    section = reader.section
-    if len(labels) < FEWEST_LABELS or not (section.text_encoder or "ClsLabelEncode" in section.transform_names):
+    if len(labels) < FEWEST_LABELS or not (section.text_encoder or section.has_classes):
         return None
     counts = Counter(labels)
     (label, count), key = counts.most_common(1)[0], section.key("label_file_list")

@@ -8,7 +8,7 @@ import logging
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Generator, Iterable
+from typing import Any, Callable, Generator, Iterable
 
 import cv2
 
@@ -36,8 +36,9 @@ class _Job:
 class Pool:
     """Workers start when they are first needed, and stay until `close`."""
 
-    def __init__(self, reader: Reader, size: int) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, size: int, work: Callable[[Task], Loaded] | None = None) -> None:
+        """`work` is done with each task, if the reader is not simply to load it."""
+        self._reader, self._work = reader, work or reader
         self._size = size
         self._timeout = reader.section.options.loader_timeout_seconds
         self._workers: dict[int, Worker] = {}
@@ -70,14 +71,14 @@ class Pool:
         threads = cv2.getNumThreads()
         cv2.setNumThreads(0)
         try:
-            return self._reader(task)
+            return self._work(task)
         finally:
             cv2.setNumThreads(threads)
 
     def _worker(self, slot: int) -> Worker:
         if slot not in self._workers:
             try:
-                self._workers[slot] = Worker(self._reader)
+                self._workers[slot] = Worker(self._work)
             except OSError as error:
                 raise TrainingFailed(f"A loader worker cannot start. {describe(error)}. {self._remedy}") from error
         return self._workers[slot]

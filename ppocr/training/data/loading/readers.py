@@ -6,7 +6,7 @@ import abc
 import copy
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Callable
 
 from ...causes import Cause
 from ...config import Config
@@ -14,7 +14,6 @@ from ...errors import TrainingFailed, describe
 from ..labels.findings import Unusable
 from ..section import Section
 from .ctc_lengths import CtcFields
-from .images import ImageError
 from .sample_seeds import Seeder, derive_seed, globals_kept
 from .sampling import Task
 from .stacking import Stacker
@@ -37,7 +36,8 @@ class Reader(abc.ABC):
         self.section = section
         self.notes: Counter[Cause] = Counter()
         self._ctc = CtcFields.of(section)
-        self._mixes = False
+        self.has_mixed = False
+        self.observe: Callable[[Any], None] | None = None
 
     @abc.abstractmethod
     def source(self, key: Any) -> str:
@@ -49,10 +49,11 @@ class Reader(abc.ABC):
 
     @abc.abstractmethod
     def read(self, key: Any, task: Task, may_mix: bool) -> Any:
-        """The transformed sample. Sets `_mixes` if it took in another's label."""
+        """The transformed sample. Sets `has_mixed` if it took in another's label."""
 
-    def __call__(self, task: Task) -> Loaded:
-        self.notes = Counter()
+    def __call__(self, task: Task, observe: Callable[[Any], None] | None = None) -> Loaded:
+        """`observe` sees each sample before each transform."""
+        self.notes, self.observe = Counter(), observe
         loaded, stacker = Loaded(notes=self.notes), Stacker(len(task.keys))
         has_own_collate = "collate_fn" in self.section.loader
         keep = loaded.fields.append if has_own_collate else stacker.add
@@ -72,13 +73,13 @@ class Reader(abc.ABC):
         problem, may_mix = None, True
         for attempt in range(TRAINING_ATTEMPTS if self.section.is_training else 1):
             seeder(derive_seed(self.section.seed, task.epoch, place, attempt))
-            self._mixes = False
+            self.has_mixed = False
             try:
                 sample = self._checked(key, task, may_mix)
             except Unusable as error:
                 if error.cause == Cause.UNREADABLE_IMAGE:
                     raise
-                problem, may_mix = error, may_mix and not self._mixes
+                problem, may_mix = error, may_mix and not self.has_mixed
                 continue
             if problem:
                 self.notes[Cause.RETRIED if may_mix else Cause.UNJOINED] += 1
@@ -91,11 +92,9 @@ class Reader(abc.ABC):
             sample = self.read(key, task, may_mix)
         except Unusable:
             raise
-        except ImageError as error:
-            raise Unusable(Cause.UNREADABLE_IMAGE, str(error)) from error
         except Exception as error:
             raise Unusable(Cause.FAILED, describe(error)) from error
-        if self._mixes and self._ctc and task.time_steps and self._ctc.needed_by_sample(sample) > task.time_steps:
+        if self.has_mixed and self._ctc and task.time_steps and self._ctc.needed_by_sample(sample) > task.time_steps:
             raise Unusable(Cause.OVER_TIME_STEPS, "after joining")
         return sample
 

@@ -18,12 +18,11 @@ from typing import Any, Callable, Iterator
 import cv2
 
 from ...errors import Explained, Refusal, TrainingFailed, describe
-from ...runtime import tuning
+from ...runtime import liveness, tuning
 from . import transport
 
 # The main process decides when to stop, and needs its workers to finish the current update.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-PARENT_CHECK_SECONDS = 0.2
 
 
 class WorkerLost(Exception):
@@ -110,7 +109,7 @@ def _serve(work: Callable[[Any], Any], connection: socket.socket, parent_id: int
     cv2.setNumThreads(0)
     tuning.keep_freed_memory()
     connection.settimeout(None)
-    threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
+    liveness.end_with(parent_id)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             transport.send(connection, _outcome(work, transport.receive(connection)))
@@ -134,11 +133,3 @@ def _reset_signals() -> None:
             signal.signal(number, signal.SIG_DFL)
     for number in (*STOP_SIGNALS, getattr(signal, "SIGBREAK", signal.SIGINT)):
         signal.signal(number, signal.SIG_IGN)
-
-
-def _exit_with_parent(parent_id: int) -> None:
-    # A forked sibling holds the parent's sentinel open, so on POSIX the parent's id is watched too.
-    parent = multiprocessing.parent_process()
-    while parent and parent.is_alive() and (sys.platform == "win32" or os.getppid() == parent_id):
-        parent.join(PARENT_CHECK_SECONDS)
-    os._exit(1)

@@ -176,7 +176,7 @@ def test_a_polygon_past_the_limit_is_refused(tmp_path):
 
 
 def warnings_for(config):
-    return "\n".join(warn_about_data(config, open_source(config, "Train"), open_source(config, "Eval")))
+    return "\n".join(warn_about_data(open_source(config, "Train").dataset, open_source(config, "Eval").dataset))
 
 
 def with_evaluation(folder, labels, **size):

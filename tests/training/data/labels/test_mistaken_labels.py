@@ -24,7 +24,7 @@ def lines_of(findings):
 
 
 def warnings_for(config):
-    return "\n".join(warn_about_data(config, open_source(config, "Train"), open_source(config, "Eval")))
+    return "\n".join(warn_about_data(open_source(config, "Train").dataset, open_source(config, "Eval").dataset))
 
 
 def reordered(order, points=((8, 8), (50, 9), (52, 28), (7, 25))):

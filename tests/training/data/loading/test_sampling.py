@@ -125,7 +125,7 @@ def test_multi_scale_batches(tmp_path):
     image, _, valid_ratio = next(batch.fields for batch in batches if len(batch) == 6)
     assert valid_ratio[0] == 40 / 96 and not image[..., 40:].any()
     assert (image.min(), image.max()) == pytest.approx((-1, 1))
-    assert "Train.sampler.first_bs=4" in warn_about_data(config, source, None)[0]
+    assert "Train.sampler.first_bs=4" in warn_about_data(source.dataset)[0]
 
 
 def test_ds_width_groups_samples_by_their_shape(tmp_path):
