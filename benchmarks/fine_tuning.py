@@ -28,6 +28,7 @@ patches.before_importing_paddle()
 import paddle
 import paddle.nn.functional as F
 
+from ppocr.training.build import build_components
 from ppocr.training.checkpoint.assigning import assign
 from ppocr.training.compat import host
 from ppocr.training.compat.families import family_of
@@ -134,7 +135,8 @@ def main():
             closing.enter_context(patches.while_training())  # for its quick log_softmax
             distilling = with_distillation(host.build_loss, teachers, args.distil)
             closing.enter_context(mock.patch.object(host, "build_loss", distilling))
-        trainer = Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
+        components = build_components(config, options, Ranks(), closing)
+        trainer = Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
         start, began = weights_of(trainer.model), time.process_time()
         if args.distil:
             teachers.append(copy.deepcopy(trainer.model))

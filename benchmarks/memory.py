@@ -40,6 +40,7 @@ def measure(name: str, row: str, updates: int) -> dict[str, float]:
     patches.before_importing_paddle()
     import paddle
 
+    from ppocr.training.build import build_components
     from ppocr.training.config import validation
     from ppocr.training.resolve import resolve
     from ppocr.training.runtime.ranks import Ranks
@@ -54,7 +55,8 @@ def measure(name: str, row: str, updates: int) -> dict[str, float]:
         config["Global"].update(settings)
         validation.check(config)
         config, options = resolve(config, (), None)
-        trainer = Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
+        components = build_components(config, options, Ranks(), closing)
+        trainer = Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
         group = list(trainer.train_data.batches(1, range(options.grad_accum_steps)))
         gradients = sum(
             4 * int(parameter.size) for parameter in trainer.model.parameters() if not parameter.stop_gradient

@@ -10,8 +10,8 @@ from rapidfuzz.distance import Levenshtein
 from ppocr.training.causes import counted
 from ppocr.training.data.labels.image_paths import locate_all
 from ppocr.training.data.loading import images
-from ppocr.training.data.loading.batching import Source
 from ppocr.training.data.loading.label_reader import LabelReader
+from ppocr.training.data.loading.sources import Source
 from ppocr.training.reporting import html
 from ppocr.training.reporting.html import Content, tag
 

@@ -6,10 +6,11 @@ import contextlib
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import paddle
 
+from .checkpoint.stored import Checkpoint
 from .compat import deployed_shape, host, norms, paddlex
 from .compat.families import family_of, members, model_type
 from .config import Config
@@ -26,13 +27,48 @@ from .pretrained.weights import load_pretrained
 from .reporting.profiling import Profiler
 from .runtime import device, logs
 from .runtime.ranks import Ranks
+from .runtime.seeding import seed_everything
 from .step.precision import Precision
-from .step.schedule import Schedulers
+from .step.schedule import Schedule, Schedulers
 from .step.time_steps import time_step_meter
 
 logger = logging.getLogger("ppocr")
 
 FROM_SCRATCH_RATE = 5e-4  # the lowest that a PP-OCR recipe has
+
+
+class Components(NamedTuple):
+    """What a `Trainer` is made from."""
+
+    model: Any
+    loss: Any
+    optimizer: Any
+    schedulers: Schedulers
+    post_process: Any
+    metric: Any
+    train_data: BatchSource
+    eval_data: BatchSource | None
+
+
+def build_components(
+    config: Config,
+    options: Options,
+    ranks: Ranks,
+    closing: contextlib.ExitStack,
+    checkpoint: Checkpoint | None = None,
+    report_dir: Path | None = None,
+) -> Components:
+    """The data's reports go to `report_dir`, and `closing` ends the loaders."""
+    seed_everything(options.seed)
+    model, post_process = build_network(config)
+    loss, metric = host.build_loss(config), host.build_metric(config)
+    train_data, eval_data = open_data(config, model, Precision(options), report_dir, closing)
+    if checkpoint is None:
+        load_starting_weights(model, config, options, train_data)
+    model = prepare_for_training(model, config, options, ranks)
+    updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
+    optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
+    return Components(model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data)
 
 
 def require_supported(config: Config, options: Options, ranks: Ranks) -> None:

@@ -172,21 +172,10 @@ def train(
             if not len(train_loader):
                 raise Refusal("The training loader has no batch: there are fewer samples than batch_size_per_card.")
             freeze(model, options)
-            trainer = Trainer(
-                config,
-                options,
-                ranks,
-                status,
-                stop,
-                model=model,
-                loss=loss,
-                optimizer=optimizer,
-                schedulers=Schedulers(learning_rate, weight_decay, len(train_loader)),
-                post_process=post_process,
-                metric=metric,
-                train_data=LoaderSource(train_loader, ranks, config),
-                eval_data=LoaderSource(valid_loader) if valid_loader else None,
-            )
+            schedulers = Schedulers(learning_rate, weight_decay, len(train_loader))
+            sources = LoaderSource(train_loader, ranks, config), LoaderSource(valid_loader) if valid_loader else None
+            components = build.Components(model, loss, optimizer, schedulers, post_process, metric, *sources)
+            trainer = Trainer(config, options, ranks, status, stop, components)
             trainer.resume(checkpoint, epochs_done)
             progress = trainer.progress
             ranks.decide(lambda: starting.prepare_folder(config, options, options, checkpoint, progress, status))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
@@ -16,10 +17,10 @@ from .causes import Cause
 from .checkpoint import best, resuming, starting
 from .checkpoint.saving import Saver
 from .checkpoint.stored import Checkpoint
-from .compat import host, patches
+from .compat import patches
 from .compat.families import family_of
 from .config import Config
-from .data.loading.batches import Batch, BatchSource
+from .data.loading.batches import Batch
 from .diagnosis.explaining import explaining
 from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
 from .evaluator import Evaluator, Limits
@@ -32,13 +33,11 @@ from .reporting.step_log import StepLog
 from .reporting.trackers import Trackers
 from .resolve import resolve
 from .runtime.ranks import Ranks
-from .runtime.seeding import seed_everything
 from .runtime.signals import StopRequest, name_of
 from .runtime.status import Phase, Status
 from .state import BEST, LATEST, Progress
 from .step import health
-from .step.precision import Precision
-from .step.schedule import Schedule, Schedulers
+from .step.schedule import Schedule
 from .step.training_metric import TrainingMetric
 from .step.update import Update, Updater
 from .trial import Trial
@@ -58,7 +57,8 @@ def train(draft: Config, overridden: Collection[str], status: Status, stop: Stop
         config, options = resolve(draft, overridden, checkpoint)
         report_dir = Path(options.save_model_dir) if ranks.is_first else None
         with explaining(config):
-            trainer = Trainer.from_config(config, options, ranks, status, stop, checkpoint, report_dir, closing)
+            components = build.build_components(config, options, ranks, closing, checkpoint, report_dir)
+            trainer = Trainer(config, options, ranks, status, stop, components)
             trainer.resume(checkpoint)
             trainer.try_a_batch()
         ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
@@ -67,23 +67,10 @@ def train(draft: Config, overridden: Collection[str], status: Status, stop: Stop
 
 class Trainer:
     def __init__(
-        self,
-        config: Config,
-        options: Options,
-        ranks: Ranks,
-        status: Status,
-        stop: StopRequest,
-        *,
-        model: Any,
-        loss: Any,
-        optimizer: Any,
-        schedulers: Schedulers,
-        post_process: Any,
-        metric: Any,
-        train_data: BatchSource,
-        eval_data: BatchSource | None,
+        self, config: Config, options: Options, ranks: Ranks, status: Status, stop: StopRequest, built: build.Components
     ) -> None:
         """Takes components that are already built, since upstream's slim scripts bring their own."""
+        model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data = built
         self.config, self.options, self.ranks, self._status, self._stop = config, options, ranks, status, stop
         self.model, self.train_data, self.eval_data = model, train_data, eval_data
         self.main_indicator: str = metric.main_indicator
@@ -95,69 +82,25 @@ class Trainer:
         if eval_data:
             limits = Limits(options.micro_batch_size)
             self.evaluator = Evaluator(model, eval_data, family, post_process, metric, autocast, ranks, limits)
-        self._trial = Trial(config, model, loss, post_process, autocast)
+        self._trial = functools.partial(Trial, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family, post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
-        self._best = best.BestOnDisk(
-            self._saver.folder,
-            model,
-            ranks,
-            eval_data.fingerprint if eval_data else "",
-            self.main_indicator,
-            self._evaluate,
-        )
+        fingerprint = eval_data.fingerprint if eval_data else ""
+        self._best = best.BestOnDisk(self._saver.folder, model, ranks, fingerprint, self.main_indicator, self._evaluate)
         self._step_log = StepLog(options)
         self._trackers = Trackers()
         self._profiler = Profiler(config["profiler_options"]) if config.get("profiler_options") else None
         self._resumed_from: Checkpoint | None = None
         self._last_batch_error = self._last_evaluation_error = ""
 
-    @classmethod
-    def from_config(
-        cls,
-        config: Config,
-        options: Options,
-        ranks: Ranks,
-        status: Status,
-        stop: StopRequest,
-        checkpoint: Checkpoint | None,
-        report_dir: Path | None,
-        closing: contextlib.ExitStack,
-    ) -> Trainer:
-        """The data's reports go to `report_dir`, and `closing` ends the loaders."""
-        seed_everything(options.seed)
-        model, post_process = build.build_network(config)
-        loss, metric = host.build_loss(config), host.build_metric(config)
-        train_data, eval_data = build.open_data(config, model, Precision(options), report_dir, closing)
-        if checkpoint is None:
-            build.load_starting_weights(model, config, options, train_data)
-        model = build.prepare_for_training(model, config, options, ranks)
-        updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
-        optimizer, schedulers = build.build_optimizer(model, config, options, updates_per_epoch)
-        return cls(
-            config,
-            options,
-            ranks,
-            status,
-            stop,
-            model=model,
-            loss=loss,
-            optimizer=optimizer,
-            schedulers=schedulers,
-            post_process=post_process,
-            metric=metric,
-            train_data=train_data,
-            eval_data=eval_data,
-        )
-
     def try_a_batch(self) -> None:
         """Refuses now a config that would fail in its first step or, an hour later, in its first evaluation."""
         if not self.options.trial_batch:
             return
         if not (self.options.use_sync_bn and self.ranks.count > 1):  # a rank that failed would leave the others waiting
-            self._trial.try_training(self.train_data)
+            self._trial(self.train_data).run()
         if self.eval_data:
-            self._trial.try_evaluation(self.eval_data)
+            self._trial(self.eval_data).run()
 
     def train(self, log_writer: Any = None) -> None:
         """`log_writer` is a script's own, of upstream's kind."""

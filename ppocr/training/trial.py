@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from dataclasses import dataclass
 from typing import Any, Callable, ContextManager, Iterator
 
 import numpy as np
@@ -13,10 +12,9 @@ import paddle
 
 from .compat import host, norms, patches
 from .compat.families import family_of
-from .config import Config
 from .config.advice import as_overrides
 from .data.loading.batches import BatchSource
-from .data.loading.batching import Source
+from .data.loading.sources import Source
 from .diagnosis.sections import class_counts
 from .errors import ComponentFailed, Explained, TrainingFailed, describe
 from .runtime import device
@@ -34,43 +32,26 @@ STAGES = {"Train": "The first training step", "Eval": "The first evaluation"}
 OVERRIDE = as_overrides({"Global.trial_batch": False})
 
 
-@dataclass
 class Trial:
-    config: Config
-    model: Any
-    loss: Any
-    post_process: Any
-    autocast: Callable[[], ContextManager[Any]]
+    """Of one section, `Train` or `Eval`."""
 
-    def try_training(self, data: BatchSource) -> None:
+    def __init__(
+        self, model: Any, loss: Any, post_process: Any, autocast: Callable[[], ContextManager[Any]], data: BatchSource
+    ) -> None:
         assert isinstance(data, Source)
-        self._require_an_output_for_each_class(data)
-        self._try_batches("Train", data, self._take_loss)
+        self.model, self.loss, self.post_process, self.autocast, self.data = model, loss, post_process, autocast, data
+        self.config, self.mode = data.dataset.section.config, data.dataset.section.mode
 
-    def try_evaluation(self, data: BatchSource) -> None:
-        assert isinstance(data, Source)
-        self._try_batches("Eval", data, self._score)
-
-    def _require_an_output_for_each_class(self, data: Source) -> None:
-        """Whether a batch fails on these is a matter of chance, so they are not left to the trial."""
-        counts = class_counts(self.config)
-        if counts is None:
-            return
-        labels, outputs = counts
-        if outputs > len(labels) and self.config.get("Eval"):
-            raise ComponentFailed("An evaluation would fail whenever the model picks a class that has no name.")
-        for label in map(str, labels[outputs:]):
-            if data.audit.classes[label]:
-                raise ComponentFailed(f"Training would fail on the first sample of the class {label!r}.")
-
-    def _try_batches(self, mode: str, data: Source, run: Callable[[Fields], None]) -> None:
+    def run(self) -> None:
+        if self.mode == "Train":
+            self._require_an_output_for_each_class()
         failure = None
-        for index in range(min(len(data.batch_sizes(1)), BATCHES_TRIED)):
+        for index in range(min(len(self.data.batch_sizes(1)), BATCHES_TRIED)):
             try:
-                with self._leaving_no_trace(mode):
-                    fields = _load(mode, data, index)
+                with self._leaving_no_trace():
+                    fields = self._load(index)
                     if fields:
-                        return run(fields)
+                        return self._take_loss(fields) if self.mode == "Train" else self._score(fields)
             except ComponentFailed as error:
                 failure = failure or error
             except Exception as error:
@@ -82,18 +63,39 @@ class Trial:
                 raise failure
         device.release_memory()
 
+    def _require_an_output_for_each_class(self) -> None:
+        """Whether a batch fails on these is a matter of chance, so they are not left to the trial."""
+        counts = class_counts(self.config)
+        if counts is None:
+            return
+        labels, outputs = counts
+        if outputs > len(labels) and self.config.get("Eval"):
+            raise ComponentFailed("An evaluation would fail whenever the model picks a class that has no name.")
+        for label in map(str, labels[outputs:]):
+            if self.data.audit.classes[label]:
+                raise ComponentFailed(f"Training would fail on the first sample of the class {label!r}.")
+
+    def _load(self, index: int) -> Fields:
+        try:
+            fields = self.data.peek(index, LOADED_SAMPLES[self.mode])
+        except TrainingFailed as failure:
+            raise ComponentFailed(str(failure), self.mode) from failure
+        if isinstance(fields, dict):
+            raise ComponentFailed(f"{STAGES[self.mode]} fails, since the model takes a list of fields.", self.mode)
+        return take(fields, slice(0, min(RUN_SAMPLES, len(fields[0])))) if fields and can_split(fields) else fields
+
     def _take_loss(self, fields: Fields) -> None:
-        preds = self._predict("Train", fields)
-        with self._failing_in("Loss", "Train", preds):
+        preds = self._predict(fields)
+        with self._failing_in("Loss", preds):
             self.loss(preds, to_tensors(fields))["loss"].sum()
 
     def _score(self, fields: Fields) -> None:
-        family, preds, metric = family_of(self.config), self._predict("Eval", fields), host.build_metric(self.config)
+        family, preds, metric = family_of(self.config), self._predict(fields), host.build_metric(self.config)
         labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in fields]
         feed = results = None
-        with self._failing_in("PostProcess", "Eval", preds):
+        with self._failing_in("PostProcess", preds):
             feed = family.feed(self.post_process, preds, labels)
-        with self._failing_in("Metric", "Eval", preds):
+        with self._failing_in("Metric", preds):
             family.score(metric, feed or (), is_first=True)
             results = [*metric.get_metric(), "fps"]
         if results and metric.main_indicator not in results:
@@ -103,32 +105,32 @@ class Trial:
                 f"as in {as_overrides({'Metric.main_indicator': _usual(results)})}"
             )
 
-    def _predict(self, mode: str, fields: Fields) -> Any:
+    def _predict(self, fields: Fields) -> Any:
         try:
             return self._call_model(fields)
         except Exception as error:
             _pass_on_unless_the_configs(error)
-            shape, attempt = np.shape(fields[0])[1:], functools.partial(self._try_size, mode, fields)
-            message = f"{STAGES[mode]} fails with {describe(error)}"
-            raise ComponentFailed(message, mode, shape, attempt) from error
+            shape, attempt = np.shape(fields[0])[1:], functools.partial(self._try_size, fields)
+            message = f"{STAGES[self.mode]} fails with {describe(error)}"
+            raise ComponentFailed(message, self.mode, shape, attempt) from error
 
     def _call_model(self, fields: Fields) -> Any:
         with self.autocast():
             return to_float32(family_of(self.config).call(self.model, to_tensors(fields)))
 
-    def _try_size(self, mode: str, fields: Fields, shape: tuple[int, ...]) -> None:
-        with self._leaving_no_trace(mode):
+    def _try_size(self, fields: Fields, shape: tuple[int, ...]) -> None:
+        with self._leaving_no_trace():
             self._call_model([np.zeros((sample_count(fields), *shape), fields[0].dtype), *fields[1:]])
 
     @contextlib.contextmanager
-    def _failing_in(self, key: str, mode: str, preds: Any) -> Iterator[None]:
+    def _failing_in(self, key: str, preds: Any) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             _pass_on_unless_the_configs(error)
             if not all(np.isfinite(tensor.numpy()).all() for tensor in tensors_in(preds)):
                 return  # an untrained model's outputs can overflow, which says nothing about the config
-            head = (self.config["Architecture"].get("Head") or {}).get("name") or "each model's"
+            mode, head = self.mode, (self.config["Architecture"].get("Head") or {}).get("name") or "each model's"
             raise ComponentFailed(
                 f"{STAGES[mode]} fails in {key} ({self.config[key].get('name')}), which is given the output of "
                 f"Architecture.Head ({head}) and the fields of {mode}.dataset.transforms.KeepKeys, with "
@@ -137,32 +139,15 @@ class Trial:
             ) from error
 
     @contextlib.contextmanager
-    def _leaving_no_trace(self, mode: str) -> Iterator[None]:
+    def _leaving_no_trace(self) -> Iterator[None]:
         model, was_training = self.model, self.model.training
-        with contextlib.ExitStack() as stack:
-            is_static = bool(self.config["Global"].get("to_static"))
-            for context in (
-                RandomState().again(),
-                dynamic_graph(is_static),
-                patches.while_training(),
-                paddle.no_grad(),
-            ):
-                stack.enter_context(context)
+        graph = dynamic_graph(bool(self.config["Global"].get("to_static")))
+        with RandomState().again(), graph, patches.while_training(), paddle.no_grad(), contextlib.ExitStack() as stack:
             stack.callback(norms.Snapshot(norms.statistics_of(norms.norms_in(model))).restore)
             stack.callback(model.train if was_training else model.eval)
             stack.callback(patches.drop_kept_terms, self.loss)
-            model.train() if mode == "Train" else model.eval()
+            model.train() if self.mode == "Train" else model.eval()
             yield
-
-
-def _load(mode: str, data: Source, index: int) -> Fields:
-    try:
-        fields = data.peek(index, LOADED_SAMPLES[mode])
-    except TrainingFailed as failure:
-        raise ComponentFailed(str(failure), mode) from failure
-    if isinstance(fields, dict):
-        raise ComponentFailed(f"{STAGES[mode]} fails, since the model takes a list of fields.", mode)
-    return take(fields, slice(0, min(RUN_SAMPLES, sample_count(fields)))) if fields and can_split(fields) else fields
 
 
 def _pass_on_unless_the_configs(error: Exception) -> None:

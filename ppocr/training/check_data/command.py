@@ -15,7 +15,7 @@ from ..config import ArgsParser
 from ..config.validation import read_command_line
 from ..errors import Refusal, describe, exit_code_of, message_for
 from ..options import Options
-from .folders import require_writable
+from ..runtime.files import require_writable
 from .log_capture import collected_warnings
 from .report import Report
 

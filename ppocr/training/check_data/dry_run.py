@@ -15,23 +15,23 @@ from .. import build
 from ..checkpoint.resuming import choose_checkpoint
 from ..checkpoint.stored import Checkpoint
 from ..config import Config
-from ..data.loading.batching import Source
 from ..data.loading.ctc_lengths import TimeSteps
 from ..data.loading.data_warnings import warn_about_data
 from ..data.loading.datasets import NothingLoads, dataset_for
+from ..data.loading.sources import Source
 from ..data.section import Section, sections_of
 from ..diagnosis.explaining import explaining
 from ..errors import message_for
 from ..options import Options
 from ..resolve import resolve
 from ..runtime.device_check import require_working_device
+from ..runtime.files import require_writable
 from ..runtime.ranks import Ranks
 from ..runtime.signals import StopRequest
 from ..runtime.status import Status
 from ..step.precision import Precision
 from ..step.time_steps import time_step_meter
 from ..trainer import Trainer
-from .folders import require_writable
 from .log_capture import logging_from
 from .survey import Survey
 
@@ -54,7 +54,8 @@ class DryRun:
         checkpoint = self.checkpoint = choose_checkpoint(self.draft, given, status.launch)
         self.config, options = resolve(self.draft, self.overridden, checkpoint)
         with explaining(self.config):
-            self.trainer = Trainer.from_config(self.config, options, ranks, status, stop, checkpoint, None, closing)
+            components = build.build_components(self.config, options, ranks, closing, checkpoint)
+            self.trainer = Trainer(self.config, options, ranks, status, stop, components)
             self.trainer.resume(checkpoint)
             self.trainer.try_a_batch()
         with logging_from(logging.WARNING):

@@ -17,7 +17,7 @@ from ..compat import patches
 from ..data.loading.batches import Batch
 from ..errors import TrainingFailed
 from ..evaluator import EvaluationFailed
-from ..runtime import device
+from ..runtime import device, files
 from ..runtime.tensors import can_split, sample_count, take
 from ..trainer import Trainer
 
@@ -121,7 +121,7 @@ def _few_of(batch: Batch) -> Batch:
 
 def _require_room(trainer: Trainer) -> None:
     folder = Path(trainer.options.save_model_dir).absolute()
-    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    free = shutil.disk_usage(files.nearest_existing(folder)).free
     needed = WEIGHTS_ON_DISK * 4 * sum(int(tensor.size) for tensor in trainer.model.parameters())
     if free < needed:
         raise TrainingFailed(

@@ -118,7 +118,7 @@ def size_that_works(section: Section, shape: Shape, attempt: Callable[[Shape], A
         steps = [step for step in (DETECTION_STEP, 128) if candidate[1:] == tuple(_up(n, step) for n in shape[1:])]
         finding += f", where each side is a multiple of {steps[0]}." if steps and _is_detector(config) else "."
         if size is None:
-            return f"{finding} The size comes from {_origin_key(section)}."
+            return f"{finding} The size comes from {origin_of(section, shape)}."
         value = [candidate["chw".index(axis)] for axis in size.axes]
         return f"{finding} The size comes from {size.key}. Use {_changed(config, size, value)}"
     return None
@@ -126,10 +126,8 @@ def size_that_works(section: Section, shape: Shape, attempt: Callable[[Shape], A
 
 def origin_of(section: Section, shape: Shape) -> str:
     size = _origin(section, shape)
-    return size.key if size else _origin_key(section)
-
-
-def _origin_key(section: Section) -> str:
+    if size:
+        return size.key
     return "Train.sampler.scales" if section.sampler else section.key("transforms")
 
 

@@ -38,9 +38,9 @@ class History(Tracker):
         kept = [json.dumps(record) + "\n" for record in records_in(folder) if 0 < first_step >= record["step"]]
         files.write_text(self._path, "".join(kept))
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
         numbers = {name: None if _is_non_finite(value) else value for name, value in metrics.items()}
-        record = {"step": step, "phase": (prefix or "").lower(), **numbers}
+        record = {"step": step, "phase": prefix.lower(), **numbers}
         # The save that follows reports a full disk, and the history goes on when there is room.
         with contextlib.suppress(OSError):
             with open(self._path, "a", encoding="utf-8") as file:

@@ -27,7 +27,6 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 0 auto; 
 body { overflow-wrap: anywhere; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid var(--line); }
 h3 { margin: 1.8rem 0 .5rem; }
-nav a { margin-right: 1rem; }
 table { border-collapse: collapse; margin: .6rem 0; }
 th, td { padding: .25rem .7rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 th, td.number { overflow-wrap: normal; }

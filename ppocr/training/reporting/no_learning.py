@@ -8,7 +8,7 @@ from pathlib import Path
 from ..config import Config
 from ..config.advice import as_overrides
 from ..data.loading.batches import BatchSource
-from ..data.loading.batching import Source
+from ..data.loading.sources import Source
 from ..options import Options
 from ..runtime import logs
 from ..state import Progress
@@ -48,10 +48,8 @@ def _likeliest_cause(config: Config, options: Options, progress: Progress, indic
     start = f"went from {losses[0]:.3g} to" if len(losses) > 1 else "ended at"
     trend = f"the loss {start} {losses[-1]:.3g}" if losses else "no loss was logged"
     schedule = config["Optimizer"].get("lr") or {}
-    rate, updates = (
-        USUAL_RATE if schedule.get("learning_rate") is None else schedule["learning_rate"],
-        progress.applied_updates,
-    )
+    rate = USUAL_RATE if schedule.get("learning_rate") is None else schedule["learning_rate"]
+    updates = progress.applied_updates
     usual_rate = as_overrides({"Optimizer.lr.learning_rate": USUAL_RATE})
     in_training = (logged[-1].get(indicator) if logged else None) or 0
 

@@ -80,9 +80,11 @@ def log_outcome(
 ) -> None:
     if progress.best:
         logger.info("best metric, %s", fields(progress.best))
-    _compare_with_pretrained(main_indicator, progress)
-    if is_fine_tuning and eval_data:
-        _weigh_the_gain(main_indicator, progress, sum(eval_data.batch_sizes(1)))
+    before, after = progress.pretrained_score, progress.best.get(main_indicator)
+    if before is not None and after is not None:
+        _compare_with_pretrained(main_indicator, before, after)
+        if is_fine_tuning and eval_data and 0 <= before <= after <= 1:
+            _weigh_the_gain(main_indicator, before, after, sum(eval_data.batch_sizes(1)))
     for title, prefix in (("Best model", best), ("Latest checkpoint", latest)):
         if prefix:
             logger.info("%s: %s.pdparams", title, prefix)
@@ -96,10 +98,7 @@ def log_outcome(
         logger.info("Nothing was skipped.")
 
 
-def _compare_with_pretrained(name: str, progress: Progress) -> None:
-    before, after = progress.pretrained_score, progress.best.get(name)
-    if before is None or after is None:
-        return
+def _compare_with_pretrained(name: str, before: float, after: float) -> None:
     if after < before:
         logger.warning(
             "Training made the model worse: the pretrained weights scored %s %.4f, and the best since then %.4f. "
@@ -112,10 +111,7 @@ def _compare_with_pretrained(name: str, progress: Progress) -> None:
         logger.info("%s went from %.4f with the pretrained weights to %.4f.", name, before, after)
 
 
-def _weigh_the_gain(name: str, progress: Progress, samples: int) -> None:
-    before, after = progress.pretrained_score, progress.best.get(name)
-    if before is None or after is None or not 0 <= before <= after <= 1:
-        return
+def _weigh_the_gain(name: str, before: float, after: float, samples: int) -> None:
     if after == before:
         logger.warning(
             "Fine-tuning did not raise %s, so the best model is no better than the pretrained one, and no worse. "

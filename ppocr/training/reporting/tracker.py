@@ -9,7 +9,7 @@ from typing import Any, Mapping
 class Tracker:
     name = "The log writer"
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
         raise NotImplementedError
 
     def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:

@@ -25,10 +25,10 @@ class VisualDL(Tracker):
 
         self._writer = LogWriter(logdir=str(folder / "vdl"))
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
         for name, value in metrics.items():
             if not isinstance(value, str):
-                self._writer.add_scalar(f"{prefix or ''}/{name}", value, step)
+                self._writer.add_scalar(f"{prefix}/{name}", value, step)
 
     def finish(self, exit_code: int) -> None:
         self._writer.close()
@@ -40,7 +40,7 @@ class CallersWriter(Tracker):
     def __init__(self, writer: Any) -> None:
         self._writer = writer
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
         self._writer.log_metrics(metrics=dict(metrics), prefix=prefix, step=step)
 
     def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
@@ -77,7 +77,7 @@ class Trackers:
         except Exception as error:
             logger.warning("%s could not start, so training goes on without it. %s", name, describe(error))
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
         self._tell(lambda tracker: tracker.log_metrics(metrics, prefix, step))
 
     def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:

@@ -55,8 +55,8 @@ class WandbRun(Tracker):
         self._newest_best: tuple[Path, dict[str, Any]] | None = None
         self._upload: _Background | None = None
 
-    def log_metrics(self, metrics: Mapping[str, Any], prefix: str | None = None, step: int | None = None) -> None:
-        self._run.log({f"{(prefix or '').lower()}/{name}": value for name, value in metrics.items()}, step=step)
+    def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
+        self._run.log({f"{prefix.lower()}/{name}": value for name, value in metrics.items()}, step=step)
         self._upload_if_idle()
 
     def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:

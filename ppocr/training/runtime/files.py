@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import BinaryIO, Callable, Iterator, Sequence
 
+from ..errors import Refusal
+
 PARTIAL_SUFFIX = ".partial"
 RENAME_ATTEMPTS = 8
 
@@ -56,6 +58,18 @@ def sha256_of(path: Path) -> str:
             while chunk := file.read(1 << 20):
                 digest.update(chunk)
     return digest.hexdigest()
+
+
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+
+
+def require_writable(folder: Path, setting: str) -> None:
+    """Asks whether the folder could be written to, without making it."""
+    nearest = nearest_existing(folder)
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        reason = "is read-only" if nearest.is_dir() else "is not a folder"
+        raise Refusal(f"{setting}: cannot write to {folder} ({nearest} {reason}). Choose another.")
 
 
 def explain(error: OSError, folder: Path) -> str:

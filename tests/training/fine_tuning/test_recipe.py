@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 import pytest
 
-from ppocr.training.build import build_network
+from ppocr.training.build import build_components, build_network
 from ppocr.training.config import ArgsParser, load_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Refusal
@@ -130,7 +130,8 @@ def fine_tuning(folder, recipe, *overrides):
     start = f"Global.pretrained_model={folder}/start", "Global.fine_tune=true", "Train.loader.batch_size_per_card=2"
     config, options = resolve(*draft(recipe, *start, *overrides), None)
     with contextlib.ExitStack() as closing:
-        yield Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
+        components = build_components(config, options, Ranks(), closing)
+        yield Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
 
 
 @pytest.mark.parametrize(
@@ -178,4 +179,5 @@ def test_what_cannot_be_fine_tuned_is_refused(tmp_path, recipe, overrides, phras
     start = f"Global.pretrained_model={tmp_path}/backbone", "Global.fine_tune=true"
     with pytest.raises(Refusal, match=phrase), contextlib.ExitStack() as closing:
         config, options = resolve(*draft(recipe, *start, *overrides), None)
-        Trainer.from_config(config, options, Ranks(), Status(), StopRequest(False), None, None, closing)
+        components = build_components(config, options, Ranks(), closing)
+        Trainer(config, options, Ranks(), Status(), StopRequest(False), components)

@@ -52,9 +52,7 @@ class Auditor:
         self._check_label = self._label_check()
         self.audit.has_boxes = self._check_label == self._check_boxes
         self._reads_crops = bool(section.text_encoder) or "ClsLabelEncode" in transforms
-        self._file, self._line = "", 0
         self._unknown_classes: set[str] = set()
-        self._alterations: list[tuple[Cause, str]] = []
 
     def read(self) -> SampleTable:
         paths = self._section.label_files
@@ -67,10 +65,10 @@ class Auditor:
         if not paths:
             raise Refusal(f"{self._section.key('label_file_list')} names no file. List your label files there.")
         table, finder = TableBuilder(), ImageFinder(self._section.data_dir)
-        for path, self._file in zip(paths, short_names(paths)):
+        for path, file in zip(paths, short_names(paths)):
             label_file = open_labels(path, self._section, finder, self._text.characters if self._text else None)
-            self._read_file(label_file, finder, table)
-            table.end_file(self._file)
+            self._read_file(label_file, file, finder, table)
+            table.end_file(file)
             self.label_files.append(label_file)
         finder.forget_listings()
         if self._text:
@@ -100,11 +98,14 @@ class Auditor:
             return self._check_class
         return lambda label, note: label
 
-    def _read_file(self, label_file: LabelFile | Database, finder: ImageFinder, table: TableBuilder) -> None:
+    def _read_file(self, label_file: LabelFile | Database, file: str, finder: ImageFinder, table: TableBuilder) -> None:
         peculiarities = dict.fromkeys(label_file.peculiarities)
-        check_label, note, alterations = self._check_label, self._note, self._alterations
+        notes: list[tuple[Cause, str]] = []  # of one line, which count only if it is usable
+
+        def note(cause: Cause, detail: str) -> None:
+            notes.append((cause, detail))
+
         for line, name, label in self._doubtful_rows(label_file, finder, table):
-            self._line = line
             try:
                 if label is None:
                     raise Unusable(Cause.NO_LABEL, repr(name))
@@ -114,21 +115,21 @@ class Auditor:
                     note(Cause.EXTRA_COLUMN, label_file.extra_columns[line])
                 if not (name.isascii() and label.isascii()):
                     _check_decoded(name + label)
-                found = finder.find(name) or self._find_listed(name, finder)
+                found = finder.find(name) or _find_listed(name, finder, note)
                 if found is not name and not found.startswith("["):
                     peculiarities["backslashes in paths" if "\\" in name else "paths spelt otherwise on disk"] = None
-                table.add(self._line, found, check_label(label, note))
+                table.add(line, found, self._check_label(label, note))
             except Unusable as problem:
-                self.audit.unusable.add(problem.cause, self._source, problem.detail)
-                alterations.clear()
+                self.audit.unusable.add(problem.cause, f"{file}:{line}", problem.detail)
+                notes.clear()
             except TooManyPoints as error:
                 raise Refusal(
-                    f"{label_file.path}:{self._line} has a polygon of {error} points, and the limit is "
+                    f"{label_file.path}:{line} has a polygon of {error} points, and the limit is "
                     f"{MAX_POLYGON_POINTS:,}. Simplify its outline."
                 ) from error
-            while alterations:
-                cause, detail = alterations.pop(0)
-                (self.audit.doubtful if cause in DOUBTFUL else self.audit.altered).add(cause, self._source, detail)
+            while notes:
+                cause, detail = notes.pop(0)
+                (self.audit.doubtful if cause in DOUBTFUL else self.audit.altered).add(cause, f"{file}:{line}", detail)
         if peculiarities:
             self.audit.formats[label_file.path] = list(peculiarities)
 
@@ -147,23 +148,6 @@ class Auditor:
             else:
                 yield from stretch
             label_file.extra_columns.clear()
-
-    @property
-    def _source(self) -> str:
-        return f"{self._file}:{self._line}"
-
-    def _note(self, cause: Cause, detail: str) -> None:
-        self._alterations.append((cause, detail))
-
-    def _find_listed(self, name: str, finder: ImageFinder) -> str:
-        """A line may list several images for one label, of which each epoch draws one."""
-        listed = listed_names(name)
-        found = [spelling for spelling in map(finder.find, listed or []) if spelling]
-        if not listed or not found:
-            raise Unusable(Cause.MISSING_IMAGE, listed[0] if listed else name)
-        if len(found) < len(listed):
-            self._note(Cause.MISSING_ALTERNATIVE, name)
-        return json.dumps(found)
 
     def _check_boxes(self, label: str, note: Note) -> str:
         try:
@@ -278,6 +262,17 @@ def encoding_remedy(section: Section, unknown_characters: Iterable[str]) -> str:
         f" If a file was read in the wrong encoding, name the right one in {section.key('encoding')} for the labels, "
         "or in Global.character_dict_encoding for the dictionary."
     )
+
+
+def _find_listed(name: str, finder: ImageFinder, note: Note) -> str:
+    """A line may list several images for one label, of which each epoch draws one."""
+    listed = listed_names(name)
+    found = [spelling for spelling in map(finder.find, listed or []) if spelling]
+    if not listed or not found:
+        raise Unusable(Cause.MISSING_IMAGE, listed[0] if listed else name)
+    if len(found) < len(listed):
+        note(Cause.MISSING_ALTERNATIVE, name)
+    return json.dumps(found)
 
 
 def _check_decoded(line: str) -> None:
