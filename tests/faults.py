@@ -83,12 +83,8 @@ def at_parameter_update(number, action):
 
 def use_stock_kernels():
     """As on a GPU, this project's layers and losses call Paddle's own kernels, not their faster CPU forms."""
-    if not importlib.util.find_spec("ppocr.modeling.cpu"):
-        return  # a PaddleOCR checkout has no others
-    from ppocr.modeling.cpu import bridge, functional, layers
-
-    for module in (bridge, functional, layers):
-        module.is_plain = lambda tensor: False
+    is_ours = importlib.util.find_spec("ppocr.modeling.cpu")
+    importlib.import_module(f"ppocr.{'' if is_ours else 'training.'}modeling.cpu.bridge").DTYPE = "complex64"
 
 
 def pretend_gpu(megabytes=4096, capability=(7, 5), cuda_version="11.8", under_wsl=False):

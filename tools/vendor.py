@@ -34,6 +34,14 @@ PROJECT = Path(__file__).resolve().parents[1]
 DISTRIBUTION = "ppocr-trainer"
 SCRIPTS = tuple(STOCK_DIGESTS)
 PACKAGE = "ppocr/training"
+# The parts of ppocr/ that speed up any model. They go inside the package, to keep out of the checkout's folders.
+FAST_PATHS = (
+    "modeling/__init__.py",
+    "modeling/blocks/__init__.py",
+    "modeling/blocks/folding.py",
+    "modeling/cpu",
+    "modeling/hosted",
+)
 
 # Paths are relative to the checkout, with forward slashes.
 BACKUP = ".ppocr-trainer"
@@ -201,13 +209,22 @@ def require_checkout(root: Path, manifest: Manifest | None) -> None:
         )
 
 
+def files_in(name: str) -> list[str]:
+    """The project's file of that name, or those in that folder."""
+    paths = [PROJECT / name, *sorted((PROJECT / name).rglob("*"))]
+    names = [path.relative_to(PROJECT) for path in paths if path.is_file()]
+    return [name.as_posix() for name in names if not any(p == "__pycache__" or p[0] == "." for p in name.parts)]
+
+
 def trainer_files() -> dict[str, bytes]:
-    missing = [name for name in (*SCRIPTS, f"{PACKAGE}/__init__.py") if not (PROJECT / name).is_file()]
+    shared = [f"ppocr/{name}" for name in FAST_PATHS]
+    missing = [name for name in (*SCRIPTS, f"{PACKAGE}/__init__.py", *shared) if not files_in(name)]
     if missing:
         raise Refusal(f"{PROJECT} has no {', '.join(missing)}. Run this script from a whole clone of the project.")
-    names = [path.relative_to(PROJECT) for path in sorted((PROJECT / PACKAGE).rglob("*")) if path.is_file()]
-    package = [name.as_posix() for name in names if not any(p == "__pycache__" or p[0] == "." for p in name.parts)]
-    return {name: (PROJECT / name).read_bytes() for name in (*package, *SCRIPTS)}
+    sources = {name: name for name in files_in(PACKAGE)}
+    sources.update({name.replace("ppocr", PACKAGE, 1): name for part in shared for name in files_in(part)})
+    sources.update({name: name for name in SCRIPTS})
+    return {name: (PROJECT / source).read_bytes() for name, source in sources.items()}
 
 
 def bytecode_of(root: Path, name: str) -> list[str]:

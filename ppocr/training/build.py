@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import paddle
 
 from .checkpoint.stored import Checkpoint
-from .compat import deployed_shape, host, norms, paddlex
+from .compat import deployed_shape, fast_paths, host, norms, paddlex
 from .compat.families import family_of, members, model_type
 from .config import Config
 from .data.loading.batches import BatchSource
@@ -66,6 +66,7 @@ def build_components(
     if checkpoint is None:
         load_starting_weights(model, config, options, train_data)
     model = prepare_for_training(model, config, options, ranks)
+    fast_paths.accelerate(model, loss, config, options)
     updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
     optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
     return Components(model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data)
@@ -95,6 +96,8 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
 
 def build_network(config: Config) -> tuple[Any, Any]:
     """The untrained model and its post-process."""
+    options = Options.read(config["Global"])
+    fast_paths.switch(options)
     post_process, architecture = host.build_post_process(config), dict(config["Architecture"])
     if "Models" in architecture:
         # A host would load these itself, unchecked.
@@ -103,7 +106,7 @@ def build_network(config: Config) -> tuple[Any, Any]:
         model = deployed_shape.build_without_guide(architecture)
     else:
         model = host.build_model({"Architecture": architecture})
-    if Options.read(config["Global"]).batch_by_width:
+    if options.batch_by_width:
         for member in members(model).values():
             deployed_shape.pool_as_deployed(member)
     return model, post_process

@@ -16,7 +16,7 @@ import numpy as np
 import paddle
 from tqdm import tqdm
 
-from .compat import norms
+from .compat import fast_paths, norms
 from .compat.families import Family
 from .data.loading.batches import Batch, BatchSource
 from .errors import Explained, RestartNeeded, Stopped, TrainingFailed, describe
@@ -104,7 +104,7 @@ class Evaluator:
         _reset(self.metric)  # an earlier use may have failed halfway
         self.model.eval()
         try:
-            with paddle.no_grad():
+            with paddle.no_grad(), fast_paths.kernel_cache().in_use():
                 tally = self._last = self._score_all(stop_signal)
         finally:
             if was_training:

@@ -17,7 +17,7 @@ from .causes import Cause
 from .checkpoint import best, resuming, starting
 from .checkpoint.saving import Saver
 from .checkpoint.stored import Checkpoint
-from .compat import patches
+from .compat import fast_paths, patches
 from .compat.families import family_of
 from .config import Config
 from .data.loading.batches import Batch
@@ -74,6 +74,7 @@ class Trainer:
         self.config, self.options, self.ranks, self._status, self._stop = config, options, ranks, status, stop
         self.model, self.train_data, self.eval_data = model, train_data, eval_data
         self.main_indicator: str = metric.main_indicator
+        fast_paths.switch(options)
         self.progress = Progress()
         self.schedule = Schedule.of(train_data, options, ranks)
         self.updater = Updater(config, options, ranks, status, model, loss, optimizer, schedulers)

@@ -1,7 +1,5 @@
 """With BatchNorm frozen, a block runs as one convolution, with the outputs and gradients of its branches."""
 
-import sys
-
 import numpy as np
 import paddle
 import pytest
@@ -9,6 +7,7 @@ from paddle import nn
 
 from ppocr.modeling.backbones.lcnet_v3 import BranchedConv, Branching
 from ppocr.modeling.backbones.lcnet_v4 import BranchedDepthwise, conv_norm
+from ppocr.modeling.cpu import bridge
 from ppocr.modeling.necks.pyramid import DilatedBlock
 
 BLOCKS = {
@@ -45,8 +44,7 @@ def test_merged_equals_branched(name, monkeypatch):
 
     merged = results()
     assert not norm_calls
-    for module in (type(block).__module__, "ppocr.modeling.blocks.conv"):
-        monkeypatch.setattr(sys.modules[module], "can_merge", lambda *_: False)
+    monkeypatch.setattr(bridge, "ENABLED", False)
     for found, expected in zip(merged, results()):
         np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
     assert norm_calls

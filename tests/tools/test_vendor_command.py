@@ -22,7 +22,16 @@ TRAINER = {
     "ppocr/training/data/reader.py": b"version = 1\n",
     "ppocr/training/report.css": b"p {}\n",
 }
-NOT_VENDORED = {"ppocr/losses/ctc.py": b"", "ppocr/training/__pycache__/old.cpython-38.pyc": b""}
+SHARED = {
+    f"ppocr/modeling/{name}.py": name.encode()
+    for name in ("__init__", "blocks/__init__", "blocks/folding", "cpu/layers", "hosted/blocks")
+}
+VENDORED = {**TRAINER, **{name.replace("ppocr", "ppocr/training"): content for name, content in SHARED.items()}}
+NOT_VENDORED = {
+    "ppocr/modeling/blocks/conv.py": b"",
+    "ppocr/losses/ctc.py": b"",
+    "ppocr/training/__pycache__/old.cpython-38.pyc": b"",
+}
 # Runs the command, with ACTION in place of its Nth rename.
 FAULT = """
 import os, runpy, signal, sys
@@ -65,7 +74,7 @@ class Setup:
         for name, content in [*STOCK.items(), ("tools/train.py", NEWER_STOCK_TRAIN)]:
             # No upstream file is committed, so the made-up ones join the list of stock versions.
             script = script.replace(f'"{name}": """', f'"{name}": """{hashlib.sha256(content).hexdigest()[:16]} ')
-        write(self.project, {**TRAINER, **NOT_VENDORED, "tools/vendor.py": script.encode()})
+        write(self.project, {**TRAINER, **SHARED, **NOT_VENDORED, "tools/vendor.py": script.encode()})
         write(self.host, HOST)
 
     def vendor(self, *arguments, code=0, path=None, fault=(), **environment):
@@ -99,7 +108,7 @@ def test_copies_the_trainer_and_nothing_else(setup):
     output = setup.vendor()
     files = contents(setup.host)
     del files[".ppocr-trainer/manifest.json"]
-    assert files == {**HOST, **TRAINER, **{f".ppocr-trainer/original/{name}": old for name, old in STOCK.items()}}
+    assert files == {**HOST, **VENDORED, **{f".ppocr-trainer/original/{name}": old for name, old in STOCK.items()}}
     assert "Note" not in output and "Warning" not in output
 
 
@@ -136,7 +145,7 @@ def test_dry_run_lists_what_the_real_run_does(setup):
         before = snapshot(setup.host)
         listed = setup.vendor("--dry-run", *arguments).splitlines()[:-1]
         assert snapshot(setup.host) == before
-        assert sorted(line.split()[1] for line in listed) == sorted(TRAINER)
+        assert sorted(line.split()[1] for line in listed) == sorted(VENDORED)
         assert setup.vendor(*arguments).splitlines()[:-1] == listed
 
 

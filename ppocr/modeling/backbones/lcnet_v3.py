@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 from paddle import ParamAttr, Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line, round_channels
-from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, identity_kernel, normalised, summed
+from ppocr.modeling.blocks.folding import conv_like, lcnet_v3_branches, lcnet_v3_kernel, scaled_lcnet_v3_kernel
 from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import require_length
 
@@ -81,28 +81,20 @@ class BranchedConv(nn.Layer):
         return self.act(y) if self.activated else y
 
     def _sum_of_branches(self, x: Tensor) -> Tensor:
-        convs = [branch for branch in (self.conv_1x1, *self.conv_kxk) if branch is not None]
-        if can_merge(x, self.identity, *[branch.bn for branch in convs]):
-            weight, bias = self._merged()
-            scale = self.lab.scale
-            return cpu.convolve_like(self.conv_kxk[0].conv, x, weight * scale, bias * scale + self.lab.bias)
-        branches = convs if self.identity is None else [self.identity, *convs]
+        convs, norms = lcnet_v3_branches(self)
+        merged = cpu.merged(self, x, scaled_lcnet_v3_kernel, convs[0], norms)
+        if merged is not None:
+            return merged
+        branches = [branch for branch in (self.identity, self.conv_1x1, *self.conv_kxk) if branch is not None]
         total = branches[0](x)
         for branch in branches[1:]:
             total = total + branch(x)
         return self.lab(total)
 
-    def _merged(self) -> Kernel:
-        model = self.conv_kxk[0].conv
-        kernels = [branch.folded() for branch in (*self.conv_kxk, self.conv_1x1) if branch is not None]
-        if self.identity is not None:
-            kernels.append(normalised(identity_kernel(model._in_channels, model._groups), self.identity))
-        return summed(kernels)
-
     def rep(self) -> None:
         if self.is_repped:
             return
-        self.reparam_conv = conv_like(self.conv_kxk[0].conv, self._merged())
+        self.reparam_conv = conv_like(self.conv_kxk[0].conv, lcnet_v3_kernel(self))
         del self.identity, self.conv_kxk, self.conv_1x1
         self.is_repped = True
 

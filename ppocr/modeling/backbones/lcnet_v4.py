@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line
-from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, identity_kernel, kernel_of, normalised, summed
+from ppocr.modeling.blocks.folding import conv_like, lcnet_v4_kernel
 from ppocr.modeling.blocks.stem import BranchedStem
 from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose, require_length
@@ -54,23 +54,17 @@ class BranchedDepthwise(nn.Layer):
         self.conv = conv_norm(channels, channels, 3, groups=channels)
         self.conv1 = conv2d(channels, channels, groups=channels)
         self.bn = batch_norm(channels)
-        self.channels = channels
         self.is_repped = False
 
     def forward(self, x: Tensor) -> Tensor:
         if self.is_repped:
             return self.reparam_conv(x)
-        if can_merge(x, self.conv.bn, self.bn):
-            return cpu.convolve_like(self.conv.conv, x, *self._merged())
-        return self.bn(self.conv(x) + self.conv1(x) + x)
-
-    def _merged(self) -> Kernel:
-        branches = [self.conv.folded(), kernel_of(self.conv1), identity_kernel(self.channels, self.channels)]
-        return normalised(summed(branches), self.bn)
+        merged = cpu.merged(self, x, lcnet_v4_kernel, self.conv.conv, [self.conv.bn, self.bn])
+        return self.bn(self.conv(x) + self.conv1(x) + x) if merged is None else merged
 
     def rep(self) -> None:
         if not self.is_repped:
-            self.reparam_conv = conv_like(self.conv.conv, self._merged())
+            self.reparam_conv = conv_like(self.conv.conv, lcnet_v4_kernel(self))
             del self.conv, self.conv1, self.bn
             self.is_repped = True
 

@@ -9,7 +9,7 @@ import paddle.nn.functional as F
 from paddle import ParamAttr, Tensor, nn
 from paddle.regularizer import L2Decay
 
-from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, fold
+from ppocr.modeling.blocks.folding import Kernel, cached, can_merge, conv_like, fold
 from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.cpu.bridge import is_plain
 
@@ -80,7 +80,7 @@ class ConvNorm(nn.Sequential):
         conv, norm, *others = self._sub_layers.values()
         # On a GPU, the calls that build the kernel would cost more than BatchNorm's one.
         if is_plain(x) and isinstance(conv, nn.Conv2D) and not self.is_repped and can_merge(x, norm):
-            x = cpu.convolve_like(conv, x, *self.folded())
+            x = cpu.convolve_like(conv, x, *cached(self, self.folded))
         else:
             x = norm(conv(x))
         for layer in others:

@@ -1,22 +1,75 @@
 """Re-parameterisation: merging linear branches and their BatchNorm into one convolution.
 
-Export does it for good. It is differentiable, so a block whose BatchNorm is frozen also does it for each call.
+Export does it for good. It is differentiable, so a block whose BatchNorm is frozen also does it as it trains.
+This file is vendored, so its imports are relative.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+import contextlib
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 import paddle
 import paddle.nn.functional as F
 from paddle import Tensor, nn
 
-from ppocr.modeling.cpu.bridge import is_eager
+from ..cpu.bridge import is_eager
 
 
 class Kernel(NamedTuple):
     weight: Tensor
     bias: Tensor
+
+
+class KernelCache:
+    """Spares a block building its merged kernel for every call."""
+
+    active: KernelCache | None = None
+
+    def __init__(self) -> None:
+        self._parameters: dict[nn.Layer, list[Tensor]] = {}
+        self._constant: dict[nn.Layer, Kernel] = {}
+        self._trained: dict[nn.Layer, tuple[Kernel, Kernel]] = {}  # as built, and the leaves that collect its gradient
+        self._is_training = False
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """No weight may change while this is open, and no frozen one before it is opened again.
+
+        The branches get their gradients as it closes, in one backward pass for all the micro-batches.
+        """
+        outer, KernelCache.active, self._is_training = KernelCache.active, self, paddle.is_grad_enabled()
+        try:
+            yield
+            pairs = [pair for kernels in self._trained.values() for pair in zip(*kernels) if pair[1].grad is not None]
+            if pairs:
+                paddle.autograd.backward([built for built, _ in pairs], [leaf.grad for _, leaf in pairs])
+        finally:
+            KernelCache.active, self._trained = outer, {}
+
+    def get(self, block: nn.Layer, build: Callable[[], Kernel]) -> Kernel:
+        if block not in self._parameters:
+            self._parameters[block] = block.parameters()
+        if not self._is_training or all(tensor.stop_gradient for tensor in self._parameters[block]):
+            if block not in self._constant:
+                self._constant[block] = build()
+            return self._constant[block]
+        self._constant.pop(block, None)
+        if block not in self._trained:
+            with paddle.set_grad_enabled(True):  # a recomputed block's first pass has none
+                built = build()
+            self._trained[block] = built, Kernel(*map(_as_leaf, built))
+        return self._trained[block][1]
+
+
+def _as_leaf(tensor: Tensor) -> Tensor:
+    leaf = tensor.detach()
+    leaf.stop_gradient = tensor.stop_gradient
+    return leaf
+
+
+def cached(block: nn.Layer, build: Callable[[], Kernel]) -> Kernel:
+    return KernelCache.active.get(block, build) if KernelCache.active else build()
 
 
 def reparameterize(model: nn.Layer) -> None:
@@ -65,12 +118,65 @@ def dilated(kernel: Kernel, rate: int) -> Kernel:
     return Kernel(paddle.matmul(spread, paddle.matmul(kernel.weight, spread), transpose_x=True), kernel.bias)
 
 
+def _centred(weights: Sequence[Tensor]) -> list[Tensor]:
+    """Square filters of odd sizes, padded to the largest."""
+    margins = [(max(each.shape[-1] for each in weights) - weight.shape[-1]) // 2 for weight in weights]
+    return [F.pad(weight, [margin] * 4) if margin else weight for weight, margin in zip(weights, margins)]
+
+
 def summed(kernels: Sequence[Kernel]) -> Kernel:
-    """The sum of square kernels of odd sizes, centre on centre."""
-    size = max(kernel.weight.shape[-1] for kernel in kernels)
-    margins = [(size - kernel.weight.shape[-1]) // 2 for kernel in kernels]
-    weights = [F.pad(k.weight, [margin] * 4) if margin else k.weight for k, margin in zip(kernels, margins)]
-    return Kernel(paddle.add_n(weights), paddle.add_n([kernel.bias for kernel in kernels]))
+    weights, biases = zip(*kernels)
+    return Kernel(paddle.add_n(_centred(weights)), paddle.add_n(list(biases)))
+
+
+def fold_branches(weights: Sequence[Tensor], norms: Sequence[nn.Layer]) -> Kernel:
+    """The sum of convolutions without a bias, each with its BatchNorm. Stacked, they take a third of the calls."""
+    gain, shift, mean = (paddle.stack([getattr(norm, name) for norm in norms]) for name in ("weight", "bias", "_mean"))
+    scale = gain * paddle.rsqrt(paddle.stack([norm._variance for norm in norms]) + norms[0]._epsilon)
+    filters = _centred(weights)
+    # As a product for each channel: Paddle's broadcasts, and above all their gradients, are slow on a CPU.
+    rows = paddle.stack(filters, axis=1).flatten(2)
+    weight = paddle.matmul(scale.t().unsqueeze(1), rows).reshape(filters[0].shape)
+    return Kernel(weight, (shift - mean * scale).sum(axis=0))
+
+
+# The blocks below have the same parts in PaddleOCR, since checkpoints name them.
+
+
+def lcnet_v3_branches(block: nn.Layer) -> tuple[list[nn.Layer], list[nn.Layer]]:
+    """The convolutions, and the BatchNorm layers with that of the input last."""
+    pairs = [pair for pair in (*block.conv_kxk, block.conv_1x1) if pair is not None]
+    own = [] if block.identity is None else [block.identity]
+    return [pair.conv for pair in pairs], [pair.bn for pair in pairs] + own
+
+
+def lcnet_v3_kernel(block: nn.Layer) -> Kernel:
+    convs, norms = lcnet_v3_branches(block)
+    weights = [conv.weight for conv in convs]
+    if len(norms) > len(convs):
+        weights.append(identity_kernel(convs[0]._in_channels, convs[0]._groups).weight)
+    return fold_branches(weights, norms)
+
+
+def scaled_lcnet_v3_kernel(block: nn.Layer) -> Kernel:
+    (weight, bias), affine = lcnet_v3_kernel(block), block.lab
+    return Kernel(weight * affine.scale, bias * affine.scale + affine.bias)
+
+
+def lcnet_v4_kernel(block: nn.Layer) -> Kernel:
+    weight, bias = fold(block.conv.conv, block.conv.bn)
+    return normalised(Kernel(paddle.add_n(_centred([weight, block.conv1.weight + 1])), bias), block.bn)
+
+
+def dilated_branches(block: nn.Layer) -> tuple[list[nn.Layer], list[nn.Layer]]:
+    """The convolutions, the largest first, and their BatchNorm layers."""
+    layers = list(block.children())
+    return layers[::2], layers[1::2]
+
+
+def dilated_kernel(block: nn.Layer) -> Kernel:
+    convs, norms = dilated_branches(block)
+    return fold_branches([dilated(kernel_of(conv), conv._dilation[0]).weight for conv in convs], norms)
 
 
 def conv_like(conv: nn.Layer, kernel: Kernel) -> nn.Layer:

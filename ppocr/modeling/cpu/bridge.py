@@ -22,6 +22,7 @@ Result = Tuple[paddle.Tensor, Pullback]
 
 # What the kernels compute in. They work in float64 too, where a comparison with PaddleOCR can be exact.
 DTYPE = "float32"
+ENABLED = True  # Global.fast_paths
 
 
 @paddle.jit.not_to_static
@@ -33,8 +34,13 @@ def _is_traced() -> bool:
 
 @paddle.jit.not_to_static
 def is_eager() -> bool:
-    """Dynamic mode, with no tracer and no mixed precision."""
-    return paddle.in_dynamic_mode() and not _is_traced() and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
+    """Whether any fast path applies: in dynamic mode, with no tracer and no mixed precision."""
+    return (
+        ENABLED
+        and paddle.in_dynamic_mode()
+        and not _is_traced()
+        and framework._dygraph_tracer()._amp_level == core.AmpLevel.O0
+    )
 
 
 @paddle.jit.not_to_static

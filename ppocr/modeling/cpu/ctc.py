@@ -10,7 +10,8 @@ from typing import Sequence
 import numpy as np
 import paddle
 
-from .bridge import Gradients, Result, empty, row_sums, to_tensor, view
+from .bridge import Gradients, Result, empty, to_tensor, view
+from .pointwise import exponentials
 
 
 def _arrivals(scores: np.ndarray, states: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -30,16 +31,6 @@ def _arrivals(scores: np.ndarray, states: np.ndarray, first: np.ndarray) -> np.n
     return arrivals
 
 
-def _exponentials(logits: np.ndarray, result: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fill `result` with the softmax's numerators; return each row's peak and denominator."""
-    peaks, totals = np.empty((2, *logits.shape[:2], 1), logits.dtype)
-    for index, (sample, target) in enumerate(zip(logits, result)):
-        peaks[index] = sample.max(axis=1, keepdims=True)
-        np.exp(np.subtract(sample, peaks[index], out=target), out=target)
-        totals[index, :, 0] = row_sums(target)
-    return peaks, totals
-
-
 def ctc(labels: np.ndarray, lengths: np.ndarray, logits: paddle.Tensor) -> Result:
     """One loss for each sample of [sample, step, class] logits. As in Paddle, a label that cannot fit gives 0."""
     batch, steps, _ = logits.shape
@@ -49,7 +40,8 @@ def ctc(labels: np.ndarray, lengths: np.ndarray, logits: paddle.Tensor) -> Resul
     picked = (np.arange(batch)[:, None], np.arange(steps)[:, None, None], states)
 
     logits_grad, numerators = empty(logits.shape)
-    peaks, totals = _exponentials(view(logits), numerators)
+    rows = (each.reshape(batch * steps, -1) for each in (view(logits), numerators))
+    peaks, totals = (each.reshape(batch, steps, 1) for each in exponentials(*rows))
     scores = view(logits)[picked].astype(np.float64) - (peaks + np.log(totals, dtype=np.float64)).transpose(1, 0, 2)
     # Read backwards, a label starts after the padding.
     after = _arrivals(scores[::-1, :, ::-1], states[:, ::-1], 2 * (longest - lengths))[::-1, :, ::-1]

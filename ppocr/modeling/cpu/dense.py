@@ -74,17 +74,18 @@ def linear(x: paddle.Tensor, weight: paddle.Tensor, bias: paddle.Tensor) -> Resu
         return (
             paddle.matmul(grad, weight, transpose_y=True) if wanted[0] else None,
             paddle.matmul(x.reshape([-1, in_features]), rows, transpose_x=True) if wanted[1] else None,
-            to_tensor(view(rows).sum(axis=0)),
+            to_tensor(view(rows).sum(axis=0)) if wanted[2] else None,
         )
 
     return output, pullback
 
 
 def channel_bias(x: paddle.Tensor, bias: paddle.Tensor) -> Result:
-    output, outputs = empty(x.shape)
-    np.add(view(x), view(bias)[:, None, None], out=outputs)
+    """In place, so `x` must be a convolution's output that nothing else holds."""
+    outputs = view(x)
+    outputs += view(bias)[:, None, None]
 
     def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
-        return grad, to_tensor(row_sums(view(grad).reshape(*grad.shape[:2], -1)).sum(axis=0))
+        return grad, to_tensor(row_sums(view(grad).reshape(*grad.shape[:2], -1)).sum(axis=0)) if wanted[1] else None
 
-    return output, pullback
+    return x.detach().unsqueeze(0).squeeze(0), pullback  # autograd would refuse the input itself

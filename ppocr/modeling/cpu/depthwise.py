@@ -6,7 +6,7 @@ unstrided ones, one for each *phase* (every second row, say), so that no output 
 
 from __future__ import annotations
 
-from itertools import product
+from itertools import product, repeat
 from typing import NamedTuple, Sequence
 
 import cv2
@@ -14,7 +14,7 @@ import numpy as np
 import paddle
 from numpy.lib.stride_tricks import as_strided
 
-from .bridge import Gradients, Result, dots, empty, view
+from .bridge import Gradients, Result, dots, empty, row_sums, to_tensor, view
 
 # Channels are taken in groups of about this many values, so that their sheets stay in the cache.
 GROUP_VALUES = 1 << 17
@@ -67,13 +67,15 @@ class Sheets:
         return sheets
 
 
-def _correlate(sheets: np.ndarray, filters: np.ndarray, top: int, left: int) -> np.ndarray:
-    if filters[0].size == 1:
+def _correlate(
+    sheets: np.ndarray, filters: np.ndarray, top: int, left: int, biases: Sequence[float] = ()
+) -> np.ndarray:
+    if filters[0].size == 1 and not biases:
         return sheets * filters
     result = np.empty_like(sheets)
     try:
-        for sheet, taps, target in zip(sheets, np.ascontiguousarray(filters), result):
-            cv2.filter2D(sheet, -1, taps, target, (left, top), 0, cv2.BORDER_CONSTANT)
+        for sheet, taps, target, bias in zip(sheets, np.ascontiguousarray(filters), result, biases or repeat(0.0)):
+            cv2.filter2D(sheet, -1, taps, target, (left, top), bias, cv2.BORDER_CONSTANT)
     except cv2.error as error:
         if "Insufficient memory" in str(error) or "alloc" in str(error):
             raise MemoryError(str(error)) from error
@@ -96,15 +98,18 @@ def _filter_gradient(sheets: np.ndarray, grads: np.ndarray, phase: Phase, result
         result[:, row] = dots(shifted[..., start + offset : stop + offset], flat_grads[..., start:stop])
 
 
-def depthwise(stride: Sequence[int], x: paddle.Tensor, weight: paddle.Tensor) -> Result:
+def depthwise(
+    stride: Sequence[int], x: paddle.Tensor, weight: paddle.Tensor, bias: paddle.Tensor | None = None
+) -> Result:
     """Kernel for odd filter sizes and strides of 1 or 2."""
     images, filters = view(x), view(weight)[:, 0]
     layout = Sheets(images.shape, filters.shape[1:], stride)
     output, outputs = empty([*images.shape[:2], layout.height, layout.width])
+    biases = [] if bias is None else view(bias).tolist()
     for group in layout.groups:
         total, *others = (
-            _correlate(layout.lay_out(images[:, group][pixels]), filters[group][taps], top, left)
-            for pixels, taps, top, left in layout.phases
+            _correlate(layout.lay_out(images[:, group][pixels]), filters[group][taps], top, left, added)
+            for (pixels, taps, top, left), added in zip(layout.phases, [biases[group], [], [], []])
         )
         for other in others:
             total += other
@@ -128,6 +133,7 @@ def depthwise(stride: Sequence[int], x: paddle.Tensor, weight: paddle.Tensor) ->
                 if wanted[1]:
                     sheets = layout.lay_out(images[:, group][phase.pixels])
                     _filter_gradient(sheets, grad_sheets, phase, filter_grads[group][phase.taps])
-        return x_grad, weight_grad
+        sums = to_tensor(row_sums(grads.reshape(*grads.shape[:2], -1)).sum(axis=0)) if any(wanted[2:]) else None
+        return x_grad, weight_grad, sums
 
     return output, pullback

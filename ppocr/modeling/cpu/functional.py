@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
 
+from ..blocks.folding import Kernel, cached, can_merge
 from . import layers, pointwise
-from .bridge import is_plain, row_sums, run, to_tensor, view
+from .bridge import is_plain, run, to_tensor, view
 from .ctc import ctc
 
 
@@ -40,16 +41,19 @@ def convolve_like(conv: nn.Conv2D, x: paddle.Tensor, weight: Any, bias: Any) -> 
 
 
 @paddle.jit.not_to_static
+def merged(
+    block: nn.Layer, x: paddle.Tensor, build: Callable[[Any], Kernel], conv: nn.Conv2D, norms: Sequence[nn.Layer]
+) -> paddle.Tensor | None:
+    """A block as one convolution like `conv`, on any device. None while one of its BatchNorm layers is live."""
+    return convolve_like(conv, x, *cached(block, partial(build, block))) if can_merge(x, *norms) else None
+
+
+@paddle.jit.not_to_static
 def softmax_(logits: paddle.Tensor) -> paddle.Tensor:
     """Along the last axis. Where no gradient is wanted, it may overwrite the logits."""
     if not (is_plain(logits) and logits.stop_gradient and logits.is_contiguous()):
         return F.softmax(logits)
-    rows = view(logits).reshape(-1, logits.shape[-1])
-    with np.errstate(all="ignore"):
-        for block in np.array_split(rows, max(1, rows.size // (4 * pointwise.BLOCK_VALUES))):
-            block -= block.max(axis=1, keepdims=True)
-            np.exp(block, out=block)
-            block *= 1 / row_sums(block)[:, None]
+    pointwise.softmax_into(view(logits), view(logits))
     return logits
 
 

@@ -11,10 +11,12 @@ from paddle import nn
 from . import dense, pointwise
 from .bridge import is_plain, run
 from .depthwise import depthwise
+from .winograd import winograd
 
 # Below these sizes a call from Python costs more than it saves.
 MIN_PIXELS = 1024
 MIN_VALUES = 1 << 15
+MIN_CHANNELS = 16  # with fewer outputs, Winograd's mixing costs more than the products that it saves
 
 
 def _is_simple(conv: nn.Conv2D, x: paddle.Tensor) -> bool:
@@ -40,13 +42,14 @@ def convolve(
     if not _is_simple(conv, x) or kernel != [2 * side + 1 for side in conv._updated_padding]:
         return None
     if conv._groups == out_channels and group_channels == 1 and max(conv._stride) <= 2:
-        only_scales = max(*kernel, *conv._stride) == 1
-        return _add_bias(
-            run(pointwise.scale_channels if only_scales else partial(depthwise, conv._stride), x, weight), bias
-        )
-    narrows = conv._groups == 1 and 2 * out_channels <= group_channels
-    if narrows and max(kernel) > 1 and max(conv._stride) == 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
-        return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
+        if max(*kernel, *conv._stride) == 1:
+            return _add_bias(run(pointwise.scale_channels, x, weight), bias)
+        return run(partial(depthwise, conv._stride), x, weight, *([] if bias is None else [bias]))
+    if conv._groups == max(conv._stride) == 1 and max(kernel) > 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
+        if kernel == [3, 3] and MIN_CHANNELS <= out_channels <= group_channels:
+            return _add_bias(run(winograd, x, weight), bias)
+        if 2 * out_channels <= group_channels:
+            return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
     if bias is not None and x.size >= MIN_VALUES:  # Paddle adds a bias more slowly than it convolves
         return _add_bias(F.conv2d(x, weight, None, conv._stride, conv._updated_padding, 1, conv._groups), bias)
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
+import cv2
 import numpy as np
 import paddle
 import paddle.nn.functional as F
@@ -12,6 +13,7 @@ from .bridge import Gradients, Result, dots, empty, row_sums, to_tensor, view
 
 # Several passes over this many values stay in the cache.
 BLOCK_VALUES = 1 << 15
+LEAST_EXPONENT = -60.0
 
 
 def hardswish(x: paddle.Tensor) -> Result:
@@ -21,13 +23,37 @@ def hardswish(x: paddle.Tensor) -> Result:
         for start in range(0, len(values), BLOCK_VALUES):
             block = slice(start, start + BLOCK_VALUES)
             slope = values[block] * (1 / 3)
-            slope += 0.5
-            slope *= np.abs(values[block]) < 3
-            slope += values[block] >= 3
+            # Without comparisons, whose results NumPy is slow to convert: the correction is 0 between the corners.
+            correction = np.trunc(slope.clip(-1, 1, out=slope))
+            correction -= 1
+            correction *= 0.5
+            slope -= correction
             np.multiply(slope, grads[block], out=results[block])
         return (x_grad,)
 
     return F.hardswish(x), pullback
+
+
+def exponentials(rows: np.ndarray, result: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fills `result`, which may be `rows`, with the softmax's numerators. Returns each row's peak and denominator."""
+    peaks, totals = np.empty((2, len(rows), 1), rows.dtype)
+    step = max(1, 2 * BLOCK_VALUES // rows.shape[1])
+    for block in (slice(start, start + step) for start in range(0, len(rows), step)):
+        peaks[block] = rows[block].max(axis=1, keepdims=True)
+        shifted = np.subtract(rows[block], peaks[block], out=result[block])
+        # Results below this would be denormal numbers, which are slow in every later product.
+        cv2.exp(np.maximum(shifted, LEAST_EXPONENT, out=shifted), shifted)
+        totals[block, 0] = row_sums(shifted)
+    return peaks, totals + 0 * peaks  # OpenCV need not pass on a NaN
+
+
+def softmax_into(result: np.ndarray, logits: np.ndarray) -> None:
+    rows, results = (each.reshape(-1, logits.shape[-1]) for each in (logits, result))
+    step = max(1, 4 * BLOCK_VALUES // rows.shape[1])
+    with np.errstate(all="ignore"):
+        for block in (slice(start, start + step) for start in range(0, len(rows), step)):
+            totals = exponentials(rows[block], results[block])[1]
+            results[block] *= 1 / totals
 
 
 def global_average(x: paddle.Tensor) -> Result:

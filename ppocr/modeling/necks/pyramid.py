@@ -7,7 +7,7 @@ import paddle.nn.functional as F
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import batch_norm, conv2d
-from ppocr.modeling.blocks.folding import Kernel, can_merge, conv_like, dilated, fold, summed
+from ppocr.modeling.blocks.folding import conv_like, dilated_branches, dilated_kernel
 from ppocr.modeling.cpu import functional as cpu
 from ppocr.modeling.options import choose
 
@@ -46,20 +46,18 @@ class DilatedBlock(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         if self.is_repped:
             return self.merged(x)
-        if can_merge(x, *[getattr(self, norm) for _, norm, _, _ in self.branches]):
-            return cpu.convolve_like(self.lk_origin, x, *self._merged())
+        merged = cpu.merged(self, x, dilated_kernel, self.lk_origin, dilated_branches(self)[1])
+        if merged is not None:
+            return merged
         total = self.origin_bn(self.lk_origin(x))
         for conv, norm, _, _ in self.branches[1:]:
             total = total + getattr(self, norm)(getattr(self, conv)(x))
         return total
 
-    def _merged(self) -> Kernel:
-        return summed([dilated(fold(getattr(self, c), getattr(self, n)), rate) for c, n, _, rate in self.branches])
-
     def rep(self) -> None:
         if self.is_repped:
             return
-        self.merged = conv_like(self.lk_origin, self._merged())
+        self.merged = conv_like(self.lk_origin, dilated_kernel(self))
         for conv, norm, _, _ in self.branches:
             delattr(self, conv)
             delattr(self, norm)

@@ -54,6 +54,11 @@ def optional(module: str, name: str) -> Any:
     return getattr(_module(module), name, None)
 
 
+def shared_module(name: str) -> Any:
+    """A part of this project's `ppocr.modeling`, which tools/vendor.py copies into the trainer."""
+    return _module(f"modeling.{name}" if _has_module("modeling.hosted") else f"training.modeling.{name}")
+
+
 def _module(name: str) -> Any:
     full_name = f"ppocr.{name}"
     with contextlib.nullcontext() if full_name in sys.modules else tuning.importing():

@@ -46,12 +46,12 @@ def adopt_hosts_logger() -> None:
 
 @contextlib.contextmanager
 def while_training() -> Iterator[None]:
-    """Stands in for two of Paddle's functions, where a host's losses look them up."""
-    from .log_softmax import quick_log_softmax
+    """Stands in for some of Paddle's functions, where a host's layers and losses look them up."""
+    from .fast_paths import faster_functions
     from .warp_ctc import surviving_warp_ctc
 
-    # Paddle: warp-ctc fails to load or to run on some GPUs, and log_softmax on a CPU is quadratic in the classes.
-    with surviving_warp_ctc(), quick_log_softmax():
+    # Paddle: warp-ctc fails to load or to run on some GPUs, and several functions are slow on a CPU.
+    with surviving_warp_ctc(), faster_functions():
         yield
 
 

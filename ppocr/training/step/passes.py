@@ -9,7 +9,7 @@ from typing import Any, Callable, ContextManager, Iterator, Sequence
 import numpy as np
 import paddle
 
-from ..compat import norms, patches
+from ..compat import fast_paths, norms, patches
 from ..compat.families import Family
 from ..config import Config
 from ..runtime.seeding import RandomState
@@ -43,6 +43,7 @@ class Passes:
         self._shared_loss = shared_loss(loss, config["Loss"])
         has_multi_head = any(type(layer).__name__ == "MultiHead" for layer in model.sublayers())
         self._places = {LENGTHS: paddle.CPUPlace()} if has_multi_head else {}
+        self._kernels = fast_paths.kernel_cache()
         self.live_norms = norms.live_norms_in(model)
         self.splits_heads = self._shared_loss is not None and has_heads_to_split(model)
 
@@ -51,7 +52,8 @@ class Passes:
         micro_batches = spans(sample_count(fields), plan.micro_batch_size)
         head_size = plan.head_size_for(micro_batches[0].stop)
         extractor = FeatureExtractor(self._model) if self.splits_heads and head_size < micro_batches[0].stop else None
-        with self._recomputing(plan, extractor), norms.moving(self.live_norms, 1 / len(micro_batches)):
+        moving = norms.moving(self.live_norms, 1 / len(micro_batches))
+        with self._kernels.in_use(), self._recomputing(plan, extractor), moving:
             if extractor:
                 totals = [
                     self._with_split_heads(extractor, fields, span, head_size, weight, observe)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from paddle import nn
 
-from ppocr.modeling.cpu import accelerate, depthwise, layers
+from ppocr.modeling.cpu import accelerate, depthwise, layers, winograd
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 small = st.integers(1, 4)
@@ -65,6 +65,13 @@ def test_depthwise_convolution(batch, channels, size, kernel, stride, bias, froz
 def test_narrowing_convolution(batch, channels, size, kernel, bias, frozen):
     conv = nn.Conv2D(8, channels, kernel, padding=[side // 2 for side in kernel], bias_attr=bias)
     assert_equals_stock(conv, noise([batch, 8, *size]), frozen)
+
+
+@seeded
+@given(small, small, sides, st.booleans(), frozen_parts, st.sampled_from([1, 200, 10000]))
+def test_winograd_convolution(batch, channels, size, bias, frozen, strip_values):
+    with mock.patch.object(layers, "MIN_CHANNELS", 0), mock.patch.object(winograd, "STRIP_VALUES", strip_values):
+        assert_equals_stock(nn.Conv2D(4, channels, 3, padding=1, bias_attr=bias), noise([batch, 4, *size]), frozen)
 
 
 @seeded
