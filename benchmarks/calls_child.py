@@ -85,7 +85,8 @@ def report(model: Any, images: Any) -> None:
 if __name__ == "__main__":
     sys.path.insert(0, os.getcwd())
     seams = runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests" / "faults.py"))
-    seams["use_stock_kernels"]()
+    if Path("ppocr/training").exists():
+        seams["use_stock_kernels"]()
     seams["on_model"](report)
     count_paddles_calls()
     runpy.run_path("tools/train.py", run_name="__main__")

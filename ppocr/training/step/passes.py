@@ -25,9 +25,9 @@ from ..runtime.tensors import (
     to_tensors,
     with_tensors,
 )
-from .memory import recompute
 from .memory.loss_shares import LENGTHS, MicroBatch, SharedLoss, Terms, shared_loss
 from .memory.planner import Plan
+from .memory.recompute import Recomputer
 from .memory.split_heads import FeatureExtractor, has_heads_to_split
 from .precision import Precision
 
@@ -37,15 +37,18 @@ Observer = Callable[[Any, Fields], None]  # sees each micro-batch's predictions
 
 
 class Passes:
-    def __init__(self, model: Any, loss: Any, config: Config, family: Family, precision: Precision) -> None:
+    def __init__(
+        self, model: Any, loss: Any, config: Config, family: Family, precision: Precision, uses_sizes: bool
+    ) -> None:
         self._model, self._loss, self._family, self._precision = model, loss, family, precision
         self._is_static = bool(config["Global"].get("to_static"))
         self._shared_loss = shared_loss(loss, config["Loss"])
         has_multi_head = any(type(layer).__name__ == "MultiHead" for layer in model.sublayers())
         self._places = {LENGTHS: paddle.CPUPlace()} if has_multi_head else {}
         self._kernels = fast_paths.kernel_cache()
+        self.recomputer = Recomputer(model, precision.autocast, uses_sizes)
         self.live_norms = norms.live_norms_in(model)
-        self.splits_heads = self._shared_loss is not None and has_heads_to_split(model)
+        self.splits_heads = self.has_heads_to_split = self._shared_loss is not None and has_heads_to_split(model)
 
     def run(self, fields: Fields, plan: Plan, weight: float, observe: Observer | None = None) -> Terms:
         """Back-propagates `weight` times the batch's loss, and returns the batch's loss terms."""
@@ -87,8 +90,8 @@ class Passes:
         if not plan.recompute:
             yield
             return
-        blocks = recompute.find_blocks(self._model, plan.recompute, extractor.layers if extractor else None)
-        with dynamic_graph(self._is_static), recompute.recomputing(blocks, self._precision.autocast):
+        layers = extractor.layers if extractor else None
+        with dynamic_graph(self._is_static), self.recomputer.at_level(plan.recompute, layers):
             yield
 
     def _to_tensors(self, fields: Fields) -> Fields:

@@ -99,6 +99,10 @@ class RetryPolicy:
         if self._passes.splits_heads and plan.head_size_for(2) == 1:
             logger.info("This model's heads cannot run in micro-batches (%s).", failure.text)
             self._passes.splits_heads = False
+        elif self._passes.recomputer.uses_sizes and plan.recompute > 1:
+            logger.info("This model's blocks cannot be chosen by their sizes (%s).", failure.text)
+            # The heads may have been blamed wrongly.
+            self._passes.recomputer.uses_sizes, self._passes.splits_heads = False, self._passes.has_heads_to_split
         elif self._must_recompute:
             raise Refusal(f"Global.use_recompute cannot be honoured for this model ({failure.text}). Remove it.")
         else:

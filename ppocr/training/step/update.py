@@ -69,7 +69,11 @@ class Updater:
             self.average = WeightAverage(model, options)
         elif options.pretrained_weight_share:
             self.average = PretrainedBlend(model, options.pretrained_weight_share)
-        self._passes = Passes(model, loss, config, family_of(config), self.precision)
+        # Ranks that share BatchNorm's sums would wait for each other for ever if one ran a pass alone.
+        can_run_alone = self._can_run_alone = not (options.use_sync_bn and ranks.count > 1)
+        # Nor may they recompute different blocks, as they would by the sizes of different batches.
+        uses_sizes = options.fast_paths and can_run_alone
+        self._passes = Passes(model, loss, config, family_of(config), self.precision, uses_sizes)
         self._statistics = norms.statistics_of(self._passes.live_norms)
         self._parameters = optimizer_state.trained_parameters(optimizer)
         self._has_fast_paths = options.fast_paths
@@ -77,8 +81,6 @@ class Updater:
         # One crash may be chance, and recomputing leaves the result as it is; after a second, save in earnest.
         head_start = max(3 * status.launch.crashes_in_step - 2, 0)
         self.planner = Planner(options, bool(self._passes.live_norms), head_start)
-        # Ranks that share BatchNorm's sums would wait for each other for ever if one ran a pass alone.
-        can_run_alone = self._can_run_alone = not (options.use_sync_bn and ranks.count > 1)
         self._bad_samples = BadSampleFinder(model, self._passes, can_run_alone)
         self._retry = RetryPolicy(model, self._passes, self.planner, self._bad_samples, options, can_run_alone)
 

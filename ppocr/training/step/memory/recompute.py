@@ -5,9 +5,9 @@ Paddle's own `recompute` moves BatchNorm's statistics twice, and gives no gradie
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from dataclasses import dataclass, field
-from typing import Any, Callable, ContextManager, Iterator, Optional, Sequence
+from typing import Any, Callable, ContextManager, Hashable, Iterator, Optional, Sequence
 
 import numpy as np
 import paddle
@@ -18,6 +18,8 @@ from ...compat.families import members
 from ...runtime.seeding import RandomState
 from ...runtime.tensors import aliases, as_leaf, backward_from, leaves, tensors_in, view_of, with_tensors
 from . import split_norms
+from .choosing import Prices, layers_worth_recomputing
+from .tracing import Traced, are_maps, trace
 from .wrapping import Unsupported, wrapped
 
 Gradients = Sequence[Optional[paddle.Tensor]]
@@ -26,12 +28,8 @@ _CONTAINERS = (nn.Sequential, nn.LayerList, nn.LayerDict)
 _PLAIN_VALUES = (paddle.Tensor, np.ndarray, np.generic, int, float, str, type(None))
 # Level -> how many blocks deep the recomputation nests.
 _DEPTHS = {1: 1, 2: 2, 3: 4}
-
-
-@dataclass
-class Blocks:
-    layers: dict[int, Any] = field(default_factory=dict)  # by id
-    splittable: set[int] = field(default_factory=set)  # those that may also run in micro-batches
+# The levels at which a backbone's blocks are chosen by their sizes.
+_PRICES = {2: Prices(forward_pass=0.08, held=0.5), 3: Prices(forward_pass=0.02, held=1)}
 
 
 def _is_composite(layer: Any) -> bool:
@@ -61,22 +59,18 @@ def _can_repeat(block: Any) -> bool:
     return not any(isinstance(layer, recurrent) and layer.dropout for layer in block.sublayers())
 
 
-def find_blocks(model: Any, level: int, only_in: Sequence[Any] | None = None) -> Blocks:
-    """Among the backbone, neck and head of each model, or among the layers of `only_in`."""
-    backbones = [getattr(member, "backbone", None) for member in members(model).values()]
-    parts = only_in or [part for member in members(model).values() for part in member.children()]
-    found = Blocks()
-    for part in filter(_is_composite, parts):
-        blocks = list(_nested_blocks(part, _DEPTHS[level]))
-        is_backbone = any(part is backbone for backbone in backbones)
+class _Part:
+    """A backbone, a neck or a head, with the ids of the blocks that its structure suggests."""
+
+    def __init__(self, layer: Any, level: int, is_backbone: bool) -> None:
+        self.layer, self.level, self.is_backbone = layer, level, is_backbone
+        blocks = list(_nested_blocks(layer, _DEPTHS[level]))
         # Whole parts and stages drop even the tensors between their blocks, for one more forward pass.
         if not blocks or level >= (3 if is_backbone else 2):
-            blocks.append(part)
+            blocks.append(layer)
         if level >= 3:
-            blocks += [stage for stage in part.children() if isinstance(stage, nn.Sequential) and len(stage) > 1]
-            found.splittable.update(() if is_backbone else map(id, blocks))
-        found.layers.update({id(block): block for block in blocks if _can_repeat(block)})
-    return found
+            blocks += [stage for stage in layer.children() if isinstance(stage, nn.Sequential) and len(stage) > 1]
+        self.blocks = {id(block) for block in blocks if _can_repeat(block)}
 
 
 class _Call:
@@ -139,40 +133,83 @@ class _Recomputed(paddle.autograd.PyLayer):
         return (None, *ctx.call.second_pass(gradients))
 
 
-def recomputing(blocks: Blocks, autocast: Callable[[], ContextManager[Any]]) -> ContextManager[None]:
-    """Hold this open through the backward pass, where the inner blocks come into play."""
-    in_micro_batch = False
+class Recomputer:
+    def __init__(self, model: Any, autocast: Callable[[], ContextManager[Any]], uses_sizes: bool) -> None:
+        """Without `uses_sizes`, the blocks follow from the model's structure alone, whatever the input."""
+        self._members, self._autocast, self.uses_sizes = list(members(model).values()), autocast, uses_sizes
+        self._choices: dict[Hashable, Sequence[Any]] = {}
+        self._is_paused = False
 
-    def on_micro_batch(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        nonlocal in_micro_batch
-        in_micro_batch = True  # a micro-batch is small enough to keep its activations
-        try:
-            return forward(*args, **kwargs)
-        finally:
-            in_micro_batch = False
+    @contextlib.contextmanager
+    def at_level(self, level: int, only_in: Sequence[Any] | None = None) -> Iterator[None]:
+        """Hold this open through the backward pass, where the inner blocks come into play."""
+        backbones = [getattr(member, "backbone", None) for member in self._members]
+        parts = only_in or [part for member in self._members for part in member.children()]
+        with contextlib.ExitStack() as stack:
+            for layer in filter(_is_composite, parts):
+                part = _Part(layer, level, any(layer is backbone for backbone in backbones))
+                may_choose = part.is_backbone and self.uses_sizes and level in _PRICES
+                layers = [each for each in layer.sublayers(include_self=True) if may_choose or id(each) in part.blocks]
+                stack.enter_context(wrapped(layers, functools.partial(self._run, part, may_choose)))
+            yield
 
-    def run(layer: Any, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _run(self, part: _Part, may_choose: bool, layer: Any, forward: Any, /, *args: Any, **kwargs: Any) -> Any:
         arguments = (args, kwargs)
-        if in_micro_batch:
+        if self._is_paused:
             return forward(*args, **kwargs)
-        is_split = id(layer) in blocks.splittable and split_norms.suits(layer, arguments)
-        if is_split:
-            forward = functools.partial(on_micro_batch, forward)
-        needing_gradient = [tensor for tensor in tensors_in(arguments) if not tensor.stop_gradient]
-        is_frozen = not needing_gradient and all(parameter.stop_gradient for parameter in layer.parameters())
-        if is_frozen or not paddle.is_grad_enabled():
-            if is_split:
-                return split_norms.SplitBlock(layer, forward, arguments, autocast).forward()
-            return forward(*args, **kwargs)
-        # Puts the block in the graph even if only its parameters need a gradient.
-        anchor = paddle.zeros([1])
-        anchor.stop_gradient = False
-        call = (_SplitCall if is_split else _Call)(layer, forward, arguments, autocast)
-        results = _Recomputed.apply(call, anchor, *needing_gradient)
-        tracked = iter(results if isinstance(results, (tuple, list)) else [results])
-        output, call.output = call.output, None
-        return with_tensors(
-            output, [next(tracked) if each.is_floating_point() else each for each in tensors_in(output)]
-        )
+        if may_choose and layer is part.layer and are_maps(arguments) and _is_trained(layer, arguments):
+            choose = functools.partial(layers_worth_recomputing, prices=_PRICES[part.level], can_repeat=_can_repeat)
+            part.blocks = set(map(id, self._choice(choose, part.level, layer, forward, arguments)))
+        if id(layer) in part.blocks:
+            may_split = not part.is_backbone and part.level >= (2 if self.uses_sizes else 3)
+            if may_split and split_norms.suits(layer, arguments):
+                return self._run_split(part, layer, forward, arguments)
+            if _is_trained(layer, arguments):
+                return _recomputed(_Call(layer, forward, arguments, self._autocast), arguments)
+        return forward(*args, **kwargs)
 
-    return wrapped(blocks.layers.values(), run)
+    def _run_split(self, part: _Part, layer: Any, forward: Any, arguments: Any) -> Any:
+        # A micro-batch is small enough to keep its activations.
+        plain: Callable[..., Any] = functools.partial(self._paused, forward)
+        if part.level == 2 and norms.live_norms_in(layer):
+            if layer is part.layer and any(map(norms.live_norms_in, _blocks_under(layer))):
+                return forward(*arguments[0], **arguments[1])  # its blocks need fewer passes each by itself
+            stem = self._choice(split_norms.stem_of, part.level, layer, forward, arguments)
+            if stem:
+                plain, arguments = split_norms.run_stem(stem, plain, arguments)
+        if _is_trained(layer, arguments):
+            return _recomputed(_SplitCall(layer, plain, arguments, self._autocast), arguments)
+        return split_norms.SplitBlock(layer, plain, arguments, self._autocast).forward()
+
+    def _choice(
+        self, choose: Callable[[Traced], Sequence[Any]], level: int, layer: Any, forward: Any, arguments: Any
+    ) -> Sequence[Any]:
+        key = (level, id(layer), *(tuple(tensor.shape) for tensor in tensors_in(arguments)))
+        if key not in self._choices:
+            self._choices[key] = choose(self._paused(trace, layer, forward, arguments))
+        return self._choices[key]
+
+    def _paused(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        self._is_paused = True
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._is_paused = False
+
+
+def _is_trained(layer: Any, arguments: Any) -> bool:
+    """Whether a gradient will pass through this call."""
+    return paddle.is_grad_enabled() and not (
+        all(tensor.stop_gradient for tensor in tensors_in(arguments))
+        and all(parameter.stop_gradient for parameter in layer.parameters())
+    )
+
+
+def _recomputed(call: _Call, arguments: Any) -> Any:
+    # Puts the block in the graph even if only its parameters need a gradient.
+    anchor = paddle.zeros([1])
+    anchor.stop_gradient = False
+    results = _Recomputed.apply(call, anchor, *(each for each in tensors_in(arguments) if not each.stop_gradient))
+    tracked = iter(results if isinstance(results, (tuple, list)) else [results])
+    output, call.output = call.output, None
+    return with_tensors(output, [next(tracked) if each.is_floating_point() else each for each in tensors_in(output)])

@@ -7,15 +7,19 @@ and large maps, such as a detector's neck and head.
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import itertools
 import random
 from typing import Any, Callable, ContextManager, Iterator, Sequence
 
 import paddle
+import paddle.nn.functional as F
 
 from ...compat.norms import live_norms_in
 from ...runtime.seeding import RandomState, seed_for
-from ...runtime.tensors import backward_from, map_tensors, spans, tensors_in, to_float32, view_of, with_tensors
+from ...runtime.tensors import aliases, backward_from, map_tensors, spans, tensors_in, to_float32, view_of, with_tensors
+from .tracing import Traced, are_maps
 from .wrapping import Unsupported, wrapped
 
 MOST_NORMS = 4
@@ -25,14 +29,56 @@ _OVER_PIXELS = [0, 2, 3]
 
 
 def suits(layer: Any, arguments: Any) -> bool:
-    inputs, norms = tensors_in(arguments), live_norms_in(layer)
-    are_maps = all(tensor.ndim == 4 for tensor in inputs) and len({tensor.shape[0] for tensor in inputs}) == 1
-    is_local = not any("Sync" in type(norm).__name__ for norm in norms)
-    return are_maps and inputs[0].shape[0] > 1 and len(norms) <= MOST_NORMS and is_local
+    norms = live_norms_in(layer)
+    if not are_maps(arguments) or len(norms) > MOST_NORMS:
+        return False
+    samples, _, height, _ = tensors_in(arguments)[0].shape
+    are_plain = all(
+        "Sync" not in type(norm).__name__ and norm.weight is not None and norm.bias is not None for norm in norms
+    )
+    return samples > 1 and height > 1 and are_plain  # a text line's one row is too small to pay
 
 
 class _Reached(Exception):
-    """Leaves a pass at the first BatchNorm whose statistics are not known yet."""
+    """Leaves a pass that has gone as far as it needs to."""
+
+
+def stem_of(block: Traced) -> list[Any]:
+    """The block's first layers, up to the last BatchNorm before its maps grow. They cost little to keep whole."""
+    calls = collections.Counter(id(call.layer) for call in block.walk())
+    stem = list(itertools.takewhile(lambda part: calls[id(part.layer)] == 1 and _is_small(part, block), block.parts))
+    while stem and not live_norms_in(stem[-1].layer):
+        stem.pop()
+    return [part.layer for part in stem]
+
+
+def _is_small(part: Traced, block: Traced) -> bool:
+    return all(2 * call.outputs <= block.inputs for call in part.walk())
+
+
+def run_stem(stem: Sequence[Any], forward: Callable[..., Any], arguments: Any) -> tuple[Callable[..., Any], Any]:
+    """Runs the stem on the whole batch. Returns the rest of the block, and its arguments."""
+    outputs = []
+
+    def record(layer: Any, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        outputs.append(forward(*args, **kwargs))
+        if layer is stem[-1]:
+            raise _Reached
+        return outputs[-1]
+
+    def rest(given: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
+        remaining = iter(given)
+        with wrapped(stem, lambda *_, **__: next(remaining)):
+            return forward(*args, **kwargs)
+
+    with wrapped(stem, record), contextlib.suppress(_Reached):
+        forward(*arguments[0], **arguments[1])
+    return rest, ((outputs, *arguments[0]), arguments[1])
+
+
+def _affine(x: paddle.Tensor, origin: paddle.Tensor, slope: paddle.Tensor, offset: paddle.Tensor) -> paddle.Tensor:
+    """(x - origin) * slope + offset for each channel, in one pass where broadcasting makes three slow ones."""
+    return F.batch_norm(to_float32(x), origin, paddle.full_like(origin, 0.5), slope, offset, epsilon=0.5)
 
 
 class _Sums:
@@ -41,17 +87,15 @@ class _Sums:
     def __init__(self, norm: Any) -> None:
         self.norm = norm
         self._micro_batches: list[tuple[int, paddle.Tensor, paddle.Tensor]] = []
-        self.gradient_mean: Any = 0.0
-        self.gradient_slope: Any = 0.0
+        self.gradient_slope: Any = None
 
     def add_input(self, x: paddle.Tensor) -> None:
         if x.ndim != 4 or x.shape[1] != self.norm._mean.shape[0]:
             raise Unsupported("one of its BatchNorm layers does not work on maps")
         x = to_float32(x)
-        mean = x.mean(_OVER_PIXELS, keepdim=True)
-        self._micro_batches.append(
-            (int(x.size) // x.shape[1], mean, (x - mean).square().mean(_OVER_PIXELS, keepdim=True))
-        )
+        mean = x.mean(_OVER_PIXELS)
+        centred = _affine(x, mean, paddle.ones_like(mean), paddle.zeros_like(mean))
+        self._micro_batches.append((int(x.size) // x.shape[1], mean, centred.square().mean(_OVER_PIXELS)))
 
     def finish_statistics(self) -> None:
         self._count = sum(count for count, _, _ in self._micro_batches)
@@ -60,27 +104,37 @@ class _Sums:
         self.variance: Any = sum(spreads) / self._count
         momentum = self.norm._momentum
         for running, value in ((self.norm._mean, self.mean), (self.norm._variance, self.variance)):
-            paddle.assign(running * momentum + paddle.flatten(value) * (1 - momentum), running)
+            paddle.assign(running * momentum + value * (1 - momentum), running)
 
-    @paddle.no_grad()
-    def add_gradient(self, x: paddle.Tensor, gradient: paddle.Tensor) -> None:
-        """`gradient` is the one that `x` would get if the statistics were constants."""
-        gradient = to_float32(gradient)
-        self.gradient_mean += gradient.sum(_OVER_PIXELS, keepdim=True) / self._count
-        moment = (gradient * (to_float32(x) - self.mean)).sum(_OVER_PIXELS, keepdim=True)
-        self.gradient_slope += moment / (self._count * (self.variance + self.norm._epsilon))
+    @contextlib.contextmanager
+    def summing_gradients(self) -> Iterator[None]:
+        """The two sums that the backward pass needs are the gradients of the layer's own weight and bias."""
+        weight, bias = self.norm.weight.detach(), self.norm.bias.detach()
+        weight.stop_gradient = bias.stop_gradient = False
+        with _replaced(self.norm._parameters, weight=weight, bias=bias):
+            yield
+        with paddle.no_grad():
+            inverse = (self.variance + self.norm._epsilon).rsqrt()
+            factor = weight * inverse / self._count
+            self.gradient_slope = factor * inverse * (0.0 if weight.grad is None else weight.grad)
+            self.gradient_mean = factor * (0.0 if bias.grad is None else bias.grad)
 
     @contextlib.contextmanager
     def in_force(self) -> Iterator[None]:
         """The layer normalises by the whole batch's statistics, taking them for constants."""
-        norm = self.norm
-        own = (norm._parameters["_mean"], norm._parameters["_variance"], norm._use_global_stats)
-        norm._parameters.update(_mean=self.mean.flatten(), _variance=self.variance.flatten())
-        norm._use_global_stats = True
-        try:
+        statistics = _replaced(self.norm._parameters, _mean=self.mean, _variance=self.variance)
+        with statistics, _replaced(vars(self.norm), _use_global_stats=True):
             yield
-        finally:
-            norm._parameters["_mean"], norm._parameters["_variance"], norm._use_global_stats = own
+
+
+@contextlib.contextmanager
+def _replaced(table: dict[str, Any], **values: Any) -> Iterator[None]:
+    own = {key: table[key] for key in values}
+    table.update(values)
+    try:
+        yield
+    finally:
+        table.update(own)
 
 
 class _ThroughStatistics(paddle.autograd.PyLayer):
@@ -94,7 +148,7 @@ class _ThroughStatistics(paddle.autograd.PyLayer):
     @staticmethod
     def backward(ctx: Any, gradient: paddle.Tensor) -> paddle.Tensor:
         x, sums, ctx.x = ctx.x, ctx.sums, None
-        correction = (to_float32(x) - sums.mean) * sums.gradient_slope + sums.gradient_mean
+        correction = _affine(x, sums.mean, sums.gradient_slope, sums.gradient_mean)
         return gradient - correction.astype(gradient.dtype)
 
 
@@ -136,8 +190,9 @@ class SplitBlock:
         """The gradients of the inputs that need one."""
         with _without_gradients(self._layer):
             for sums in reversed(list(self._sums.values())):
-                for span in self._micro_batches:
-                    self._add_gradient(sums, span, gradients)
+                with sums.summing_gradients():
+                    for span in self._micro_batches:
+                        self._pass_back(self._run(self._rows_of(span, False), span, self._normalise), span, gradients)
         joined = _Rows(self._size)
         for span in self._micro_batches:
             rows = self._rows_of(span, True)
@@ -145,22 +200,10 @@ class SplitBlock:
             joined.put(span, [tensor.grad for tensor in tensors_in(rows) if not tensor.stop_gradient])
         return joined.tensors
 
-    def _add_gradient(self, sums: _Sums, span: slice, gradients: Sequence[paddle.Tensor | None]) -> None:
-        cut: list[paddle.Tensor] = []
-
-        def normalise(norm: Any, forward: Any, x: paddle.Tensor) -> paddle.Tensor:
-            if norm is not sums.norm:
-                return self._normalise(norm, forward, x)
-            cut.append(x.detach())
-            cut[0].stop_gradient = False
-            return forward(cut[0])
-
-        self._pass_back(self._run(self._rows_of(span, False), span, normalise), span, gradients)
-        if cut[0].grad is not None:
-            sums.add_gradient(cut[0].detach(), cut[0].grad)
-
     def _normalise(self, norm: Any, forward: Any, x: paddle.Tensor) -> paddle.Tensor:
-        return forward(x if x.stop_gradient else _ThroughStatistics.apply(x, self._sums[id(norm)]))
+        sums = self._sums[id(norm)]
+        passes_back = sums.gradient_slope is not None and not x.stop_gradient
+        return forward(_ThroughStatistics.apply(x, sums) if passes_back else x.detach())
 
     def _rows_of(self, span: slice, with_gradients: bool) -> Any:
         def rows(tensor: paddle.Tensor) -> paddle.Tensor:
@@ -182,7 +225,8 @@ class SplitBlock:
 
         with RandomState().again(), self._autocast(), wrapped(self._norms, once):
             seed_for(self._seed, span.start)  # every pass over a micro-batch draws alike
-            return self._forward(*rows[0], **rows[1])
+            args, kwargs = aliases(rows)
+            return self._forward(*args, **kwargs)
 
     @staticmethod
     def _pass_back(output: Any, span: slice, gradients: Sequence[paddle.Tensor | None]) -> None:

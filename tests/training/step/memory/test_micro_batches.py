@@ -86,13 +86,13 @@ def random_batch(name, size, seed):
     return [images, padded(texts, 0), decoder, lengths, np.ones(size)]
 
 
-def outcome(config, model, loss, fields, plan, family=None):
+def outcome(config, model, loss, fields, plan, family=None, uses_sizes=True):
     """The gradient, the loss terms and the running statistics after one batch. The model is left as it was."""
     statistics = norms.statistics_of(norms.norms_in(model))
     before = norms.Snapshot(statistics)
     model.train()
     seed_everything(2)
-    passes = Passes(model, loss, config, family or family_of(config), Precision(Options()))
+    passes = Passes(model, loss, config, family or family_of(config), Precision(Options()), uses_sizes)
     terms = {name: float(value) for name, value in passes.run(fields, plan, 1.0).items()}
     trained = [parameter for parameter in model.parameters() if parameter.grad is not None]
     gradient = np.concatenate([parameter.grad.numpy().ravel() for parameter in trained])
@@ -151,6 +151,8 @@ def test_recomputing_gives_the_whole_gradient_and_statistics_with_live_batchnorm
     whole = outcome(*parts, fields, Plan())
     for level in (1, 2, 3):
         assert_same(outcome(*parts, fields, Plan(recompute=level)), whole)
+    if name in ("ctc+nrtr", "db"):
+        assert_same(outcome(*parts, fields, Plan(recompute=2), uses_sizes=False), whole)
 
 
 def test_splitting_live_batchnorm_changes_the_gradient():
@@ -193,6 +195,29 @@ def run_unknown(model, plan, loss=unknown_loss):
 def test_recomputing_repeats_the_dropout_draws():
     model = Model(Block())
     assert_same(run_unknown(model, Plan(recompute=3)), run_unknown(model, Plan()))
+
+
+class Branches(nn.Layer):
+    """A stem that is used twice, BatchNorm side by side, and an input whose gradient it asks for, as TPS does."""
+
+    def __init__(self):
+        super().__init__()
+        self.narrow, self.widen = nn.Conv2D(4, 1, 1), nn.Conv2D(1, 4, 1)
+        self.first, self.left, self.right = (nn.BatchNorm2D(channels) for channels in (1, 4, 4))
+
+    def forward(self, x):
+        x.stop_gradient = False
+        small = self.first(self.narrow(x))
+        return self.left(self.widen(small)).tanh() * self.right(x.square()) + small
+
+
+@pytest.mark.parametrize("level", [2, 3])
+def test_a_block_of_any_shape_shares_batchnorm_among_its_micro_batches(level):
+    seed_everything(1)
+    model = nn.Sequential(Branches())
+    fields = list(np.random.default_rng(0).standard_normal((2, 5, 4, 3, 3), "float32"))
+    parts = {"Global": {}, "Loss": {"name": "TheirLoss"}}, model, unknown_loss, fields
+    assert_same(outcome(*parts, Plan(level), family_named(None)), outcome(*parts, Plan(), family_named(None)))
 
 
 def test_an_unknown_loss_is_replayed_exactly():

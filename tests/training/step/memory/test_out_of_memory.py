@@ -136,3 +136,19 @@ def test_the_list_of_plans_ends_at_one_sample_and_keeps_batchnorm_whole_as_long_
     first_split = next((plan for plan in plans if plan.micro_batch_size), plans[-1])
     assert first_split.recompute == (plans[-1].recompute if has_live_norms or size == 1 else 0)
     assert planner.plan_for((4,), size, True) == Plan()
+
+
+def test_a_model_that_cannot_be_traced_is_recomputed_by_its_structure(trainer):
+    hook = """
+        begun = []
+        on_model(lambda model, images: len(images) == 8 and begun.append(1))
+        def needs_the_batch(model):
+            check = lambda layer, inputs: throw(ValueError("too few")) if len(inputs[0]) == 2 and begun else None
+            model.backbone.sublayers()[0].register_forward_pre_hook(check)
+            return model
+        after_building("modeling.architectures", "build_model", needs_the_batch)
+    """
+    overrides = "Global.use_recompute=2", "Global.max_steps=1", "Global.trial_batch=false"
+    result = trainer.run(trainer.recipe(), *overrides, hook=hook).ok()
+    assert "cannot be chosen by their sizes" in result.output and "recomputation at level 2" in result.output
+    assert "Nothing was skipped" in result.output
