@@ -36,9 +36,12 @@ class MaskedFocalLoss(MaskedLoss):
 
     def forward(self, predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
         text = predicted.clip(self.eps, 1 - self.eps)
-        on_text = self.alpha * target * (1 - text) ** self.gamma * text.log()
-        on_background = (1 - self.alpha) * (1 - target) * text**self.gamma * (1 - text).log()
+        on_text = self.alpha * target * self._raised(1 - text) * text.log()
+        on_background = (1 - self.alpha) * (1 - target) * self._raised(text) * (1 - text).log()
         return self.masked_mean(-(on_text + on_background), mask)
+
+    def _raised(self, errors: Tensor) -> Tensor:
+        return errors.square() if self.gamma == 2 else errors**self.gamma  # a power is far slower on a CPU
 
 
 class DiceFocalLoss(nn.Layer):

@@ -19,15 +19,10 @@ MIN_VALUES = 1 << 15
 MIN_CHANNELS = 16  # with fewer outputs, Winograd's mixing costs more than the products that it saves
 
 
-def _is_simple(conv: nn.Conv2D, x: paddle.Tensor) -> bool:
-    """Whether a convolution has even zero padding, no dilation, and an input that suits it."""
-    return (
-        (x.ndim, conv._data_format) == (4, "NCHW")
-        and x.shape[1] == conv.weight.shape[1] * conv._groups
-        and (conv._padding_mode, conv._padding_algorithm) == ("zeros", "EXPLICIT")
-        and len(conv._updated_padding) == 2
-        and list(conv._dilation) == [1, 1]
-    )
+def _keeps_size(conv: nn.Conv2D, kernel: list[int]) -> bool:
+    """Whether a convolution has no dilation, and half its kernel as padding on every side."""
+    is_explicit = conv._padding_algorithm == "EXPLICIT" and list(conv._dilation) == [1, 1]
+    return is_explicit and kernel == [2 * side + 1 for side in conv._updated_padding]
 
 
 def _add_bias(x: paddle.Tensor, bias: paddle.Tensor | None) -> paddle.Tensor:
@@ -38,20 +33,21 @@ def convolve(
     conv: nn.Conv2D, x: paddle.Tensor, weight: paddle.Tensor, bias: paddle.Tensor | None
 ) -> paddle.Tensor | None:
     """A convolution with the geometry of `conv`, or None where the stock kernel is needed or as good."""
-    out_channels, group_channels, *kernel = weight.shape
-    if not _is_simple(conv, x) or kernel != [2 * side + 1 for side in conv._updated_padding]:
+    if (x.ndim, conv._data_format, conv._padding_mode) != (4, "NCHW", "zeros"):
         return None
-    if conv._groups == out_channels and group_channels == 1 and max(conv._stride) <= 2:
-        if max(*kernel, *conv._stride) == 1:
-            return _add_bias(run(pointwise.scale_channels, x, weight), bias)
-        return run(partial(depthwise, conv._stride), x, weight, *([] if bias is None else [bias]))
-    if conv._groups == max(conv._stride) == 1 and max(kernel) > 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
-        if kernel == [3, 3] and MIN_CHANNELS <= out_channels <= group_channels:
-            return _add_bias(run(winograd, x, weight), bias)
-        if 2 * out_channels <= group_channels:
-            return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
+    out_channels, group_channels, *kernel = weight.shape
+    if _keeps_size(conv, kernel) and x.shape[1] == group_channels * conv._groups:
+        if conv._groups == out_channels and group_channels == 1 and max(conv._stride) <= 2:
+            if max(*kernel, *conv._stride) == 1:
+                return _add_bias(run(pointwise.scale_channels, x, weight), bias)
+            return run(partial(depthwise, conv._stride), x, weight, *([] if bias is None else [bias]))
+        if conv._groups == max(conv._stride) == 1 and max(kernel) > 1 and x.shape[2] * x.shape[3] >= MIN_PIXELS:
+            if kernel == [3, 3] and MIN_CHANNELS <= out_channels <= group_channels:
+                return _add_bias(run(winograd, x, weight), bias)
+            if 2 * out_channels <= group_channels:
+                return _add_bias(run(dense.narrowing_convolution, x, weight), bias)
     if bias is not None and x.size >= MIN_VALUES:  # Paddle adds a bias more slowly than it convolves
-        return _add_bias(F.conv2d(x, weight, None, conv._stride, conv._updated_padding, 1, conv._groups), bias)
+        return _add_bias(F.conv2d(x, weight, None, conv._stride, conv._padding, conv._dilation, conv._groups), bias)
     return None
 
 
@@ -83,6 +79,11 @@ class Linear(Shortcut, nn.Linear):
 class Hardswish(Shortcut, nn.Hardswish):
     def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
         return run(pointwise.hardswish, x) if x.size >= MIN_VALUES else None
+
+
+class GELU(Shortcut, nn.GELU):
+    def shortcut(self, x: paddle.Tensor) -> paddle.Tensor | None:
+        return run(pointwise.gelu, x) if self._approximate in (False, "none") and x.size >= MIN_VALUES else None
 
 
 FASTER = {layer.__bases__[1]: layer for layer in Shortcut.__subclasses__()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Sequence
 
 import cv2
@@ -13,6 +14,7 @@ from .bridge import Gradients, Result, dots, empty, row_sums, to_tensor, view
 
 # Several passes over this many values stay in the cache.
 BLOCK_VALUES = 1 << 15
+# Smaller exponentials soon become denormal numbers, which are slow in every later product.
 LEAST_EXPONENT = -60.0
 
 
@@ -34,6 +36,27 @@ def hardswish(x: paddle.Tensor) -> Result:
     return F.hardswish(x), pullback
 
 
+def gelu(x: paddle.Tensor) -> Result:
+    def pullback(grad: paddle.Tensor, wanted: Sequence[bool]) -> Gradients:
+        x_grad = paddle.erf(x * math.sqrt(0.5))
+        values, grads, results = view(x).ravel(), view(grad).ravel(), view(x_grad).ravel()
+        for start in range(0, len(values), BLOCK_VALUES):
+            block = slice(start, start + BLOCK_VALUES)
+            # Twice the slope is 1 + erf + 2x times the normal density.
+            slope = np.square(values[block])
+            slope *= -0.5
+            slope = cv2.exp(np.maximum(slope, LEAST_EXPONENT, out=slope)[None])[0]
+            slope *= values[block]
+            slope *= math.sqrt(2 / math.pi)
+            slope += results[block]
+            slope += 1
+            slope *= 0.5
+            np.multiply(slope, grads[block], out=results[block])
+        return (x_grad,)
+
+    return F.gelu(x), pullback
+
+
 def exponentials(rows: np.ndarray, result: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fills `result`, which may be `rows`, with the softmax's numerators. Returns each row's peak and denominator."""
     peaks, totals = np.empty((2, len(rows), 1), rows.dtype)
@@ -41,7 +64,6 @@ def exponentials(rows: np.ndarray, result: np.ndarray) -> tuple[np.ndarray, np.n
     for block in (slice(start, start + step) for start in range(0, len(rows), step)):
         peaks[block] = rows[block].max(axis=1, keepdims=True)
         shifted = np.subtract(rows[block], peaks[block], out=result[block])
-        # Results below this would be denormal numbers, which are slow in every later product.
         cv2.exp(np.maximum(shifted, LEAST_EXPONENT, out=shifted), shifted)
         totals[block, 0] = row_sums(shifted)
     return peaks, totals + 0 * peaks  # OpenCV need not pass on a NaN

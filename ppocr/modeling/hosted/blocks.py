@@ -95,9 +95,9 @@ def _is_unchanged(layer: nn.Layer) -> bool:
 @functools.lru_cache(maxsize=None)
 def _with_shortcut(kind: Any, shortcut: Shortcut) -> type:
     @paddle.jit.not_to_static
-    def forward(block: nn.Layer, x: Tensor) -> Tensor:
-        output = None if getattr(block, "is_repped", False) else shortcut(block, x)
-        return kind.forward(block, x) if output is None else output
+    def forward(self: nn.Layer, x: Tensor) -> Tensor:
+        output = None if getattr(self, "is_repped", False) else shortcut(self, x)
+        return kind.forward(self, x) if output is None else output
 
     return type(kind.__name__, (kind,), {"forward": forward})
 

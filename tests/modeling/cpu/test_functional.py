@@ -42,6 +42,11 @@ def test_ctc_with_repeats_empty_labels_and_labels_that_do_not_fit(texts, steps):
     assert_equals_stock(ctc_of([*texts, [1]]), [len(texts) + 1, steps, 5])
 
 
+def test_softmax_shows_a_diverged_row_and_gives_a_masked_class_nothing():
+    logits = paddle.to_tensor(np.array([[0, np.nan], [0, np.inf], [0, -np.inf]], "float32"))
+    np.testing.assert_allclose(functional.softmax_(logits).numpy(), [[np.nan] * 2] * 2 + [[1, 0]], atol=1e-20)
+
+
 def test_ctc_shows_a_diverged_model():
     logits = paddle.to_tensor(np.full([2, 4, 3], [[[np.nan]], [[0]]], "float32"))
     assert np.isnan(ctc_of([[1], [2]])(logits).numpy()).tolist() == [True, False]

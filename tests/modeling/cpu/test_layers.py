@@ -75,9 +75,9 @@ def test_winograd_convolution(batch, channels, size, bias, frozen, strip_values)
 
 
 @seeded
-@given(small, sides, odd_kernels, strides, st.sampled_from([1, 2]), frozen_parts)
-def test_dense_convolution_with_a_bias(batch, size, kernel, stride, groups, frozen):
-    conv = nn.Conv2D(4, 6, kernel, stride, [side // 2 for side in kernel], groups=groups)
+@given(small, sides, odd_kernels, strides, st.sampled_from([1, 2]), st.booleans(), frozen_parts)
+def test_dense_convolution_with_a_bias(batch, size, kernel, stride, groups, same, frozen):
+    conv = nn.Conv2D(4, 6, kernel, stride, "SAME" if same else [side // 2 for side in kernel], groups=groups)
     assert_equals_stock(conv, noise([batch, 4, *size]), frozen)
 
 
@@ -91,3 +91,9 @@ def test_hardswish_over_several_blocks_and_at_its_corners():
     values = noise([3, 30000])
     values[0, :3] = -3, 0, 3
     assert_equals_stock(nn.Hardswish(), values)
+
+
+def test_gelu_over_several_blocks_and_far_from_zero():
+    values = noise([3, 30000])
+    values[0, :3] = -40, 0, 40
+    assert_equals_stock(nn.GELU(), values)
