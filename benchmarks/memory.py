@@ -1,106 +1,145 @@
-"""Peak tensor memory and time per update: whole, recomputed and split. See docs/memory.md.
+"""Peak tensor memory and time per update: whole, recomputed and split. See docs/benchmarks.md.
 
-Each row runs in a process of its own on one thread, and needs Paddle 3, which counts tensor memory on the CPU.
+The rows take turns in one process, on one thread. It needs Paddle 3, which can reset its count of the peak.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import json
+import gc
+import logging
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-from workloads import ONE_THREAD, SAMPLES, workload
+from workloads import ONE_THREAD, SAMPLES, first_lines, workload
 
 from ppocr.training.compat import patches
 from ppocr.training.options import DEEPEST_RECOMPUTE
 from ppocr.training.runtime import tuning
 
-BATCHES = {"v5": 32, "db": 8}
+os.environ.update(ONE_THREAD)
+patches.before_importing_paddle()
+patches.hide_paddles_notices()
+
+import paddle
+
+from ppocr.training.build import build_components
+from ppocr.training.compat import norms
+from ppocr.training.compat.families import family_of
+from ppocr.training.config import validation
+from ppocr.training.resolve import resolve
+from ppocr.training.runtime.ranks import Ranks
+from ppocr.training.runtime.status import Status
+from ppocr.training.runtime.tensors import to_tensors
+from ppocr.training.step.update import Updater
+
+# Table -> its recipe, its batch and the settings of all its rows.
+TABLES: dict[str, tuple[str, int, dict[str, Any]]] = {
+    "v5": ("v5", 32, {}),
+    "db": ("db", 8, {}),
+    "fine-tune": ("v5", 128, {"fine_tune": True}),
+    "fine-tune-all": ("v5", 128, {"fine_tune": True, "backbone_lr_scale": 0.04}),
+}
 
 
-def rows_for(batch: int) -> dict[str, tuple[int, dict[str, object]]]:
-    rows: dict[str, tuple[int, dict[str, object]]] = {"whole": (batch, {})}
+def rows_of(table: str) -> dict[str, tuple[int, dict[str, Any]]]:
+    _, batch, common = TABLES[table]
+    rows: dict[str, tuple[int, dict[str, Any]]] = {"whole": (batch, common)}
+    if common:
+        sizes = (8,) if "backbone_lr_scale" in common else (32, 16)
+        return {**rows, **{f"micro-batches of {n}": (batch, {**common, "micro_batch_size": n}) for n in sizes}}
     for level in range(1, DEEPEST_RECOMPUTE + 1):
         rows[f"recomputed, level {level}"] = (batch, {"use_recompute": level})
     size = batch // 4
     rows[f"micro-batches of {size}"] = (batch, {"micro_batch_size": size})
-    rows[f"micro-batches of {size}, twice the batch"] = (2 * batch, {"micro_batch_size": size})
-    rows[f"batch {batch // 8}"] = (batch // 8, {})
-    rows[f"batch {batch // 8}, accumulated 8 times"] = (batch // 8, {"grad_accum_steps": 8})
+    rows[f"two batches of {size}, accumulated"] = (size, {"grad_accum_steps": 2})
     return rows
 
 
-def measure(name: str, row: str, updates: int) -> dict[str, float]:
-    patches.before_importing_paddle()
-    import paddle
+def allocated(statistic: str = "current") -> int:
+    return getattr(paddle.base.core, f"host_memory_stat_{statistic}_value")("Allocated", 0)
 
-    from ppocr.training.build import build_components
-    from ppocr.training.config import validation
-    from ppocr.training.resolve import resolve
-    from ppocr.training.runtime.ranks import Ranks
-    from ppocr.training.runtime.signals import StopRequest
-    from ppocr.training.runtime.status import Status
-    from ppocr.training.trainer import Trainer
 
-    tuning.keep_freed_memory()
-    batch, settings = rows_for(BATCHES[name])[row]
-    with contextlib.ExitStack() as closing:
-        config = workload(name, SAMPLES, Path(closing.enter_context(tempfile.TemporaryDirectory())), batch)
+class Row:
+    def __init__(self, recipe: str, batch: int, settings: dict[str, Any], closing: contextlib.ExitStack) -> None:
+        scratch = Path(closing.enter_context(tempfile.TemporaryDirectory()))
+        config = workload(recipe, SAMPLES, scratch, batch)
+        first_lines(config, "Train", 2 * batch, scratch)
+        if settings.get("fine_tune"):
+            config["Global"]["pretrained_model"] = Row(recipe, 4, {}, closing).save_as_pretrained(scratch)
+            config["Global"]["pretrained_dict_path"] = config["Global"]["character_dict_path"]
         config["Global"].update(settings)
         validation.check(config)
-        config, options = resolve(config, (), None)
-        components = build_components(config, options, Ranks(), closing)
-        trainer = Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
-        group = list(trainer.train_data.batches(1, range(options.grad_accum_steps)))
-        gradients = sum(
-            4 * int(parameter.size) for parameter in trainer.model.parameters() if not parameter.stop_gradient
+        given = ["Train.loader.batch_size_per_card", *(f"Global.{key}" for key in settings)]
+        self._config, options = resolve(config, given, None)
+        gc.collect()
+        before = allocated()
+        parts = build_components(self._config, options, Ranks(), closing)
+        self._updater = Updater(
+            self._config, options, Ranks(), Status(), parts.model, parts.loss, parts.optimizer, parts.schedulers
         )
-        resting = paddle.base.core.host_memory_stat_current_value("Allocated", 0) + gradients
-        seconds = []
-        for _ in range(updates):
-            started = time.process_time()
-            assert trainer.updater.run(1, group).is_applied
-            seconds.append(time.process_time() - started)
-        peak = paddle.base.core.host_memory_stat_peak_value("Allocated", 0)
-    samples = sum(map(len, group))
-    return {"peak": peak / 2**20, "activations": (peak - resting) / 2**20, "seconds": min(seconds), "samples": samples}
+        self._batches = list(parts.train_data.batches(1, range(options.grad_accum_steps)))
+        self.samples = sum(map(len, self._batches))
+        assert self.samples == batch * options.grad_accum_steps
+        self.gradients = sum(4 * int(each.size) for each in parts.model.parameters() if not each.stop_gradient)
+        self.resting = allocated() - before
+        self.peak, self.seconds = 0, float("inf")
+
+    @paddle.no_grad()
+    def save_as_pretrained(self, folder: Path) -> str:
+        """Random weights, with BatchNorm statistics that keep the signal finite."""
+        model = self._updater.model
+        with norms.moving(norms.norms_in(model), 1000):
+            family_of(self._config).call(model, to_tensors(self._batches[0].fields))
+        paddle.save(model.state_dict(), str(folder / "start.pdparams"))
+        return str(folder / "start")
+
+    def update(self) -> None:
+        paddle.base.core.host_memory_stat_reset_peak_value("Allocated", 0)
+        others, started = allocated() - self.resting, time.process_time()
+        assert self._updater.run(1, self._batches).is_applied
+        self.seconds = min(self.seconds, time.process_time() - started)
+        self.peak = max(self.peak, allocated("peak") - others)
+        self.resting = allocated() - others
+
+    @property
+    def activations(self) -> int:
+        return self.peak - self.resting - self.gradients
+
+
+def measure(table: str, only: str, updates: int) -> None:
+    recipe, batch, _ = TABLES[table]
+    with contextlib.ExitStack() as closing, patches.while_training():
+        wanted = {name: row for name, row in rows_of(table).items() if name == "whole" or only in name}
+        rows = {name: Row(recipe, *row, closing) for name, row in wanted.items()}
+        for row in [*rows.values()] * updates:
+            row.update()
+    print(f"\n| {table}, batch {batch} | Peak MB | Activations MB | Of whole | CPU s | Per sample, of whole |")
+    print("|---|---|---|---|---|---|")
+    whole = rows["whole"]
+    for name, row in rows.items():
+        pace = row.seconds / row.samples / (whole.seconds / whole.samples)
+        print(
+            f"| {name} | {row.peak / 2**20:,.0f} | {row.activations / 2**20:,.0f} | "
+            f"1/{whole.activations / row.activations:.1f} | {row.seconds:.1f} | {pace:.2f}× |",
+            flush=True,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipe", choices=BATCHES, action="append")
+    parser.add_argument("--recipe", choices=TABLES, action="append")
     parser.add_argument("--only", default="", help="rows whose name holds this, beside the whole batch")
     parser.add_argument("--updates", type=int, default=3, help="the fastest is reported")
-    parser.add_argument("--measure", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.measure:
-        print(json.dumps(measure(args.recipe[0], args.measure, args.updates)))
-        return
-    for name in args.recipe or BATCHES:
-        print(
-            f"\n| {name}, batch {BATCHES[name]} | Peak MB | Activations MB | Of whole | CPU s | Per sample, of whole |"
-        )
-        print("|---|---|---|---|---|---|")
-        whole = None
-        for row in (row for row in rows_for(BATCHES[name]) if row == "whole" or args.only in row):
-            command = [sys.executable, __file__, "--recipe", name, "--measure", row, "--updates", str(args.updates)]
-            output = subprocess.run(
-                command, env={**os.environ, **ONE_THREAD}, stdout=subprocess.PIPE, check=True
-            ).stdout
-            found = json.loads(output.splitlines()[-1])
-            whole = whole or found
-            pace = found["seconds"] / found["samples"] / (whole["seconds"] / whole["samples"])
-            print(
-                f"| {row} | {found['peak']:,.0f} | {found['activations']:,.0f} | "
-                f"1/{whole['activations'] / found['activations']:.1f} | {found['seconds']:.1f} | {pace:.2f}× |",
-                flush=True,
-            )
+    logging.getLogger("ppocr").setLevel(logging.ERROR)
+    tuning.keep_freed_memory()
+    for table in args.recipe or TABLES:
+        measure(table, args.only, args.updates)
 
 
 if __name__ == "__main__":
