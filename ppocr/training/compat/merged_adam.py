@@ -13,7 +13,6 @@ from typing import Any, Callable, Sequence
 import paddle
 
 from ..errors import RestartNeeded, describe
-from ..runtime import device
 from ..runtime.tensors import flat_copy, flatten_in_place
 
 _DECAYS = (paddle.regularizer.L1Decay, paddle.regularizer.L2Decay, type(None))
@@ -23,8 +22,7 @@ def suits(optimizer: Any, parameters: Sequence[Any]) -> bool:
     if type(optimizer) is not paddle.optimizer.Adam or "step" in vars(optimizer):
         return False
     return (
-        (device.is_cpu() or device.is_gpu())
-        and not isinstance(optimizer._parameter_list[0], dict)
+        not isinstance(optimizer._parameter_list[0], dict)
         and not getattr(optimizer, "_amsgrad", False)
         and all(isinstance(each, (int, float)) for each in (optimizer._beta1, optimizer._beta2, optimizer._epsilon))
         and type(optimizer._grad_clip) in (paddle.nn.ClipGradByGlobalNorm, type(None))

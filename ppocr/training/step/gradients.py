@@ -10,7 +10,7 @@ import paddle
 import paddle.distributed as dist
 
 from ..runtime.ranks import Ranks
-from ..runtime.tensors import flatten_in_place, to_float32
+from ..runtime.tensors import flatten_in_place
 
 
 @dataclass
@@ -77,7 +77,7 @@ def _gradient_of(parameter: paddle.Tensor) -> paddle.Tensor:
 
 
 def _sum_over_ranks(gradients: Sequence[paddle.Tensor], weight: float, as_one_buffer: bool) -> None:
-    summands = [to_float32(gradient) for gradient in gradients]
+    summands = [each if each.dtype == paddle.float32 else each.astype("float32") for each in gradients]
     for buffer in [flatten_in_place(summands)] if as_one_buffer else summands:
         dist.all_reduce(buffer.scale_(weight))
     for gradient, total in zip(gradients, summands):

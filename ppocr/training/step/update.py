@@ -13,6 +13,7 @@ from ..config import Config
 from ..data.loading.batches import Batch
 from ..errors import Explained
 from ..options import Options
+from ..runtime import device
 from ..runtime.ranks import Ranks
 from ..runtime.seeding import seed_for
 from ..runtime.status import Phase, Status
@@ -76,8 +77,9 @@ class Updater:
         self._passes = Passes(model, loss, config, family_of(config), self.precision, uses_sizes)
         self._statistics = norms.statistics_of(self._passes.live_norms)
         self._parameters = optimizer_state.trained_parameters(optimizer)
-        self._has_fast_paths = options.fast_paths
-        self._merges_step = options.fast_paths and merged_adam.suits(optimizer, self._parameters)
+        # Another device may lack the kernel that flattens, and Paddle would then hand back copies and not views.
+        self._flattens = options.fast_paths and (device.is_cpu() or device.is_gpu())
+        self._merges_step = self._flattens and merged_adam.suits(optimizer, self._parameters)
         # One crash may be chance, and recomputing leaves the result as it is; after a second, save in earnest.
         head_start = max(3 * status.launch.crashes_in_step - 2, 0)
         self.planner = Planner(options, bool(self._passes.live_norms), head_start)
@@ -148,7 +150,7 @@ class Updater:
         scale, losses = self.precision.scale, [update.terms["loss"].reshape([1]).astype("float32")] if batches else []
         update.totals.plans_changed = self._retry.has_new_plan
         read_totals = reduce_gradients(
-            self._parameters, losses + self._statistics, scale.value, update.totals, self._ranks, self._has_fast_paths
+            self._parameters, losses + self._statistics, scale.value, update.totals, self._ranks, self._flattens
         )
         # The device idles from the read until the next call, so all that can be queued before it is.
         step = merged_adam.prepare(self.optimizer, self._parameters) if self._merges_step else self._plain_step

@@ -12,6 +12,7 @@ COUNT = f"""
     use_stock_kernels()
     counter["count_paddles_calls"]()
     on_model(counter["report"])
+    at_parameter_update(1, lambda: print("a call for each parameter"))
 """
 GUIDES = {"NRTR": {"nrtr_dim": 32, "num_decoder_layers": 1}, "SAR": {"enc_dim": 16}}
 
@@ -37,3 +38,4 @@ def test_between_log_lines_the_device_is_read_once_an_update(trainer, kind, guid
     output = trainer.run(recipe, *settings, hook=COUNT).ok().output
     counts = [json.loads(line.partition(" ")[2]) for line in output.splitlines() if line.startswith("counted")]
     assert [each["waits"] for each in counts[1:]] == [1, 1, 1]
+    assert "a call for each parameter" not in output

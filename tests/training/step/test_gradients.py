@@ -9,8 +9,8 @@ VALUES = np.arange(6, dtype="float32").reshape(2, 3)
 
 
 def with_gradients(scale):
-    """A plain gradient, a strided one, and two parameters with none."""
-    weights = [paddle.create_parameter([2, 3], "float32") for _ in range(4)]
+    """A plain gradient, a strided one, and two parameters with none, one of them of another type."""
+    weights = [paddle.create_parameter([2, 3], dtype) for dtype in ("float32", "float32", "float64", "float32")]
     loss = (weights[0] * paddle.to_tensor(VALUES)).sum() + (weights[1].t() * paddle.to_tensor(VALUES.T.copy())).sum()
     (loss * scale).backward()
     return weights
