@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
 import unicodedata
 from collections import Counter
@@ -34,7 +36,8 @@ def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = Non
     """No bar straddles `limit`, and those above it are flagged. The rarest large values share the last bar."""
     values = sorted(counts)
     start, bars = values[0], []
-    bulk_end = _quantile(counts, 0.99) if values[-1] - start >= most_bars else values[-1]
+    totals = list(itertools.accumulate(counts[value] for value in values))
+    bulk_end = values[bisect.bisect_left(totals, 0.99 * totals[-1]) if values[-1] - start >= most_bars else -1]
     width = math.ceil((bulk_end - start + 1) / most_bars)
     while start <= values[-1]:
         end = min(start + width - 1, values[-1]) if start <= bulk_end else values[-1]
@@ -46,15 +49,6 @@ def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = Non
         bars.append(Bar(start if start == end else [start, "–", end], count, limit is not None and start > limit))
         start = end + 1
     return bars
-
-
-def _quantile(counts: Mapping[int, int], share: float) -> int:
-    left = share * sum(counts.values())
-    for value in sorted(counts):
-        left -= counts[value]
-        if left <= 0:
-            break
-    return value
 
 
 def lengths(survey: Survey) -> Content:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -112,11 +113,8 @@ class _Siblings:
         return bool(self._folder and any((self._folder / f"{number}{suffix}").exists() for suffix in suffixes))
 
     def close(self) -> None:
-        if self._folder and self._folder.is_dir():
-            with contextlib.suppress(OSError):
-                for marker in self._folder.iterdir():
-                    marker.unlink()
-                self._folder.rmdir()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
 
 class Watchdog:

@@ -99,6 +99,13 @@ def test_images_are_checked_without_a_dictionary_or_an_evaluation_file(trainer):
     assert "Could not be read" in checked.page.text
 
 
+def test_images_are_checked_though_the_ratios_are_refused(trainer):
+    checked = check(trainer.scratch, trainer.recipe(train=8), "Train.dataset.ratio_list=[1,1]")
+    train = checked.data["sections"]["Train"]
+    assert checked.code == 2 and train["not_checked"] == [checked.data["obstacle"]]
+    assert sum(train["counts"]["image_heights"].values()) == 8 and "As the model sees it" in checked.page.text
+
+
 @pytest.mark.parametrize(("weights", "code"), [("", 0), ("absent", 2)])
 def test_a_checkouts_own_dataset_is_loaded_sample_by_sample(trainer, weights, code):
     config = trainer.recipe(train=12)
