@@ -254,7 +254,8 @@ class _Rows:
             if micro_batch is not None:
                 if micro_batch.shape != [span.stop - span.start, *whole.shape[1:]]:
                     raise Unsupported("one of its blocks does not return one row for each sample")
-                whole[span] = micro_batch
+                # Into a view, as Paddle's sharding does. Assigning to a slice takes twenty times as long on a CPU.
+                paddle.assign(micro_batch.detach().contiguous(), whole._slice(span.start, span.stop))
 
 
 @contextlib.contextmanager
