@@ -58,6 +58,10 @@ setup(
     },
     entry_points={
         "console_scripts": [
+            "ppocr-finetune = ppocr.commands.pipeline.cli:finetune",
+            "ppocr-prepare-data = ppocr.commands.pipeline.cli:prepare_data",
+            "ppocr-eval-pipeline = ppocr.commands.pipeline.cli:evaluate_pipeline",
+            "ppocr-recipes = ppocr.commands.recipes:main",
             "ppocr-train = ppocr.training.cli:train",
             "ppocr-check-data = ppocr.training.cli:check_data",
             "ppocr-eval = ppocr.commands.cli:evaluate",

@@ -60,7 +60,7 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
     for path, difference in differences.items():
         logger.info("inference model is saved to %s; its output is within %.0e of the model's", path, difference)
     for graph in (path for path in differences if path.suffix != ".onnx"):
-        call = description.paddleocr_call(config, preprocessing, graph.parent, _suits_onednn(graph, preprocessing))
+        call = description.paddleocr_call(config, preprocessing, graph.parent, suits_onednn(graph, preprocessing))
         logger.info("To load it: %s", call)
     if is_garbled(folder):
         logger.warning("On Windows, Paddle cannot load a model from %s. Copy it to an ASCII path.", folder.resolve())
@@ -204,7 +204,7 @@ def _compare(path: Path, runner: runtimes.Runner, probes: list[tuple[np.ndarray,
     return worst
 
 
-def _suits_onednn(graph: Path, preprocessing: Preprocessing) -> bool:
+def suits_onednn(graph: Path, preprocessing: Preprocessing) -> bool:
     """`paddleocr` turns oneDNN on by default. Its kernels refuse some graphs, and its fusions spoil others silently."""
     if not runtimes.has_onednn():
         return True

@@ -16,7 +16,7 @@ _MIN_REGION_SIDE = 3
 _MIN_BOX_SIDE = 5
 
 
-def _enclosing_box(points: np.ndarray) -> tuple[np.ndarray, float]:
+def enclosing_box(points: np.ndarray) -> tuple[np.ndarray, float]:
     """The smallest rectangle around `points`, clockwise from the top left, and its shorter side."""
     rectangle = cv2.minAreaRect(points)
     corners = sorted(cv2.boxPoints(rectangle).tolist(), key=lambda corner: corner[0])
@@ -74,13 +74,13 @@ class DBPostProcess:
         return np.array(boxes, np.int32).reshape(-1, 4, 2) if self.box_type == "quad" else [b.tolist() for b in boxes]
 
     def _quad(self, probability: np.ndarray, contour: np.ndarray) -> np.ndarray | None:
-        box, side = _enclosing_box(contour)
+        box, side = enclosing_box(contour)
         if side < _MIN_REGION_SIDE:
             return None
         if _mean_inside(probability, box if self.score_mode == "fast" else contour[:, 0]) < self.box_thresh:
             return None
         grown = self._grow(box)
-        return None if grown is None else _enclosing_box(grown)[0]
+        return None if grown is None else enclosing_box(grown)[0]
 
     def _polygon(self, probability: np.ndarray, contour: np.ndarray) -> np.ndarray | None:
         outline = cv2.approxPolyDP(contour, cv2.arcLength(contour, True) / 500, True)[:, 0]

@@ -1,0 +1,109 @@
+"""The commands that take a folder of labelled photos. Imports are late, as in the other commands."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Callable, NoReturn
+
+from ppocr.training.cli import explained
+from ppocr.training.config.shipped import VERSION
+from ppocr.training.runtime.signals import StopRequest
+
+_SETTINGS = {"limit_side_len": int, "limit_type": str, "thresh": float, "box_thresh": float, "unclip_ratio": float}
+
+
+def finetune() -> NoReturn:
+    parser = _parser("Fine-tune a detector and a recogniser on labelled photos, and export them for paddleocr.")
+    _add_split(parser, "output/finetune")
+    _add_models(parser)
+    args = parser.parse_args()
+
+    def work() -> None:
+        from . import job
+
+        job.finetune(args.photos, args.out, args.val, {"det": args.det, "rec": args.rec}, _overrides(args), args.seed)
+
+    _run(work)
+
+
+def prepare_data() -> NoReturn:
+    parser = _parser("Check labelled photos, split them, and cut the crops for a recogniser.")
+    _add_split(parser, "output/data")
+    args = parser.parse_args()
+
+    def work() -> None:
+        from . import job
+
+        job.prepare_data(args.photos, args.out, args.val, args.opt, args.seed)
+
+    _run(work)
+
+
+def evaluate_pipeline() -> NoReturn:
+    parser = _parser("Score a detector and a recogniser end to end on labelled photos, as paddleocr runs them.")
+    _add_models(parser)
+    parser.add_argument("--pipeline", type=_path, help="a pipeline.yaml, for the models and settings not given here")
+    for name, kind in _SETTINGS.items():
+        choices = ("min", "max") if kind is str else None
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind if choices else _positive(kind), choices=choices)
+    parser.add_argument("--report", type=_path, default=Path("output/report.html"), help="default: %(default)s")
+    args = parser.parse_args()
+
+    def work() -> None:
+        from . import deployment, job
+        from .settings import Settings
+
+        models, settings = deployment.read_pipeline(args.pipeline) if args.pipeline else ({}, Settings())
+        given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name)}
+        chosen = {task: getattr(args, task) or models.get(task) for task in ("det", "rec")}
+        job.evaluate_pipeline(args.photos, chosen, _overrides(args), settings._replace(**given), args.report)
+
+    _run(work)
+
+
+def _run(work: Callable[[], None]) -> NoReturn:
+    with StopRequest(is_watched=False).listening():
+        sys.exit(explained(work))
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _positive(kind: type) -> Callable[[str], float]:
+    def number_above_0(text: str) -> float:
+        if not 0 < kind(text) < float("inf"):
+            raise ValueError(text)
+        return kind(text)
+
+    return number_above_0
+
+
+def _parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    parser.add_argument("photos", metavar="PHOTOS", type=_path, help="a folder of labelled photos, or a label file")
+    parser.add_argument("--version", action="version", version=VERSION)
+    _add_overrides(parser, ["-o", "--opt"], "config overrides, such as Train.dataset.encoding=gbk")
+    return parser
+
+
+def _add_overrides(parser: argparse.ArgumentParser, flags: list[str], text: str) -> None:
+    parser.add_argument(*flags, nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=text)
+
+
+def _add_split(parser: argparse.ArgumentParser, out: str) -> None:
+    parser.add_argument("--out", type=_path, default=Path(out), help="the folder to write (default: %(default)s)")
+    parser.add_argument("--val", type=_path, help="your own validation photos, in any form that PHOTOS takes")
+    parser.add_argument("--seed", type=int, default=0, help="of the split (default: %(default)s)")
+
+
+def _add_models(parser: argparse.ArgumentParser) -> None:
+    for task, kind in (("det", "detector"), ("rec", "recogniser")):
+        parser.add_argument(f"--{task}", metavar="MODEL", help=f"the {kind} (default: PP-OCRv6_small_{task})")
+        _add_overrides(parser, [f"--{task}-o"], f"overrides for the {kind} alone")
+
+
+def _overrides(args: argparse.Namespace) -> dict[str, list[str]]:
+    return {"det": args.opt + args.det_o, "rec": args.opt + args.rec_o}

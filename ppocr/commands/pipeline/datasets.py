@@ -1,0 +1,85 @@
+"""Writes a split as the label files and crops that the trainer reads."""
+
+from __future__ import annotations
+
+import json
+import random
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
+
+import cv2
+import numpy as np
+
+from ppocr.training.runtime import files
+
+from . import crops
+from .photos import Photo
+from .split import Split
+
+LOOSE_CROPS = 3  # of each training text, beside its labelled one. Each epoch draws one of them
+_DERIVED_LINE = re.compile(r"\b(det|rec)_(train|tune)\.txt:(\d+)")
+
+
+def write_photo_list(path: Path, photos: Sequence[Photo]) -> None:
+    """A label file with absolute paths: a detector's for photos, and a recogniser's for crops."""
+
+    def label(photo: Photo) -> str:
+        boxes = [{"transcription": box.text, "points": box.points} for box in photo.boxes]
+        return photo.boxes[0].text if photo.is_crop else json.dumps(boxes, ensure_ascii=False)
+
+    files.write_text(path, "".join(f"{photo.path}\t{label(photo)}\n" for photo in photos))
+
+
+def write_crops(
+    folder: Path, part: str, photos: Sequence[Photo], outlines: Sequence[Sequence[Sequence[Any]]] | None = None
+) -> None:
+    """Writes rec_PART.txt. `outlines` has, for each text of each photo, the boxes to cut in place of its own."""
+    (folder / "crops" / part).mkdir(parents=True, exist_ok=True)
+    lines = []
+    for number, photo in enumerate(photos):
+        pixels = photo.pixels() if photo.texts else np.empty(0)
+        for index, box in enumerate(photo.texts):
+            shapes = outlines[number][index] if outlines else [box.points]
+            cuts = [pixels] if photo.is_crop else [crops.cut(pixels, points) for points in shapes]
+            cuts.sort(key=lambda crop: crop.shape[0] / crop.shape[1])  # the trainer sizes a batch by the first
+            names = [f"crops/{part}/{number:05}_{index}{f'_{each}' * bool(each)}.png" for each in range(len(cuts))]
+            for name, crop in zip(names, cuts):
+                (folder / name).write_bytes(cv2.imencode(".png", crop)[1].tobytes())
+            lines.append(f"{json.dumps(names) if len(names) > 1 else names[0]}\t{box.text}\n")
+    files.write_text(folder / f"rec_{part}.txt", "".join(lines))
+
+
+def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed: int) -> list[list[list[Any]]]:
+    """Each text's own box, and some that are off as the detector's were on other photos."""
+    draw, count = random.Random(seed).sample, min(LOOSE_CROPS, len(offsets))
+    return [
+        [
+            [box.points, *(crops.loosened(box.points, each, photo.size) for each in draw(offsets, count))]
+            for box in photo.texts
+        ]
+        for photo in photos
+    ]
+
+
+@dataclass(frozen=True)
+class UsersPlaces:
+    """Rewrites a line of our label files, where a message names one, as the user's photo and line."""
+
+    places: dict[tuple[str, str], list[str]]
+
+    @classmethod
+    def of(cls, split: Split) -> UsersPlaces:
+        places = {}
+        for part, photos in split.parts.items():
+            places["det", part] = [photo.place for photo in photos]
+            places["rec", part] = [f"{box.source} ({Path(each.path).name})" for each in photos for box in each.texts]
+        return cls(places)
+
+    def __call__(self, message: str) -> str:
+        def place(match: re.Match[str]) -> str:
+            line = int(match[3])
+            return "".join(self.places[match[1], match[2]][line - 1 : line]) or match[0]
+
+        return _DERIVED_LINE.sub(place, message)

@@ -1,0 +1,117 @@
+"""Runs a detector and a recogniser on photos, step for step as the `paddleocr` pipeline does."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import logging
+from typing import Any, Callable, Iterator, Sequence, TypeVar
+
+import cv2
+import numpy as np
+import paddle
+
+from ppocr.training.config import Config
+from ppocr.training.data.loading.line_widths import WIDEST
+from ppocr.training.errors import describe
+from ppocr.training.options import Options
+from ppocr.training.runtime import device, tuning
+from ppocr.training.runtime.device_check import require_working_device
+
+from ..preprocessing import Preprocessing
+from ..trained import Trained
+from . import crops
+from .photos import Photo
+from .scoring import Reading
+from .settings import Settings
+
+logger = logging.getLogger("ppocr")
+
+Result = TypeVar("Result")
+
+LEAST_CONFIDENCE = 0.001  # a box in which nothing is read has a confidence of 0, and is no text
+
+
+def on_device(section: Config, work: Callable[[], Result]) -> Result:
+    """`section` is a config's Global. Work that does not fit in the GPU's memory is done again on the CPU."""
+    device.select(Options.read(section))
+    require_working_device()
+    if not device.is_cpu():
+        try:
+            return work()
+        except Exception as error:
+            if not device.is_out_of_memory(error):
+                raise
+            logger.warning("A photo does not fit in the GPU's memory, so the CPU reads them. %s", describe(error))
+        device.release_memory()
+        paddle.set_device("cpu")
+    tuning.keep_freed_memory()
+    return work()
+
+
+def _predict(trained: Trained, prepare: Callable[[bytes], Any], pixels: np.ndarray) -> tuple[Any, Config]:
+    sample = prepare(cv2.imencode(".bmp", pixels)[1].tobytes())
+    with paddle.no_grad():
+        return trained.model(paddle.to_tensor(sample["image"][None])), sample
+
+
+class Detector:
+    def __init__(self, trained: Trained) -> None:
+        self._trained, self._preprocessing = trained, Preprocessing.of(trained.config)
+
+    @property
+    def own_thresholds(self) -> dict[str, float]:
+        return {name: getattr(self._trained.post_process, name) for name in Settings().thresholds}
+
+    def boxes(self, pixels: np.ndarray, candidates: Sequence[Settings]) -> Iterator[list[Any]]:
+        """Under each of the settings. The network runs once for neighbours of one size."""
+        size, post_process = None, copy.copy(self._trained.post_process)
+        for settings in candidates:
+            if settings.size != size:
+                size, steps = settings.size, {**self._preprocessing.steps, "DetResizeForTest": settings.size}
+                prepare = dataclasses.replace(self._preprocessing, steps=steps).build()
+                output, sample = _predict(self._trained, prepare, pixels)
+                output = {"maps": output["maps"].numpy()}
+            vars(post_process).update(settings.thresholds, box_type="quad")
+            yield post_process(output, sample["shape"][None])[0]["points"].tolist()
+
+
+class Recogniser:
+    def __init__(self, trained: Trained) -> None:
+        self._trained, self._preprocessing = trained, Preprocessing.of(trained.config)
+        self._prepare = self._preprocessing.build()
+        self._known: dict[tuple[str, str], Reading] = {}  # tuning finds the same box under many settings
+
+    def read(self, photo: Photo, pixels: np.ndarray, points: Any) -> Reading:
+        key = photo.digest, str(points)
+        if key not in self._known:
+            line = pixels if photo.is_crop else crops.cut(pixels, points)
+            ((text, confidence),) = self._trained.post_process(
+                _predict(self._trained, self._prepare, self._fit(line))[0]
+            )
+            self._known[key] = Reading(points, text, confidence)
+        return self._known[key]
+
+    def _fit(self, line: np.ndarray) -> np.ndarray:
+        _, height, width = self._preprocessing.line_shape or [0] * 3
+        if self._preprocessing.has_fixed_width or self._preprocessing.stretches:
+            return cv2.resize(line, (width, height))
+        return cv2.resize(line, (WIDEST, height)) if int(height * line.shape[1] / line.shape[0]) > WIDEST else line
+
+
+@dataclasses.dataclass(frozen=True)
+class Pair:
+    detector: Detector | None  # None for crops
+    recogniser: Recogniser
+
+    def read_under(self, photo: Photo, candidates: Sequence[Settings]) -> Iterator[list[Reading]]:
+        pixels = photo.pixels()
+        found = (
+            self.detector.boxes(pixels, candidates) if self.detector else ([photo.boxes[0].points] for _ in candidates)
+        )
+        for boxes in found:
+            readings = (self.recogniser.read(photo, pixels, points) for points in boxes)
+            yield [reading for reading in readings if reading.confidence >= LEAST_CONFIDENCE]
+
+    def read(self, photos: Sequence[Photo], settings: Settings) -> list[list[Reading]]:
+        return [next(self.read_under(photo, [settings])) for photo in photos]

@@ -1,0 +1,36 @@
+"""Tunes the detector's settings for the end-to-end score, one group of settings after another."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Sequence
+
+import numpy as np
+
+from . import scoring
+from .photos import Photo
+from .reading import Pair
+from .settings import Settings
+
+SCALE_FACTORS = (1, 0.7, 1.2, 1.5)
+THRESHES, BOX_THRESHES, UNCLIP_RATIOS = (0.2, 0.3, 0.45), (0.3, 0.45, 0.6, 0.75), (1.2, 1.5, 1.8, 2.2)
+
+
+def tune(pair: Pair, photos: Sequence[Photo], start: Settings, scale: float) -> tuple[Settings, float]:
+    """The best settings and their F1. `scale` is the one that suits the heights of the texts."""
+    if pair.detector is None:
+        return _best_of([start], pair, photos)
+    best = start._replace(**pair.detector.own_thresholds)  # type: ignore[arg-type]
+    sizes = [best.at_scale(scale * factor, photos) for factor in SCALE_FACTORS]
+    best, _ = _best_of([best, start, *sizes], pair, photos)
+    both = [best._replace(thresh=one, box_thresh=other) for one, other in itertools.product(THRESHES, BOX_THRESHES)]
+    best, _ = _best_of([best, *both], pair, photos)
+    return _best_of([best, *(best._replace(unclip_ratio=ratio) for ratio in UNCLIP_RATIOS)], pair, photos)
+
+
+def _best_of(candidates: list[Settings], pair: Pair, photos: Sequence[Photo]) -> tuple[Settings, float]:
+    """The earlier wins a tie."""
+    candidates = list(dict.fromkeys(candidates))
+    counts = [[scoring.count(photo, readings) for readings in pair.read_under(photo, candidates)] for photo in photos]
+    scores = [scoring.f1_of(each) for each in np.swapaxes(counts, 0, 1)]
+    return candidates[int(np.argmax(scores))], max(scores)
