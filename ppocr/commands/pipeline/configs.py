@@ -54,12 +54,19 @@ def write_config(path: Path, model: Model, data: Path, run_folder: Path, setting
         workers = min(editor.get(f"{mode}.loader.num_workers") or 0, (os.cpu_count() or 1) // 2, MOST_WORKERS)
         editor.set(f"{mode}.loader.num_workers", workers)
     if model.task == "det":
-        editor.set_section("Eval.dataset.transforms.DetResizeForTest", settings.size)
+        if not editor.is_overridden("Eval.dataset.transforms.DetResizeForTest"):
+            set_detector_size(config, settings)
     else:
         editor.set("Global.use_space_char", editor.get("Global.use_space_char") or " " in _labels_in(data))
     adapt_recipe(config, overridden)
     config.pop("profiler_options", None)
     files.write_text(path, dump_config(config))
+
+
+def set_detector_size(config: Config, settings: Settings) -> None:
+    for transform in config["Eval"]["dataset"]["transforms"]:
+        if "DetResizeForTest" in transform:
+            transform["DetResizeForTest"] = settings.size
 
 
 def _labels_in(data: Path) -> str:

@@ -15,6 +15,7 @@ from ppocr.training.runtime import files
 from .. import description, export
 from ..preprocessing import Preprocessing
 from ..trained import Trained
+from .configs import set_detector_size
 from .reading import LEAST_CONFIDENCE
 from .settings import LARGEST_SIDE, Settings
 
@@ -29,8 +30,7 @@ def export_module(trained: Trained, folder: Path, settings: Settings) -> Config:
     config = copy.deepcopy(trained.config)
     if Preprocessing.of(config).task == "det":
         config["PostProcess"].update(settings.thresholds, box_type="quad")
-        for transform in config["Eval"]["dataset"]["transforms"]:
-            transform.update({"DetResizeForTest": settings.size} if "DetResizeForTest" in transform else {})
+        set_detector_size(config, settings)
     preprocessing = Preprocessing.of(config)
     ((graph, difference),) = export.export(config, trained.model, folder).items()
     logger.info("Exported %s; its output is within %.0e of the model's.", folder, difference)

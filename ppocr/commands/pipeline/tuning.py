@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from typing import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from .photos import Photo
 from .reading import Pair
 from .settings import Settings
 
+logger = logging.getLogger("ppocr")
+
 SCALE_FACTORS = (1, 0.7, 1.2, 1.5)
 THRESHES, BOX_THRESHES, UNCLIP_RATIOS = (0.2, 0.3, 0.45), (0.3, 0.45, 0.6, 0.75), (1.2, 1.5, 1.8, 2.2)
 
@@ -20,6 +23,7 @@ def tune(pair: Pair, photos: Sequence[Photo], start: Settings, scale: float) -> 
     """The best settings and their F1. `scale` is the one that suits the heights of the texts."""
     if pair.detector is None:
         return _best_of([start], pair, photos)
+    logger.info("Tuning the detector's size and thresholds on %d photos.", len(photos))
     best = start._replace(**pair.detector.own_thresholds)  # type: ignore[arg-type]
     sizes = [best.at_scale(scale * factor, photos) for factor in SCALE_FACTORS]
     best, _ = _best_of([best, start, *sizes], pair, photos)
