@@ -11,6 +11,7 @@ import paddle
 import yaml
 
 from ppocr.commands import cli
+from ppocr.commands.pipeline import cli as pipeline_cli
 from ppocr.training.build import build_network
 from ppocr.training.config import dump_config, load_config
 from ppocr.training.resolve import resolve_for_inference
@@ -81,7 +82,7 @@ class Tool:
         self._monkeypatch.setattr(sys, "argv", [name, *map(str, args)])
         self._capture.readouterr()
         try:
-            getattr(cli, name)()
+            getattr(cli if hasattr(cli, name) else pipeline_cli, name)()
         except SystemExit as ending:
             return Result(ending.code, "".join(self._capture.readouterr()), Path.cwd())
 

@@ -14,8 +14,10 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from ppocr.commands import description
+from ppocr.metrics.detection import match_boxes
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import load_config
+from tests.commands.pipeline import folders
 from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
 from tests.training.fine_tuning.lines import long_lines
@@ -121,6 +123,26 @@ def test_detection(tool, paddleocr, det, export, load):
     assert sum(map(len, boxes)) >= len(boxes) / 2
     for own, result in zip(boxes, theirs):
         np.testing.assert_allclose(np.reshape(result["dt_polys"], (-1, 4, 2)), np.reshape(own, (-1, 4, 2)), atol=1)
+
+
+def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr, reader, det, tmp_path):
+    listed = folders.pages(32)
+    photos, val = (
+        folders.ppocrlabel(tmp_path / "我的 photos", listed[:16]),
+        folders.icdar(tmp_path / "val", listed[16:]),
+    )
+    models = ["--det", det.prefix, "--rec", reader.prefix, "-o", "Global.epoch_num=3"]
+    output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
+    printed = {}
+    exec(output.rpartition("To use the models:")[2], printed)
+    right = found = labelled = 0
+    for path, label in rows_in("结果 1/val.txt"):
+        (page,), boxes = printed["ocr"].predict(path), json.loads(label)
+        pairs = match_boxes([box["points"] for box in boxes], [False] * len(boxes), page["rec_polys"]).pairs
+        right += sum(boxes[label]["transcription"] == page["rec_texts"][box] for label, box in pairs)
+        found, labelled = found + len(page["rec_texts"]), labelled + len(boxes)
+    reported = json.loads(Path("结果 1/result.json").read_bytes())["after"]
+    assert right > 3 and (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
 
 
 def test_a_classifier_that_is_trained_as_paddleocr_feeds_it(tool, paddleocr, tmp_path):
