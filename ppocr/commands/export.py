@@ -69,13 +69,18 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
         logger.warning("%s", difference_in_use)
 
 
-def export(config: Config, model: Any, folder: str | Path, with_onnx: bool = False) -> dict[Path, float]:
+def export(
+    config: Config, model: Any, folder: str | Path, with_onnx: bool = False, is_named: bool = True
+) -> dict[Path, float]:
     """Returns each graph written, with the relative difference of its output. The model is only read.
 
     The config must be a resolved one. Each member of a distillation model gets a subfolder.
+    `paddleocr` loads a model that is not named under any name of its task.
     """
     folder, preprocessing = Path(folder), Preprocessing.of(config)
     content = description.describe_model(config, preprocessing, host.build_post_process(config))
+    if not is_named:
+        content["Global"] = {}
     job = _Job(preprocessing, _wants_json(config), with_onnx, content["PostProcess"].get("character_dict"))
     text = _as_yaml(content)
     differences = {}

@@ -32,7 +32,8 @@ def export_module(trained: Trained, folder: Path, settings: Settings) -> Config:
         config["PostProcess"].update(settings.thresholds, box_type="quad")
         set_detector_size(config, settings)
     preprocessing = Preprocessing.of(config)
-    ((graph, difference),) = export.export(config, trained.model, folder).items()
+    # PaddleOCR(paddlex_config=...) puts its default names over the file's, and refuses a folder of another name.
+    ((graph, difference),) = export.export(config, trained.model, folder, is_named=False).items()
     logger.info("Exported %s; its output is within %.0e of the model's.", folder, difference)
     module = {"model_name": description.model_name(config, preprocessing.task), "model_dir": str(folder)}
     if preprocessing.task == "rec" and (preprocessing.stretches or preprocessing.has_fixed_width):

@@ -18,8 +18,8 @@ MARKUP = "<i>é</i>"
 
 def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, tool, trainer, tmp_path):
     listed = folders.pages(8)
-    for _, boxes in listed:
-        boxes[0]["transcription"] = MARKUP
+    for box in (boxes[0] for _, boxes in listed if boxes):
+        box["transcription"] = MARKUP
     photos, out = folders.ppocrlabel(tmp_path / "我的 photos", listed), tmp_path / "out"
     untouched = folders.contents(photos)
     args = [photos, "--det", det.prefix, "--rec", rec.prefix, "--out", out, "-o", "Global.epoch_num=2"]
