@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Callable, NoReturn
 
 from ppocr.training.cli import explained
@@ -20,9 +21,7 @@ def finetune() -> NoReturn:
     _add_models(parser)
     args = parser.parse_args()
 
-    def work() -> None:
-        from . import job
-
+    def work(job: ModuleType) -> None:
         job.finetune(args.photos, args.out, args.val, {"det": args.det, "rec": args.rec}, _overrides(args), args.seed)
 
     _run(work)
@@ -33,9 +32,7 @@ def prepare_data() -> NoReturn:
     _add_split(parser, "output/data")
     args = parser.parse_args()
 
-    def work() -> None:
-        from . import job
-
+    def work(job: ModuleType) -> None:
         job.prepare_data(args.photos, args.out, args.val, args.opt, args.seed)
 
     _run(work)
@@ -51,8 +48,8 @@ def evaluate_pipeline() -> NoReturn:
     parser.add_argument("--report", type=_path, default=Path("output/report.html"), help="default: %(default)s")
     args = parser.parse_args()
 
-    def work() -> None:
-        from . import deployment, job
+    def work(job: ModuleType) -> None:
+        from . import deployment
         from .settings import Settings
 
         models, settings = deployment.read_pipeline(args.pipeline) if args.pipeline else ({}, Settings())
@@ -63,9 +60,14 @@ def evaluate_pipeline() -> NoReturn:
     _run(work)
 
 
-def _run(work: Callable[[], None]) -> NoReturn:
-    with StopRequest(is_watched=False).listening():
-        sys.exit(explained(work))
+def _run(work: Callable[[ModuleType], None]) -> NoReturn:
+    def run() -> None:
+        from . import job
+
+        with StopRequest(is_watched=False).listening():  # after the import of Paddle, which takes SIGTERM
+            work(job)
+
+    sys.exit(explained(run))
 
 
 def _path(text: str) -> Path:
