@@ -9,6 +9,7 @@ of which the published dictionaries lack; the font must have Georgian letters, a
 import argparse
 import json
 import os
+import pickle
 import random
 import re
 import string
@@ -60,6 +61,20 @@ def street_accuracy(data, run, weights):
     return f"{sum(scores) / 2:.3f} (unseen half {scores[1]:.3f})"
 
 
+def score_shares(data, run, shares):
+    """The run's last weights, mixed with other shares of the starting ones."""
+    weights, average = (pickle.loads((run / f"latest.{suffix}").read_bytes()) for suffix in ("pdparams", "pdema"))
+    # Paddle stores a nested tensor as its name and its array.
+    trained = {key: each[1] if isinstance(each, tuple) else each for key, each in average["train_state"].items()}
+    start = {key: array for key, array in average["start_state"].items() if array.size}
+    for share in shares:
+        mixed = {key: trained[key] + share * (array - trained[key]) for key, array in start.items()}
+        (run / "mixed.pdparams").write_bytes(pickle.dumps({**weights, **mixed}))
+        named = f"Global.checkpoints={run}/mixed"
+        score = float(re.findall(r"acc:([\d.]+)", tool("eval", run / "config.yml", named))[-1])
+        print(f"    share {share}: {score:.3f}, street words {street_accuracy(data, run, named)}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("data", "recipe", "model", "out"):
@@ -67,6 +82,7 @@ def main():
     parser.add_argument("--samples", type=int, help="train on a random draw of this many (default: all)")
     parser.add_argument("--long-lines", metavar="FONT")
     parser.add_argument("--street-before", action="store_true", help="also score the starting model on the words")
+    parser.add_argument("--shares", type=float, nargs="+", default=[], help="also score these shares of its weights")
     args = parser.parse_args()
     task, run = "det" if "det" in args.recipe.name else "rec", args.out / "run"
     source = args.out if args.long_lines else args.data / "wire-markers" / task
@@ -97,6 +113,7 @@ def main():
         print("    street words after:", street_accuracy(args.data, run, f"Global.checkpoints={run}/best_accuracy"))
         if args.street_before:
             print("    street words before:", street_accuracy(args.data, run, start))
+        score_shares(args.data, run, args.shares)
 
 
 if __name__ == "__main__":
