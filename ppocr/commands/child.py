@@ -28,7 +28,7 @@ logger = logging.getLogger("ppocr")
 Result = TypeVar("Result")
 
 _ROOT = Path(__file__).resolve().parents[2]
-_START = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import serve; serve(sys.argv[2])"
+_START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import serve; serve(sys.argv[2])"
 _FIRST_SIGNAL_CODE = 128
 
 
@@ -37,6 +37,10 @@ class _Watchdog(Watchdog):
 
     last_words = ""
     relay: threading.Thread | None = None
+
+    def run(self) -> int:
+        """A stop that came as the child was ending still stops the caller."""
+        return super().run() or (self._stop_signal and _FIRST_SIGNAL_CODE + self._stop_signal)
 
     def start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
         if self.last_words:
@@ -64,16 +68,16 @@ def _copy_lines(pipe: Any) -> None:
 
 
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Returns what the function returns. What ends it early is raised as a `Refusal`, `TrainingFailed` or `Stopped`."""
-    return _call((function, arguments))
+    """Returns what the function returns. What ends it early is raised as `Refusal`, `Explained` or `Stopped`."""
+    return _call((function, arguments), Explained)
 
 
 def train(arguments: list[str], rewrite: Callable[[str], str] = str) -> None:
     """`arguments` are those of tools/train.py. `rewrite` is applied to every message."""
-    _call((None, (arguments, rewrite)))
+    _call((None, (arguments, rewrite)), TrainingFailed)
 
 
-def _call(request: tuple[Any, ...]) -> Any:
+def _call(request: tuple[Any, ...], failure: type[Explained]) -> Any:
     folder = Path(tempfile.mkdtemp(prefix="ppocr-"))
     try:
         (folder / "request").write_bytes(pickle.dumps(request))
@@ -87,16 +91,15 @@ def _call(request: tuple[Any, ...]) -> Any:
         shutil.rmtree(folder, ignore_errors=True)
     if code > _FIRST_SIGNAL_CODE:
         stopped = Stopped(code - _FIRST_SIGNAL_CODE)
-        stopped.message = reply
+        stopped.message = reply if isinstance(reply, str) else "Stopped by a signal."
         raise stopped
     if code:
-        raise (Refusal if code == Refusal.exit_code else Explained if request[0] else TrainingFailed)(reply)
+        raise Refusal(reply) if code == Refusal.exit_code else failure(reply)
     return reply
 
 
 def serve(folder: str) -> None:
     """The child's side."""
-    function, arguments = None, ()
     status, rewrite = Status(), str
     stop, code, reply = StopRequest(status.is_watched), 0, None
     logs.start()

@@ -18,7 +18,7 @@ from .settings import Settings
 
 MOST_WORKERS = 4
 # A model from an earlier run brings that run's config, with keys that described that run alone.
-_OF_ONE_RUN = ("max_steps", "auto_resume", "new_characters", "save_inference_dir", "save_res_path", "infer_img")
+_OF_ONE_RUN = ("max_steps", "auto_resume", "pretrained_dict_path", "new_characters", "save_inference_dir")
 _OF_ANY_DATA = ("name", "transforms", "ext_op_transform_idx")
 
 

@@ -30,6 +30,7 @@ DATA_REPORT = "data_report.txt"
 _SET_BY_THE_JOB = {
     "Global.pretrained_model": "--det and --rec",
     "Global.checkpoints": "--det and --rec",
+    "Global.fine_tune": "the data",
     "Global.save_model_dir": "--out",
     "Global.save_inference_dir": "--out",
     **{f"Train.dataset.{name}": "PHOTOS" for name in ("data_dir", "label_file_list")},

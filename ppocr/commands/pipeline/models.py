@@ -46,7 +46,7 @@ class Model:
         config = self.draft()
         config.overridden = ()  # type: ignore[attr-defined]  # a dictionary in -o is for training, not this model's own
         section = config["Global"]
-        section.update(save_model_dir=os.devnull, checkpoints=None)
+        section["save_model_dir"] = os.devnull  # or a run in the recipe's folder would be pointed out
         if self.task == "rec" and section.get("pretrained_dict_path"):
             section["character_dict_path"] = section["pretrained_dict_path"]
         with _only_warnings():
@@ -100,13 +100,14 @@ def identify(task: str, location: str, overrides: Sequence[str]) -> Model:
 
 
 def _recipes(source: ModelSource) -> Iterator[Path]:
-    """A model in one of our runs has that run's own."""
+    """A model in one of our runs has that run's own, unless that lacks an Eval section or distils."""
     if source.checkpoint:
         folder, is_of_a_run = source.checkpoint.run_folder, source.checkpoint.own_state() is not None
     else:
         exported = Path(os.path.abspath(str(source.graph))).parent
         folder, is_of_a_run = exported.parent, exported.name == "inference"
-    if is_of_a_run and (folder / "config.yml").is_file():
+    own: Config = load_config(folder / "config.yml") if is_of_a_run and (folder / "config.yml").is_file() else {}
+    if own.get("Eval") and "Models" not in own["Architecture"]:
         return iter([folder / "config.yml"])
     return recipes_for(source)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ppocr import api
+from ppocr.commands.pipeline import reading
 from tests.commands.pipeline import folders
 from tests.commands.support import read_yaml, rows_in, script
 from tests.harness import ROOT, TIMEOUT, largest_difference, wait_for, weights_in
@@ -68,3 +69,20 @@ def test_a_recogniser_is_refused_as_the_detector(rec, tool, tmp_path):
     with pytest.raises(api.Refusal, match="is a recogniser. Give it as --rec"):
         api.finetune(photos, det=rec.prefix, rec=rec.prefix, out="out")
     assert not Path("out").exists()
+
+
+def test_photos_that_do_not_fit_the_gpu_are_read_on_the_cpu(monkeypatch):
+    devices, tried = ["gpu"], []
+
+    def work():
+        tried.append(devices[-1])
+        if devices[-1] == "gpu":
+            raise OSError("ResourceExhaustedError: Out of memory error on GPU 0.")
+        return "read"
+
+    monkeypatch.setattr(reading.device, "select", lambda options: None)
+    monkeypatch.setattr(reading, "require_working_device", lambda: None)
+    monkeypatch.setattr(reading.device, "is_cpu", lambda: devices[-1] == "cpu")
+    monkeypatch.setattr(reading.paddle, "set_device", devices.append)
+    monkeypatch.setattr(reading.tuning, "keep_freed_memory", lambda: None)
+    assert reading.on_device({}, work) == "read" and tried == ["gpu", "cpu"]
