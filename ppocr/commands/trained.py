@@ -55,8 +55,11 @@ def load_trained(draft: Config, options: Options) -> Trained:
         _require_same_classes(arrays, len(post_process.character), options, location, _advice(checkpoint))
     if not any("head." in key for key in arrays):
         raise Refusal(f"{setting}: {location} holds a backbone only, not a trained model. {_how_to_name(options)}")
+    # An inference model that matched has filled every layer that runs. Some backbones also hold layers that never do.
+    matched = {key.partition(".")[0] for key in arrays} if source.graph else set()
     for key, tensor in model.state_dict().items():
-        if TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor):
+        is_unused = key not in arrays and key.partition(".")[0] in matched
+        if is_unused or (TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor)):
             arrays[key] = tensor.numpy()
     assign_all(model, arrays, location, _advice(checkpoint))
     logger.info("Loaded the weights in %s%s", location, how)

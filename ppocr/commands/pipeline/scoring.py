@@ -71,11 +71,18 @@ def score(photos: Sequence[Photo], readings: Readings) -> dict[str, Any]:
     return {**figures, **intervals, **dict(zip(("correct", "predicted", "labelled"), totals.tolist()))}
 
 
+def _gains(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """In F1. Both are scored on the same draws, and each gets one of the imagined photos right."""
+    return _resampled(after, _IMAGINED[::-1])[-1] - _resampled(before, _IMAGINED)[-1]
+
+
 def gain_interval(photos: Sequence[Photo], before: Readings, after: Readings) -> list[float]:
-    """Of F1. Both are scored on the same draws, and each gets one of the imagined photos right."""
     first, second = counts_of(photos, before), counts_of(photos, after)
-    gains = _resampled(second, _IMAGINED[::-1])[-1] - _resampled(first, _IMAGINED)[-1]
-    return _interval(gains, f1_of(second) - f1_of(first))
+    return _interval(_gains(first, second), f1_of(second) - f1_of(first))
+
+
+def is_surely_better(counts: np.ndarray, than: np.ndarray) -> bool:
+    return bool(np.percentile(_gains(than, counts), 5) > 0)
 
 
 def describe(figures: dict[str, Any]) -> str:

@@ -33,8 +33,10 @@ def tune(pair: Pair, photos: Sequence[Photo], start: Settings, scale: float) -> 
 
 
 def _best_of(candidates: list[Settings], pair: Pair, photos: Sequence[Photo]) -> tuple[Settings, float]:
-    """The earlier wins a tie."""
+    """The first stays unless the best beats it by more than noise: among so many, one always leads by chance."""
     candidates = list(dict.fromkeys(candidates))
-    counts = [[scoring.count(photo, readings) for readings in pair.read_under(photo, candidates)] for photo in photos]
-    scores = [scoring.f1_of(each) for each in np.swapaxes(counts, 0, 1)]
-    return candidates[int(np.argmax(scores))], max(scores)
+    by_photo = [[scoring.count(photo, readings) for readings in pair.read_under(photo, candidates)] for photo in photos]
+    counts = np.swapaxes(by_photo, 0, 1)
+    best = int(np.argmax([scoring.f1_of(each) for each in counts]))
+    chosen = best if scoring.is_surely_better(counts[best], counts[0]) else 0
+    return candidates[chosen], scoring.f1_of(counts[chosen])

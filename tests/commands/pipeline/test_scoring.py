@@ -1,12 +1,14 @@
 """Crops, the end-to-end score and the blame for errors, on boxes whose answers are known."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.commands.pipeline import analysis, crops, scoring
+from ppocr.commands.pipeline import analysis, crops, scoring, tuning
 from ppocr.commands.pipeline.analysis import Fault
 from ppocr.commands.pipeline.photos import Box, Photo
 from ppocr.commands.pipeline.scoring import Reading
@@ -100,3 +102,15 @@ def test_looseness_carries_over_in_heights_of_the_text():
 def test_the_detectors_input_is_sized_by_the_height_of_the_text(height, size, limit):
     photos = [photo("a", height=height, size=size)]
     assert Settings().at_scale(scale_for(photos), photos)[:2] == limit
+
+
+@pytest.mark.parametrize(("helped", "unclip_ratio"), [(1, 1.5), (10, 1.8)])
+def test_tuning_takes_a_clear_gain_and_leaves_a_lucky_one(helped, unclip_ratio):
+    photos = [photo("needs room" if number < helped else "easy") for number in range(40)]
+
+    def read_under(page, candidates):
+        texts = (page.boxes[0].text if settings.unclip_ratio >= 1.8 else "easy" for settings in candidates)
+        return ([Reading(box(0), text, 1)] for text in texts)
+
+    pair = SimpleNamespace(detector=SimpleNamespace(own_thresholds={}), read_under=read_under)
+    assert tuning.tune(pair, photos, Settings(), 1)[0] == Settings(unclip_ratio=unclip_ratio)

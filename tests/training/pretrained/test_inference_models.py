@@ -15,6 +15,7 @@ import pytest
 from paddle.base.proto import framework_pb2
 
 from ppocr.commands import runtimes
+from ppocr.commands.trained import load_trained
 from ppocr.data.resize import fit_line
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.build import build_network
@@ -23,6 +24,7 @@ from ppocr.training.compat.families import family_named
 from ppocr.training.config import load_config
 from ppocr.training.data.loading.batches import Batch
 from ppocr.training.errors import Refusal
+from ppocr.training.options import Options
 from ppocr.training.pretrained.inference.matching import restore
 from ppocr.training.pretrained.inference.tracing import trace
 from ppocr.training.pretrained.recipes import TRAINING_ONLY, image_shape_of, recipe_for
@@ -110,6 +112,15 @@ def test_every_architecture_survives_export_and_import(tmp_path, index, recipe):
     # Checkpoints also hold layers that never run, and an LSTM's weights under two names.
     left = [key for key in model.state_dict() if key not in stored.arrays and not TRAINING_ONLY.search(key)]
     assert all(re.search(r"dw_conv\.act\.lab\.|backbone\.(last_conv|fc)\.|\.lstm\.", key) for key in left), left
+
+
+def test_an_export_is_evaluated_though_its_recipe_has_layers_that_never_run(tmp_path):
+    recipe = "det/PP-OCRv4/PP-OCRv4_mobile_det.yml"
+    graph, images, expected = exported(recipe, tmp_path, as_json=False)
+    config = load_config(ROOT / "configs" / recipe)
+    config["Global"]["pretrained_model"] = str(graph)
+    model = load_trained(config, Options.read(config["Global"])).model
+    assert np.linalg.norm(outputs(model, images) - expected) < 0.01 * np.linalg.norm(expected[0] - expected[1])
 
 
 @pytest.fixture(scope="module")
