@@ -97,7 +97,10 @@ def test_an_upgrade_leaves_none_of_its_modules_and_can_be_undone(release, checko
     assert (package / "checkpoints" / "__pycache__").is_dir()
 
     vendor(ROOT, checkout)
-    assert tree(package) == tree(ROOT / "ppocr" / "training")
+    trainer = {path: content for path, content in tree(package).items() if path.parts[0] != "modeling"}
+    assert trainer == tree(ROOT / "ppocr" / "training")
+    assert tree(package / "modeling").items() < tree(ROOT / "ppocr" / "modeling").items()
+    assert (package / "modeling" / "hosted" / "blocks.py").is_file()
     assert all((cache.parents[1] / f"{cache.name.split('.')[0]}.py").is_file() for cache in package.rglob("*.pyc"))
 
     vendor(ROOT, checkout, "--undo")
