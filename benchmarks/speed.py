@@ -68,6 +68,9 @@ def time_training(side: Side, recipe: Path, steps: int, on_gpu: bool) -> Measure
         (now[clock] - then[clock]) * (1 - now["reader"] / (now["wall"] - then["wall"])) for then, now in pairs
     )
     measures = {"Step, s": step, "Peak memory, MB": ended["megabytes"]}
+    measures["Logged ips over the wall clock's"] = statistics.median(
+        (now["wall"] - then["wall"]) / now["logged"] for then, now in pairs
+    )
     if not side.is_fine_tuning:  # which evaluates other sizes
         measures["Evaluation, s"] = events["evaluated"][-1][clock] - events["step"][-1][clock]
     if counts:
@@ -144,6 +147,8 @@ def compare(name: str, args: argparse.Namespace, baselines: list[Side], ours: li
         for side in sides:
             for measure, value in run(side).items():
                 results[measure][side.title].append(value)
+    if name not in TRAINED:
+        del results["Evaluation, s"]  # of one sample
     titles = [side.title for side in sides]
     print(f"\n| {Path(RECIPES[name][0]).stem}, batch {batch} | {' | '.join(titles)} |\n|---|{'---|' * len(titles)}")
     for measure, values in results.items():

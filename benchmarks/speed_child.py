@@ -72,9 +72,11 @@ def report(**values: Any) -> None:
 def watch(*arguments: Any, **options: Any) -> logging.LogRecord:
     record = logging.LogRecord(*arguments, **options)
     message = record.getMessage()
-    step = re.search(r"global_step: (\d+), .*avg_reader_cost: ([\d.]+) s", message)
+    step = re.search(
+        r"global_step: (\d+), .*avg_reader_cost: ([\d.]+) s.*avg_samples: ([\d.]+), ips: ([\d.]+)", message
+    )
     if step:
-        report(event="step", reader=float(step[2]))
+        report(event="step", reader=float(step[2]), logged=float(step[3]) / float(step[4]))
         if step[1] == "1" and "SPEED_COUNT" in os.environ:
             start_counting()
     elif "cur metric" in message:
