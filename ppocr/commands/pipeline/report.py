@@ -80,12 +80,14 @@ def outcome(result: dict[str, Any]) -> list[str]:
 
 
 def _changes(photos: Sequence[Photo], before: Readings, after: Readings) -> Content:
-    def faults(readings: Readings) -> np.ndarray:
-        return scoring.counts_of(photos, readings) @ [-2, 1, 1]
+    def merit(readings: Readings) -> np.ndarray:
+        """A wrong reading that turns into none has fixed nothing, unless it was the photo's only error."""
+        right, read, labelled = scoring.counts_of(photos, readings).T
+        return right + ((right == read) & (right == labelled))
 
-    fewer = faults(before) - faults(after)
+    gains = merit(after) - merit(before)
     sections: list[Content] = []
-    for title, change in (("Photos that were fixed", fewer), ("Photos that got worse", -fewer)):
+    for title, change in (("Photos that were fixed", gains), ("Photos that got worse", -gains)):
         places = [index for index in np.argsort(-change, kind="stable").tolist() if change[index] > 0]
         cards = [_before_and_after(photos[index], before[index], after[index]) for index in places[:MOST_PHOTOS]]
         sections += [tag("h2", f"{title} ({len(places):,})"), _legend() if cards else None, html.gallery(cards)]
