@@ -1,6 +1,7 @@
 """Run in a vendored checkout: prints how far its own models move with the fast paths, and what took a shortcut."""
 
 import copy
+import itertools
 import json
 import sys
 import zlib  # noqa: F401  # before Paddle 2.6, which exports its own
@@ -58,7 +59,29 @@ def exported_operators(model):
     return [op.type if hasattr(program, "desc") else op.name() for op in program.global_block().ops]
 
 
+def shortcuts_in(layer):
+    return sorted({type(each).__name__ for each in layer.sublayers() if "hosted" in type(each).forward.__module__})
+
+
+def compare_db_losses():
+    """On a batch with text, one without, and one that is all ignored."""
+    errors = []
+    for settings, text, counted in itertools.product(({}, {"balance_loss": False}), (0.2, 0), (0.9, 0)):
+        config = {"Loss": {"name": "DBLoss", **settings}}
+        plain, fast = host.build_loss(config), host.build_loss(config)
+        fast_paths.accelerate(None, fast, config, Options())
+        maps, (*labels, for_text, for_mask) = paddle.rand([2, 3, 24, 24]), paddle.rand([5, 2, 24, 24])
+        batch = [*labels, (for_text < text).astype("float32"), (for_mask < counted).astype("float32")]
+        maps.stop_gradient = False
+        values = [loss({"maps": maps}, batch)["loss"].sum() for loss in (plain, fast)]
+        gradients = [paddle.grad(value, maps)[0] for value in values]
+        errors += [float((one - other).abs().max() / one.abs().max()) for one, other in (values, gradients)]
+    print("compared", json.dumps({"name": "DBLoss", "errors": errors, "shortcuts": shortcuts_in(fast)}))
+
+
 if __name__ == "__main__":
+    paddle.seed(0)
+    compare_db_losses()
     for name in sys.argv[1:]:
         paddle.seed(0)
         model, images = build(name), paddle.randn([1, 3, 32, 64] if MODELS[name][1] is None else [1, 3, 128, 128])
@@ -71,5 +94,5 @@ if __name__ == "__main__":
             np.abs(one - other).max() / np.abs(other).max() for one, other in zip(results(model, images), expected)
         ]
         assert operators is None or exported_operators(model) == operators
-        kinds = {type(layer).__name__ for layer in model.sublayers() if "hosted" in type(layer).forward.__module__}
-        print("compared", json.dumps({"name": name, "errors": list(map(float, errors)), "shortcuts": sorted(kinds)}))
+        found = {"name": name, "errors": list(map(float, errors)), "shortcuts": shortcuts_in(model)}
+        print("compared", json.dumps(found))

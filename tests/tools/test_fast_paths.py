@@ -53,5 +53,6 @@ def test_paddleocrs_blocks_are_known_and_give_the_same_outputs_and_gradients(tmp
         [sys.executable, script, *names], env={**os.environ, "PYTHONPATH": paths}, text=True
     )
     found = [json.loads(line.partition(" ")[2]) for line in output.splitlines() if line.startswith("compared")]
-    assert {each["name"]: each["shortcuts"] for each in found} == {name: SHORTCUTS[name] for name in names}
+    expected = {"DBLoss": ["BalanceLoss", "DiceLoss"], **{name: SHORTCUTS[name] for name in names}}
+    assert {each["name"]: each["shortcuts"] for each in found} == expected
     assert all(error < 1e-3 for each in found for error in each["errors"]), found

@@ -16,9 +16,10 @@ from ..blocks import folding
 from ..cpu import functional as cpu
 from ..cpu import layers
 from ..cpu.bridge import is_plain
+from . import losses
 
 # A block's output, or None where its own code has to run.
-Shortcut = Callable[[Any, Tensor], Optional[Tensor]]
+Shortcut = Callable[..., Optional[Tensor]]
 
 
 def _lcnet_v3(block: Any, x: Tensor) -> Tensor | None:
@@ -65,6 +66,8 @@ KNOWN: dict[str, dict[str, Shortcut | None]] = {
     "DilatedReparamBlock": {"cc67e600232c26e7": _dilated},
     "SELayer": dict.fromkeys(["8249c45626b995b1", "4d9e0529b0f14d64", "d7ea9001c9895093"], _GENTLE_GATE),
     "SEModule": {"6f4bd61aa56c55e5": _STEEP_GATE, "09a650e5400d326f": _STEEP_GATE, "95199be7751c21bd": _GENTLE_GATE},
+    "BalanceLoss": {"2eb5fc771a91e563": losses.balanced},
+    "DiceLoss": {"0235c179c2546bb4": losses.dice},
 }
 _STOCK_PARTS = (nn.Conv2D, nn.BatchNorm2D, nn.LayerList, nn.AdaptiveAvgPool2D, nn.Hardswish, nn.Hardsigmoid, nn.ReLU)
 
@@ -95,15 +98,15 @@ def _is_unchanged(layer: nn.Layer) -> bool:
 @functools.lru_cache(maxsize=None)
 def _with_shortcut(kind: Any, shortcut: Shortcut) -> type:
     @paddle.jit.not_to_static
-    def forward(self: nn.Layer, x: Tensor) -> Tensor:
-        output = None if getattr(self, "is_repped", False) else shortcut(self, x)
-        return kind.forward(self, x) if output is None else output
+    def forward(self: nn.Layer, x: Tensor, *rest: Any, **named: Any) -> Tensor:
+        output = None if getattr(self, "is_repped", False) else shortcut(self, x, *rest, **named)
+        return kind.forward(self, x, *rest, **named) if output is None else output
 
     return type(kind.__name__, (kind,), {"forward": forward})
 
 
 def accelerate(model: nn.Layer) -> None:
-    """Gives a model's blocks and layers their faster forms, in place. They add no state and keep their names."""
+    """Gives the blocks and layers of a model or a loss their faster forms, in place. They keep state and names."""
     known = [layer for layer in model.sublayers(True) if _is_known(type(layer))]
     for block in [block for block in known if all(map(_is_unchanged, block.sublayers(True)))]:
         kind: Any = type(block)

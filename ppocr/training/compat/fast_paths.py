@@ -20,7 +20,9 @@ def switch(options: Options) -> None:
 
 def accelerate(model: Any, loss: Any, config: Config, options: Options) -> None:
     if options.fast_paths and not options.to_static:
-        host.shared_module("hosted").accelerate(model)
+        for part in (model, loss):
+            if isinstance(part, paddle.nn.Layer):
+                host.shared_module("hosted").accelerate(part)
         if config["Loss"].get("name") == "MultiLoss" and config["Loss"].get("weight_2") == 0:
             _skip_guide(model, loss)
 
