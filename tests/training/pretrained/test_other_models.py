@@ -7,7 +7,7 @@ import pytest
 
 from ppocr.training import build
 from ppocr.training.config import load_config
-from ppocr.training.pretrained import recipes
+from ppocr.training.config.shipped import recipes
 from ppocr.training.resolve import resolve
 from tests.harness import ROOT, SAMPLES
 from tests.in_process import refused_by_both, train
@@ -25,7 +25,8 @@ def saved_weights(folder, recipe, keep=""):
 @pytest.mark.parametrize("setting", ["pretrained_model", "checkpoints"])
 def test_a_v3_checkpoint_is_refused_by_the_v4_recipe_and_its_own_is_named(trainer, monkeypatch, setting):
     # Building every shipped model takes ten seconds.
-    monkeypatch.setattr(recipes, "_is_of_the_line", lambda path: re.fullmatch(r"PP-OCRv[34]_mobile_rec", path.stem))
+    two = {name: path for name, path in recipes().items() if re.fullmatch(r"PP-OCRv[34]_mobile_rec", path.stem)}
+    monkeypatch.setattr("ppocr.training.config.shipped.recipes", lambda: two)
 
     def v4(config):
         config["Train"]["dataset"]["transforms"].insert(-1, {"RecResizeImg": {"image_shape": [3, 48, 320]}})
