@@ -59,6 +59,12 @@ def match_boxes(polys: Iterable[Any], ignore_tags: Sequence[bool], boxes: Iterab
     return Matching(pairs, sorted(missed), sorted(false))
 
 
+def iou(first: Any, second: Any) -> float:
+    """Of two valid polygons."""
+    one, other = Polygon(first), Polygon(second)
+    return float(one.intersection(other).area / one.union(other).area)
+
+
 class DetMetric:
     """Each call takes the post-process's boxes and the batch (image, shape, polys, ignore_tags)."""
 

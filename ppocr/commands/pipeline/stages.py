@@ -110,7 +110,7 @@ def cut_crops(job: Job) -> None:
 
     def work() -> None:
         detector = Detector(job.fine_tuned("det").load())
-        settings = job.sized._replace(**detector.own_thresholds)  # type: ignore[arg-type]
+        settings = tuning.fit_to_labels(detector, job.split.tune, job.sized)
         offsets, outlines = [], []
         for photo in job.split.tune:
             found = next(detector.boxes(photo.pixels(), [settings]))

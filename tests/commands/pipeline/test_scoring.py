@@ -104,6 +104,19 @@ def test_the_detectors_input_is_sized_by_the_height_of_the_text(height, size, li
     assert Settings().at_scale(scale_for(photos), photos)[:2] == limit
 
 
+def detector_that_fits_at(ratio):
+    def boxes(pixels, candidates):
+        return ([box(0, height=20 * settings.unclip_ratio / ratio)] for settings in candidates)
+
+    return SimpleNamespace(own_thresholds={"thresh": 0.2, "unclip_ratio": 1.4}, boxes=boxes)
+
+
+@pytest.mark.parametrize(("fitting", "chosen"), [(1.1, 1.1), (2.3, 2.3), (100, 1.4)])
+def test_the_unclip_ratio_starts_where_the_boxes_fit_the_labels_or_stays_if_none_match(fitting, chosen):
+    fitted = tuning.fit_to_labels(detector_that_fits_at(fitting), [photo("a")], Settings())
+    assert fitted == Settings(thresh=0.2, unclip_ratio=chosen)
+
+
 @pytest.mark.parametrize(("helped", "unclip_ratio"), [(1, 1.5), (10, 1.8)])
 def test_tuning_takes_a_clear_gain_and_leaves_a_lucky_one(helped, unclip_ratio):
     photos = [photo("needs room" if number < helped else "easy") for number in range(40)]
@@ -112,5 +125,5 @@ def test_tuning_takes_a_clear_gain_and_leaves_a_lucky_one(helped, unclip_ratio):
         texts = (page.boxes[0].text if settings.unclip_ratio >= 1.8 else "easy" for settings in candidates)
         return ([Reading(box(0), text, 1)] for text in texts)
 
-    pair = SimpleNamespace(detector=SimpleNamespace(own_thresholds={}), read_under=read_under)
-    assert tuning.tune(pair, photos, Settings(), 1)[0] == Settings(unclip_ratio=unclip_ratio)
+    pair = SimpleNamespace(detector=detector_that_fits_at(1.5), read_under=read_under)
+    assert tuning.tune(pair, photos, Settings(), 1)[0] == Settings(thresh=0.2, unclip_ratio=unclip_ratio)
