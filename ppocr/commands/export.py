@@ -211,6 +211,8 @@ def _compare(path: Path, runner: runtimes.Runner, probes: list[tuple[np.ndarray,
 
 def suits_onednn(graph: Path, preprocessing: Preprocessing) -> bool:
     """`paddleocr` turns oneDNN on by default. Its kernels refuse some graphs, and its fusions spoil others silently."""
+    if not runtimes.is_paddle_3():
+        return False  # `paddleocr` needs Paddle 3, whose oneDNN cannot be tried from here and refuses our detectors
     if not runtimes.has_onednn():
         return True
     try:

@@ -27,7 +27,8 @@ def contents(folder):
 
 def test_the_folder_alone_reads_as_the_checkpoint_does(tool, rec, tmp_path):
     output = script("export_model", *rec.args(FOLDER), cwd=tmp_path).ok().output
-    assert "paddleocr.TextRecognition(model_name='PP-OCRv5_mobile_rec', model_dir='exported')" in output
+    onednn = "" if runtimes.is_paddle_3() else ", enable_mkldnn=False"
+    assert f"paddleocr.TextRecognition(model_name='PP-OCRv5_mobile_rec', model_dir='exported'{onednn})" in output
     image = SAMPLES / "rec" / "images" / "train_000.jpg"
     tool("infer_rec", *rec.args(f"Global.infer_img={image}", "Global.save_res_path=out.txt")).ok()
 
@@ -73,7 +74,12 @@ def test_an_export_that_differs_leaves_the_last_one(tool, rec, monkeypatch):
     assert contents("exported") == {GRAPH: b"the last one"}
 
 
-@pytest.mark.skipif(not runtimes.has_onednn(), reason="this Paddle has no oneDNN")
+@pytest.mark.skipif(runtimes.is_paddle_3(), reason="Paddle 3 tries its own oneDNN")
+def test_a_detector_from_paddle_2_is_loaded_without_onednn(tool, det):
+    assert "enable_mkldnn=False)" in tool("export", *det.args(FOLDER)).ok().output
+
+
+@pytest.mark.skipif(not (runtimes.is_paddle_3() and runtimes.has_onednn()), reason="needs Paddle 3 with oneDNN")
 def test_a_graph_that_onednn_spoils_is_warned_of(tool, rec, monkeypatch):
     def load(graph, with_onednn=False, real=runtimes.load_paddle):
         run = real(graph)
