@@ -5,7 +5,8 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 VERSION = runpy.run_path(str(ROOT / "ppocr/training/config/shipped.py"))["VERSION"]
-OPENCV = "opencv-python-headless>=4.6"
+# `paddleocr` pins OpenCV 4. Version 5 cuts slightly different crops, so scores would differ from the deployed ones.
+OPENCV = "opencv-python-headless>=4.6,<5"
 
 setup(
     name="ppocr-trainer",
