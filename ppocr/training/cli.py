@@ -15,7 +15,7 @@ from .runtime.status import Status
 
 _INSTALL_HINTS = {
     "paddle": "pip install paddlepaddle (for the CPU) or paddlepaddle-gpu (for an NVIDIA GPU)",
-    "cv2": "pip install opencv-python-headless",
+    "cv2": 'pip install "opencv-python-headless<5"',
 }
 
 
