@@ -14,6 +14,7 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from ppocr.commands import description
+from ppocr.commands.pipeline import crops
 from ppocr.metrics.detection import match_boxes
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import load_config
@@ -126,23 +127,34 @@ def test_detection(tool, paddleocr, det, export, load):
 
 
 def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr, reader, det, tmp_path):
-    listed = folders.pages(32)
+    listed = folders.half_upside_down(tmp_path / "turned", folders.pages(32))
     photos, val = (
-        folders.ppocrlabel(tmp_path / "我的 photos", listed[:16]),
-        folders.icdar(tmp_path / "val", listed[16:]),
+        folders.ppocrlabel(tmp_path / "我的 photos", listed[:20]),
+        folders.icdar(tmp_path / "val", listed[20:]),
     )
     models = ["--det", det.prefix, "--rec", reader.prefix, "-o", "Global.epoch_num=3"]
     output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
     printed = {}
     exec(output.rpartition("To use the models:")[2], printed)
-    right = found = labelled = 0
+    right = found = labelled = turned = 0
     for path, label in rows_in("结果 1/val.txt"):
         (page,), boxes = printed["ocr"].predict(path), json.loads(label)
         pairs = match_boxes([box["points"] for box in boxes], [False] * len(boxes), page["rec_polys"]).pairs
         right += sum(boxes[label]["transcription"] == page["rec_texts"][box] for label, box in pairs)
         found, labelled = found + len(page["rec_texts"]), labelled + len(boxes)
+        turned += list(page.get("textline_orientation_angles", ())).count(1)
     reported = json.loads(Path("结果 1/result.json").read_bytes())["after"]
     assert right > 3 and (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
+    assert 3 < turned < found - 3
+    scored = tool("evaluate_pipeline", "结果 1/val.txt", "--pipeline", "结果 1/pipeline.yaml").ok()
+    assert f"F1 {reported['f1']:.3f}" in scored.output
+
+
+@pytest.mark.parametrize("size", [(1, 1), (20, 61), (33, 8)])
+def test_a_line_is_turned_as_paddleocr_turns_it(paddleocr, size):
+    line = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+    theirs = importlib.import_module("paddlex.inference.pipelines.components").rotate_image(line, 180)
+    np.testing.assert_array_equal(crops.turned(line), theirs)
 
 
 def test_a_classifier_that_is_trained_as_paddleocr_feeds_it(tool, paddleocr, tmp_path):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import enum
 from typing import Iterator, NamedTuple, Sequence
 
+import numpy as np
+
 from . import scoring
 from .photos import Box, Photo
-from .reading import Recogniser
+from .reading import Pair
 from .scoring import Reading, Readings
 
 MOST_LABELS_CHECKED = 2000
@@ -16,11 +18,12 @@ CUT_OFFS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 
 
 class Fault(enum.Enum):
-    """The half at fault, and what it did."""
+    """The step at fault, and what it did."""
 
     MISSED = "Detector", "No box matches a labelled text"
     FALSE = "Detector", "A box matches no label"
     BAD_BOX = "Detector", "Misread in the detector's box, and read correctly in the labelled box"
+    DIRECTION = "Direction", "Read correctly the other way up"
     MISREAD = "Recogniser", "Misread in the labelled box too"
 
 
@@ -39,7 +42,7 @@ class CutOff(NamedTuple):
     wrong_rejected: int
 
 
-def errors_in(photos: Sequence[Photo], readings: Readings, recogniser: Recogniser) -> Iterator[Error]:
+def errors_in(photos: Sequence[Photo], readings: Readings, pair: Pair) -> Iterator[Error]:
     for photo, found in zip(photos, readings):
         pairs, missed, false = scoring.match(photo, [reading.points for reading in found])
         yield from (
@@ -49,13 +52,16 @@ def errors_in(photos: Sequence[Photo], readings: Readings, recogniser: Recognise
         misread = [
             (photo.boxes[label], found[box]) for label, box in pairs if photo.boxes[label].text != found[box].text
         ]
-        pixels = photo.pixels() if misread else None
+        pixels = photo.pixels() if misread else np.empty(0)
         for label, reading in misread:
-            is_legible = recogniser.read(photo, pixels, label.points).text == label.text  # type: ignore[arg-type]
-            yield Error(Fault.BAD_BOX if is_legible else Fault.MISREAD, photo, label, reading)
+            if pair.read_box(photo, pixels, reading.points, is_other_way_up=True).text == label.text:
+                yield Error(Fault.DIRECTION, photo, label, reading)
+            else:
+                is_legible = pair.read_box(photo, pixels, label.points).text == label.text
+                yield Error(Fault.BAD_BOX if is_legible else Fault.MISREAD, photo, label, reading)
 
 
-def doubtful_labels(photos: Sequence[Photo], recogniser: Recogniser) -> list[Error]:
+def doubtful_labels(photos: Sequence[Photo], pair: Pair) -> list[Error]:
     """Those that the recogniser is sure say something else, the surest first."""
     doubts, checked = [], 0
     for photo in photos:
@@ -63,7 +69,7 @@ def doubtful_labels(photos: Sequence[Photo], recogniser: Recogniser) -> list[Err
             break
         pixels = photo.pixels()
         for label in photo.texts:
-            reading, checked = recogniser.read(photo, pixels, label.points), checked + 1
+            reading, checked = pair.read_box(photo, pixels, label.points), checked + 1
             if reading.text != label.text and reading.confidence >= SURE:
                 doubts.append(Error(Fault.MISREAD, photo, label, reading))
     return sorted(doubts, key=lambda doubt: -doubt.reading.confidence if doubt.reading else 0)

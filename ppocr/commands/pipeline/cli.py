@@ -41,6 +41,7 @@ def prepare_data() -> NoReturn:
 def evaluate_pipeline() -> NoReturn:
     parser = _parser("Score a detector and a recogniser end to end on labelled photos, as paddleocr runs them.")
     _add_models(parser)
+    parser.add_argument("--cls", metavar="MODEL", help="a direction classifier (default: none)")
     parser.add_argument("--pipeline", type=_path, help="a pipeline.yaml, for the models and settings not given here")
     for name, kind in _SETTINGS.items():
         choices = ("min", "max") if kind is str else None
@@ -54,7 +55,7 @@ def evaluate_pipeline() -> NoReturn:
 
         models, settings = deployment.read_pipeline(args.pipeline) if args.pipeline else ({}, Settings())
         given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name)}
-        chosen = {task: getattr(args, task) or models.get(task) for task in ("det", "rec")}
+        chosen = {task: getattr(args, task) or models.get(task) for task in ("det", "rec", "cls")}
         job.evaluate_pipeline(args.photos, chosen, _overrides(args), settings._replace(**given), args.report)
 
     _run(work)

@@ -28,6 +28,11 @@ def cut(pixels: np.ndarray, points: Any) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(crop)) if height >= TALL * width else crop
 
 
+def turned(line: np.ndarray) -> np.ndarray:
+    """By 180 degrees. `paddleocr` turns it about a point half a pixel off its middle, which leaves a black edge."""
+    return np.pad(line[:0:-1, :0:-1], [(1, 0), (1, 0), (0, 0)])
+
+
 def _axes(corners: np.ndarray) -> np.ndarray:
     """Along the box's top and down its side, each as long as the text is high."""
     sides = np.array([corners[1] - corners[0], corners[3] - corners[0]], np.float64)

@@ -7,7 +7,7 @@ import random
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import cv2
 import numpy as np
@@ -33,7 +33,11 @@ def write_photo_list(path: Path, photos: Sequence[Photo]) -> None:
 
 
 def write_crops(
-    folder: Path, part: str, photos: Sequence[Photo], outlines: Sequence[Sequence[Sequence[Any]]] | None = None
+    folder: Path,
+    part: str,
+    photos: Sequence[Photo],
+    outlines: Sequence[Sequence[Sequence[Any]]] | None = None,
+    is_upside_down: Callable[[np.ndarray], bool] | None = None,
 ) -> None:
     """Writes rec_PART.txt. `outlines` has, for each text of each photo, the boxes to cut in place of its own."""
     (folder / "crops" / part).mkdir(parents=True, exist_ok=True)
@@ -43,6 +47,8 @@ def write_crops(
         for index, box in enumerate(photo.texts):
             shapes = outlines[number][index] if outlines else [box.points]
             cuts = [pixels] if photo.is_crop else [crops.cut(pixels, points) for points in shapes]
+            if is_upside_down and is_upside_down(cuts[0]):
+                cuts = list(map(crops.turned, cuts))
             cuts.sort(key=lambda crop: crop.shape[0] / crop.shape[1])  # the trainer sizes a batch by the first
             names = [f"crops/{part}/{number:05}_{index}{f'_{each}' * bool(each)}.png" for each in range(len(cuts))]
             for name, crop in zip(names, cuts):

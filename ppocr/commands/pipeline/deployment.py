@@ -21,7 +21,11 @@ from .settings import LARGEST_SIDE, Settings
 
 logger = logging.getLogger("ppocr")
 
-MODULES = {"det": ("TextDetection", "text_detection"), "rec": ("TextRecognition", "text_recognition")}
+MODULES = {
+    "det": ("TextDetection", "text_detection"),
+    "cls": ("TextLineOrientation", "textline_orientation"),
+    "rec": ("TextRecognition", "text_recognition"),
+}
 _WITHOUT_ONEDNN = {"engine_config": {"paddle_static": {"run_mode": "paddle"}}}
 
 
@@ -45,15 +49,18 @@ def write_pipeline(path: Path, modules: dict[str, Config], settings: Settings) -
     # In a batch, lines are padded to the widest, which changes what is read.
     extras = {
         "det": {**settings._asdict(), "max_side_limit": LARGEST_SIDE},
+        "cls": {"batch_size": 1},
         "rec": {"batch_size": 1, "score_thresh": LEAST_CONFIDENCE},
     }
     content = {
         "pipeline_name": "OCR",
         "text_type": "general",
         "use_doc_preprocessor": False,
-        "use_textline_orientation": False,
+        "use_textline_orientation": "cls" in modules,
         "SubModules": {
-            section: {"module_name": name, **modules[task], **extras[task]} for task, (section, name) in MODULES.items()
+            section: {"module_name": name, **modules[task], **extras[task]}
+            for task, (section, name) in MODULES.items()
+            if task in modules
         },
     }
     files.write_text(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
@@ -62,8 +69,9 @@ def write_pipeline(path: Path, modules: dict[str, Config], settings: Settings) -
 def read_pipeline(path: Path) -> tuple[dict[str, str], Settings]:
     """Where each model is, and the detector's settings."""
     try:
-        modules = yaml.safe_load(path.read_bytes())["SubModules"]
-        sections = {task: modules[section] for task, (section, _) in MODULES.items()}
+        content = yaml.safe_load(path.read_bytes())
+        tasks = ["det", "rec", *["cls"] * bool(content.get("use_textline_orientation"))]
+        sections = {task: content["SubModules"][MODULES[task][0]] for task in tasks}
         models = {task: str(each.get("model_dir") or each["model_name"]) for task, each in sections.items()}
         defaults = Settings()._asdict()
         return models, Settings(*(type(usual)(sections["det"].get(name, usual)) for name, usual in defaults.items()))

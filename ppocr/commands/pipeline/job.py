@@ -80,6 +80,7 @@ def _run_steps(job: Job, steps: Steps) -> dict[str, Any]:
         for part in ("train", "tune"):
             datasets.write_photo_list(job.data / f"det_{part}.txt", job.split.parts[part])
         _train(job, "det", steps)
+        steps.run("direction", lambda: child.call(stages.fit_classifier, job), lambda: list(job.classifier))
         steps.run("crops", lambda: child.call(stages.cut_crops, job), leaves=crop_lists)
     _train(job, "rec", steps)
 

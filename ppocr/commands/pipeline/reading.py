@@ -1,9 +1,10 @@
-"""Runs a detector and a recogniser on photos, step for step as the `paddleocr` pipeline does."""
+"""Runs the models on photos, step for step as the `paddleocr` pipeline does."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
+import hashlib
 import logging
 from typing import Any, Callable, Iterator, Sequence, TypeVar
 
@@ -49,10 +50,15 @@ def on_device(section: Config, work: Callable[[], Result]) -> Result:
     return work()
 
 
-def _predict(trained: Trained, prepare: Callable[[bytes], Any], pixels: np.ndarray) -> tuple[Any, Config]:
+def _predict(network: Any, prepare: Callable[[bytes], Any], pixels: np.ndarray) -> tuple[Any, Config]:
     sample = prepare(cv2.imencode(".bmp", pixels)[1].tobytes())
     with paddle.no_grad():
-        return trained.model(paddle.to_tensor(sample["image"][None])), sample
+        return network(paddle.to_tensor(sample["image"][None])), sample
+
+
+def _digest(line: np.ndarray) -> bytes:
+    """Answers are kept under it, since tuning finds the same box under many settings."""
+    return hashlib.sha256(str(line.shape).encode() + line.tobytes()).digest()
 
 
 class Detector:
@@ -70,26 +76,44 @@ class Detector:
             if settings.size != size:
                 size, steps = settings.size, {**self._preprocessing.steps, "DetResizeForTest": settings.size}
                 prepare = dataclasses.replace(self._preprocessing, steps=steps).build()
-                output, sample = _predict(self._trained, prepare, pixels)
+                output, sample = _predict(self._trained.model, prepare, pixels)
                 output = {"maps": output["maps"].numpy()}
             vars(post_process).update(settings.thresholds, box_type="quad")
             yield post_process(output, sample["shape"][None])[0]["points"].tolist()
+
+
+class Classifier:
+    def __init__(self, trained: Trained) -> None:
+        own = Preprocessing.of(trained.config)
+        self._model, self._prepare = trained.model, dataclasses.replace(own, steps=self.steps(own.line_shape)).build()
+        self._known: dict[bytes, bool] = {}
+
+    @staticmethod
+    def steps(shape: Any) -> dict[str, Config]:
+        """`paddleocr` gives it stretched RGB lines, however it was trained."""
+        return {"DecodeImage": {"img_mode": "RGB"}, "RecResizeImg": {"image_shape": list(shape), "padding": False}}
+
+    def features(self, line: np.ndarray) -> np.ndarray:
+        return _predict(self._model.backbone, self._prepare, line)[0].numpy()[0].mean(axis=(1, 2))
+
+    def is_upside_down(self, line: np.ndarray) -> bool:
+        key = _digest(line)
+        if key not in self._known:
+            self._known[key] = bool(_predict(self._model, self._prepare, line)[0].numpy().argmax())
+        return self._known[key]
 
 
 class Recogniser:
     def __init__(self, trained: Trained) -> None:
         self._trained, self._preprocessing = trained, Preprocessing.of(trained.config)
         self._prepare = self._preprocessing.build()
-        self._known: dict[tuple[str, str], Reading] = {}  # tuning finds the same box under many settings
+        self._known: dict[bytes, tuple[str, float]] = {}
 
-    def read(self, photo: Photo, pixels: np.ndarray, points: Any) -> Reading:
-        key = photo.digest, str(points)
+    def read_line(self, line: np.ndarray) -> tuple[str, float]:
+        key = _digest(line)
         if key not in self._known:
-            line = pixels if photo.is_crop else crops.cut(pixels, points)
-            ((text, confidence),) = self._trained.post_process(
-                _predict(self._trained, self._prepare, self._fit(line))[0]
-            )
-            self._known[key] = Reading(points, text, confidence)
+            output, _ = _predict(self._trained.model, self._prepare, self._fit(line))
+            (self._known[key],) = self._trained.post_process(output)
         return self._known[key]
 
     def _fit(self, line: np.ndarray) -> np.ndarray:
@@ -103,6 +127,13 @@ class Recogniser:
 class Pair:
     detector: Detector | None  # None for crops
     recogniser: Recogniser
+    classifier: Classifier | None = None
+
+    def read_box(self, photo: Photo, pixels: np.ndarray, points: Any, is_other_way_up: bool = False) -> Reading:
+        line = pixels if photo.is_crop else crops.cut(pixels, points)
+        if bool(self.classifier and self.classifier.is_upside_down(line)) != is_other_way_up:
+            line = crops.turned(line)
+        return Reading(points, *self.recogniser.read_line(line))
 
     def read_under(self, photo: Photo, candidates: Sequence[Settings]) -> Iterator[list[Reading]]:
         pixels = photo.pixels()
@@ -110,7 +141,7 @@ class Pair:
             self.detector.boxes(pixels, candidates) if self.detector else ([photo.boxes[0].points] for _ in candidates)
         )
         for boxes in found:
-            readings = (self.recogniser.read(photo, pixels, points) for points in boxes)
+            readings = (self.read_box(photo, pixels, points) for points in boxes)
             yield [reading for reading in readings if reading.confidence >= LEAST_CONFIDENCE]
 
     def read(self, photos: Sequence[Photo], settings: Settings) -> list[list[Reading]]:

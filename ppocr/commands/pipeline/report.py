@@ -15,7 +15,7 @@ from . import analysis, crops, scoring
 from .analysis import Error, Fault
 from .models import KINDS
 from .photos import Photo
-from .reading import Recogniser
+from .reading import Pair
 from .scoring import Reading, Readings
 
 MOST_PHOTOS, MOST_ERRORS, MOST_TEXTS = 30, 40, 8
@@ -28,7 +28,7 @@ def write_report(
     result: dict[str, Any],
     photos: Sequence[Photo],
     readings: Readings,
-    recogniser: Recogniser,
+    pair: Pair,
     before: Readings | None = None,
     other_photos: Sequence[Photo] = (),
 ) -> None:
@@ -38,8 +38,8 @@ def write_report(
         "Fine-tuning report" if before else "Pipeline report",
         _scores(result, len(photos)),
         _changes(photos, before, readings) if before else None,
-        _errors(list(analysis.errors_in(photos, readings, recogniser))),
-        _doubts(analysis.doubtful_labels([*photos, *other_photos], recogniser)),
+        _errors(list(analysis.errors_in(photos, readings, pair))),
+        _doubts(analysis.doubtful_labels([*photos, *other_photos], pair)),
         _cut_offs(analysis.cut_offs(photos, readings)),
     )
 
@@ -76,6 +76,7 @@ def outcome(result: dict[str, Any]) -> list[str]:
         f"F1 went from {before:.3f} to {after:.3f}. The change {verdict} (95% interval: {low:+.2f} to {high:+.2f}).",
         f"{data['val_texts_also_in_training']:,} of the {data['val_texts']:,} validation texts also occur in training.",
         *(f"Fine-tuning did not improve the {KINDS[task]}, so the starting one was kept." for task in result["kept"]),
+        *["Some texts are upside down, so a direction classifier was added."] * bool(result.get("has_classifier")),
     ]
 
 

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any
 
 import paddle
 
+from ppocr.training.config import dump_config
 from ppocr.training.runtime import files
 from ppocr.training.state import BEST
 
+from .. import export
 from ..trained import Trained
-from . import configs, crops, datasets, deployment, report, scoring, tuning
+from . import configs, crops, datasets, deployment, direction, report, scoring, tuning
 from .models import Model, identify
 from .out_folder import writing_to
 from .photos import Photo
-from .reading import Detector, Pair, Recogniser, on_device
+from .reading import Classifier, Detector, Pair, Recogniser, on_device
 from .scoring import Reading
 from .settings import Settings, scale_for
 from .split import Split
@@ -31,12 +33,13 @@ DEFAULT_MODELS = {"det": "PP-OCRv6_small_det", "rec": "PP-OCRv6_small_rec"}
 def identify_models(given: dict[str, str | None], overrides: dict[str, list[str]], are_crops: bool) -> dict[str, Model]:
     """Crops need no detector, so none is downloaded for them."""
     paddle.set_device("cpu")
-    tasks = [task for task in given if given[task] or not (task == "det" and are_crops)]
-    return {task: identify(task, given[task] or DEFAULT_MODELS[task], overrides[task]) for task in tasks}
+    tasks = [task for task in given if given[task] or task == "rec" or (task == "det" and not are_crops)]
+    return {task: identify(task, given[task] or DEFAULT_MODELS[task], overrides.get(task, [])) for task in tasks}
 
 
 def _pair(loaded: dict[str, Trained], are_crops: bool) -> Pair:
-    return Pair(None if are_crops else Detector(loaded["det"]), Recogniser(loaded["rec"]))
+    classifier = Classifier(loaded["cls"]) if "cls" in loaded else None
+    return Pair(None if are_crops else Detector(loaded["det"]), Recogniser(loaded["rec"]), classifier)
 
 
 def _load(models: dict[str, Model]) -> dict[str, Trained]:
@@ -49,7 +52,7 @@ def score_pair(models: dict[str, Model], photos: list[Photo], settings: Settings
         readings = pair.read(photos, settings)
         result = {**scoring.score(photos, readings), "settings": settings._asdict()}
         with writing_to(page.parent):
-            report.write_report(page, result, photos, readings, pair.recogniser)
+            report.write_report(page, result, photos, readings, pair)
         return result
 
     return on_device(configs.device_section(models["rec"]), work)
@@ -80,6 +83,13 @@ class Job:
     def fine_tuned(self, task: str) -> Model:
         return Model(task, str(self.out / task / BEST), str(self.out / task / "config.yml"))
 
+    @property
+    def classifier(self) -> dict[str, Model]:
+        """Empty unless the photos have needed one."""
+        folder = self.out / "cls"
+        is_made = all((folder / name).is_file() for name in ("config.yml", "inference/inference.yml"))
+        return {"cls": Model("cls", str(folder / "inference"), str(folder / "config.yml"))} if is_made else {}
+
     def on_device(self, work: Any) -> Any:
         with writing_to(self.out):
             return on_device(configs.device_section(self.starting["rec"]), work)
@@ -93,9 +103,9 @@ def score_the_start(job: Job) -> dict[str, Any]:
         pair = _pair(_load(job.starting), split.are_crops)
         before = pair.read(split.val, Settings())
         logger.info("The starting pair: %s", scoring.describe(scoring.score(split.val, before)))
-        settings, f1 = tuning.tune(pair, split.tune, Settings(), scale_for(split.train))
+        settings = tuning.tune(pair, split.tune, Settings(), scale_for(split.train))
         tuned = scoring.score(split.val, pair.read(split.val, settings))
-        return {"readings": before, "tuned_settings": settings._asdict(), "tuned_f1": f1, "tuned_score": tuned}
+        return {"readings": before, "tuned_settings": settings._asdict(), "tuned_score": tuned}
 
     return job.on_device(work)
 
@@ -103,6 +113,18 @@ def score_the_start(job: Job) -> dict[str, Any]:
 def write_config(job: Job, task: str) -> None:
     with writing_to(job.out):
         configs.write_config(job.out / f"{task}.yml", job.starting[task], job.data, job.out / task, job.sized)
+
+
+def fit_classifier(job: Job) -> None:
+    def work() -> None:
+        folder = job.out / "cls"
+        (folder / "config.yml").unlink(missing_ok=True)  # one that was made for other photos
+        fitted = direction.fit_classifier(job.starting["rec"].load(), job.split.train, job.split.tune)
+        if fitted:
+            export.export(fitted.config, fitted.model, folder / "inference", is_named=False)
+            files.write_text(folder / "config.yml", dump_config(fitted.config))
+
+    job.on_device(work)
 
 
 def cut_crops(job: Job) -> None:
@@ -121,10 +143,10 @@ def cut_crops(job: Job) -> None:
                     offsets.append(offset)
                     chosen[label] = found[box]
             outlines.append([[points] for points in chosen.values()])
-        datasets.write_crops(job.data, "tune", job.split.tune, outlines)
-        datasets.write_crops(
-            job.data, "train", job.split.train, datasets.loose_outlines(job.split.train, offsets, job.seed)
-        )
+        loose = datasets.loose_outlines(job.split.train, offsets, job.seed)
+        is_upside_down = Classifier(job.classifier["cls"].load()).is_upside_down if job.classifier else None
+        datasets.write_crops(job.data, "tune", job.split.tune, outlines, is_upside_down)
+        datasets.write_crops(job.data, "train", job.split.train, loose, is_upside_down)
 
     job.on_device(work)
 
@@ -133,12 +155,11 @@ def finish(job: Job, start: dict[str, Any]) -> dict[str, Any]:
     """Chooses the pair and its settings on the tuning photos, scores it, and writes what the user takes away."""
 
     def work() -> dict[str, Any]:
-        split, starting = job.split, _load(job.starting)
+        split, starting = job.split, _load({**job.starting, **job.classifier})
         fine_tuned = {**starting, **_load({task: job.fine_tuned(task) for task in job.trained_tasks})}
-        kept, settings = _choose(job, starting, fine_tuned, start)
+        pair, kept, settings = _choose(job, starting, fine_tuned, start)
         logger.info("The detector's settings: %s", settings)
-        chosen = {task: (starting if task in kept else fine_tuned)[task] for task in starting}
-        pair = _pair(chosen, split.are_crops)
+        chosen = {task: (starting if task in kept else fine_tuned)[task] for task in job.starting}
         before = [[Reading(*each) for each in photo] for photo in start["readings"]]
         after = pair.read(split.val, settings)
         result = {
@@ -148,14 +169,17 @@ def finish(job: Job, start: dict[str, Any]) -> dict[str, Any]:
             "f1_gain_interval": scoring.gain_interval(split.val, before, after),
             "settings": settings._asdict(),
             "kept": kept,
+            "has_classifier": pair.classifier is not None,
             "data": split.counts(),
         }
         modules = {"det": {"model_name": DEFAULT_MODELS["det"], "model_dir": None}}
+        if pair.classifier:
+            chosen["cls"] = starting["cls"]
         for task, trained in chosen.items():
             modules[task] = deployment.export_module(trained, job.out / task / "inference", settings)
         deployment.write_pipeline(job.out / "pipeline.yaml", modules, settings)
         others = split.tune + split.train
-        report.write_report(job.out / "report.html", result, split.val, after, pair.recogniser, before, others)
+        report.write_report(job.out / "report.html", result, split.val, after, pair, before, others)
         files.write_text(job.out / "result.json", json.dumps(result, indent=2) + "\n")
         return result
 
@@ -164,18 +188,27 @@ def finish(job: Job, start: dict[str, Any]) -> dict[str, Any]:
 
 def _choose(
     job: Job, starting: dict[str, Trained], fine_tuned: dict[str, Trained], start: dict[str, Any]
-) -> tuple[list[str], Settings]:
-    """The halves for which the starting model is kept, and the settings. A starting model wins a tie."""
+) -> tuple[Pair, list[str], Settings]:
+    """The best pair, the halves in it that are starting models, and its settings.
+
+    A starting model wins a tie. So does the classifier, since a few tuning photos may hold no upside-down text.
+    """
     photos, are_crops, old_settings = job.split.tune, job.split.are_crops, Settings(**start["tuned_settings"])
     old, new = _pair(starting, are_crops), _pair(fine_tuned, are_crops)
-    new_settings, new_f1 = tuning.tune(new, photos, job.sized, scale_for(job.split.train))
+    old = replace(old, classifier=new.classifier)  # so that they share its answers
+    new_settings = tuning.tune(new, photos, job.sized, scale_for(job.split.train))
+    choices = [(old, job.trained_tasks, old_settings)]
+    if not are_crops:
+        choices.append((replace(new, detector=old.detector), ["det"], old_settings))
+        choices.append((replace(old, detector=new.detector), ["rec"], new_settings))
+    choices.append((new, [], new_settings))
 
     def f1_of(pair: Pair, settings: Settings) -> float:
         return scoring.f1_of(scoring.counts_of(photos, pair.read(photos, settings)))
 
-    choices: list[tuple[float, Sequence[str], Settings]] = [(start["tuned_f1"], job.trained_tasks, old_settings)]
-    if not are_crops:
-        choices.append((f1_of(Pair(old.detector, new.recogniser), old_settings), ["det"], old_settings))
-        choices.append((f1_of(Pair(new.detector, old.recogniser), new_settings), ["rec"], new_settings))
-    _, kept, settings = max([*choices, (new_f1, [], new_settings)], key=lambda choice: choice[0])
-    return list(kept), settings
+    scores = [f1_of(pair, settings) for pair, _, settings in choices]
+    pair, kept, settings = choices[scores.index(max(scores))]
+    plain = replace(pair, classifier=None)
+    if pair.classifier and f1_of(plain, settings) > max(scores):
+        return plain, kept, settings
+    return pair, kept, settings

@@ -22,16 +22,16 @@ THRESHES, BOX_THRESHES, UNCLIP_RATIOS = (0.2, 0.3, 0.45), (0.3, 0.45, 0.6, 0.75)
 FITTED_RATIOS = tuple(tenths / 10 for tenths in range(10, 26))
 
 
-def tune(pair: Pair, photos: Sequence[Photo], start: Settings, scale: float) -> tuple[Settings, float]:
-    """The best settings and their F1. `scale` is the one that suits the heights of the texts."""
+def tune(pair: Pair, photos: Sequence[Photo], start: Settings, scale: float) -> Settings:
+    """`scale` is the one that suits the heights of the texts."""
     if pair.detector is None:
-        return _best_of([start], pair, photos)
+        return start
     logger.info("Tuning the detector's size and thresholds on %d photos.", len(photos))
     best = fit_to_labels(pair.detector, photos, start)
     sizes = [best.at_scale(scale * factor, photos) for factor in SCALE_FACTORS]
-    best, _ = _best_of([best, start, *sizes], pair, photos)
+    best = _best_of([best, start, *sizes], pair, photos)
     both = [best._replace(thresh=one, box_thresh=other) for one, other in itertools.product(THRESHES, BOX_THRESHES)]
-    best, _ = _best_of([best, *both], pair, photos)
+    best = _best_of([best, *both], pair, photos)
     return _best_of([best, *(best._replace(unclip_ratio=ratio) for ratio in UNCLIP_RATIOS)], pair, photos)
 
 
@@ -50,11 +50,10 @@ def _overlap(photo: Photo, found: Sequence[Any]) -> float:
     return sum(iou(photo.boxes[label].points, found[box]) for label, box in scoring.match(photo, found).pairs)
 
 
-def _best_of(candidates: list[Settings], pair: Pair, photos: Sequence[Photo]) -> tuple[Settings, float]:
+def _best_of(candidates: list[Settings], pair: Pair, photos: Sequence[Photo]) -> Settings:
     """The first stays unless the best beats it by more than noise: among so many, one always leads by chance."""
     candidates = list(dict.fromkeys(candidates))
     by_photo = [[scoring.count(photo, readings) for readings in pair.read_under(photo, candidates)] for photo in photos]
     counts = np.swapaxes(by_photo, 0, 1)
     best = int(np.argmax([scoring.f1_of(each) for each in counts]))
-    chosen = best if scoring.is_surely_better(counts[best], counts[0]) else 0
-    return candidates[chosen], scoring.f1_of(counts[chosen])
+    return candidates[best if scoring.is_surely_better(counts[best], counts[0]) else 0]

@@ -4,6 +4,9 @@ import hashlib
 import json
 import shutil
 
+import cv2
+import numpy as np
+
 from tests.commands.support import rows_in
 from tests.harness import SAMPLES
 
@@ -12,6 +15,17 @@ def pages(count):
     """Each page's file and boxes."""
     rows = [row for name in ("train.txt", "val.txt") for row in rows_in(SAMPLES / "det" / name)]
     return [(SAMPLES / "det" / name, json.loads(label)) for name, label in rows[:count]]
+
+
+def half_upside_down(folder, listed):
+    folder.mkdir()
+    mixed = list(listed)
+    for number, (path, boxes) in list(enumerate(listed))[::2]:
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        (folder / path.name).write_bytes(cv2.imencode(".jpg", pixels[::-1, ::-1])[1].tobytes())
+        corner = np.array(pixels.shape[1::-1]) - 1
+        mixed[number] = folder / path.name, [{**box, "points": (corner - box["points"]).tolist()} for box in boxes]
+    return mixed
 
 
 def copy_photos(folder, listed):

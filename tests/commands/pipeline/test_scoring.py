@@ -42,11 +42,13 @@ def test_a_text_counts_when_its_box_matches_and_it_is_read_exactly():
 
 
 def test_each_error_is_put_down_to_its_half_and_a_cut_off_sorts_them():
-    class Recogniser:
-        def read(self, photo, pixels, points):
+    class Pair:
+        def read_box(self, photo, pixels, points, is_other_way_up=False):
+            if is_other_way_up:
+                return Reading(points, "?", 0.1)
             return Reading(points, ["right", "loose", "misreed", "mist"][points[0][1] // 30], 0.9 - points[0][1] / 700)
 
-    errors = analysis.errors_in([PAGE], [READINGS], Recogniser())
+    errors = analysis.errors_in([PAGE], [READINGS], Pair())
     assert [(error.fault, (error.label or error.reading).text) for error in errors] == [
         (Fault.MISSED, "missed"),
         (Fault.FALSE, "false"),
@@ -54,7 +56,7 @@ def test_each_error_is_put_down_to_its_half_and_a_cut_off_sorts_them():
         (Fault.BAD_BOX, "loose"),
         (Fault.MISREAD, "misread"),
     ]
-    assert [doubt.label.text for doubt in analysis.doubtful_labels([PAGE], Recogniser())] == ["misread"]
+    assert [doubt.label.text for doubt in analysis.doubtful_labels([PAGE], Pair())] == ["misread"]
     assert analysis.cut_offs([PAGE], [READINGS])[1] == (0.7, 1, 1, 0, 3)
 
 
@@ -126,4 +128,4 @@ def test_tuning_takes_a_clear_gain_and_leaves_a_lucky_one(helped, unclip_ratio):
         return ([Reading(box(0), text, 1)] for text in texts)
 
     pair = SimpleNamespace(detector=detector_that_fits_at(1.5), read_under=read_under)
-    assert tuning.tune(pair, photos, Settings(), 1)[0] == Settings(thresh=0.2, unclip_ratio=unclip_ratio)
+    assert tuning.tune(pair, photos, Settings(), 1) == Settings(thresh=0.2, unclip_ratio=unclip_ratio)

@@ -1,0 +1,79 @@
+"""The direction classifier. test_deploy.py runs a whole job that needs one, and its result in paddleocr."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from ppocr.commands.pipeline import analysis, crops, direction, stages
+from ppocr.commands.pipeline.models import identify
+from ppocr.commands.pipeline.photos import read_photos
+from ppocr.commands.pipeline.reading import Classifier, Pair, Recogniser
+from ppocr.commands.pipeline.split import Split
+from tests.commands.support import rows_in
+from tests.harness import SAMPLES
+
+LINES = [
+    (cv2.imdecode(np.fromfile(SAMPLES / "rec" / name, np.uint8), cv2.IMREAD_COLOR), text)
+    for name, text in rows_in(SAMPLES / "rec/train.txt")[:40]
+]
+
+
+@pytest.fixture
+def reads_upright_lines(monkeypatch):
+    """Training a recogniser that reads well takes minutes. Only its backbone is real here."""
+    texts = {line[2:-2, 2:-2].tobytes(): text for line, text in LINES}
+    monkeypatch.setattr(Recogniser, "read_line", lambda self, line: (texts.get(line[2:-2, 2:-2].tobytes(), "?"), 1))
+
+
+def photos_of_lines(folder, upside_down):
+    """A photo of each line. The first ones are upside down."""
+    folder.mkdir()
+    labels = []
+    for number, (line, text) in enumerate(LINES):
+        height, width = line.shape[:2]
+        shown = crops.turned(line) if number < upside_down else line
+        (folder / f"{number}.png").write_bytes(cv2.imencode(".png", shown)[1].tobytes())
+        box = {"transcription": text, "points": [[0, 0], [width, 0], [width, height], [0, height]]}
+        labels.append(f"{folder.name}/{number}.png\t{json.dumps([box])}\n")
+    (folder / "Label.txt").write_text("".join(labels), encoding="utf-8")
+    return read_photos(folder, {}).photos
+
+
+def job_on(photos, rec, out):
+    return stages.Job(out, Split(photos, photos, photos, []), {"rec": identify("rec", str(rec.prefix), [])}, 0)
+
+
+def faults(pair, photos):
+    readings = [[pair.read_box(photo, photo.pixels(), photo.boxes[0].points)] for photo in photos]
+    return [error.fault for error in analysis.errors_in(photos, readings, pair)]
+
+
+def test_only_upside_down_lines_get_a_classifier(rec, reads_upright_lines, tmp_path, monkeypatch):
+    monkeypatch.setattr(direction, "WEIGHT_DECAY", 0.1)  # this backbone is hardly trained
+    photos = photos_of_lines(tmp_path / "mixed", upside_down=20)
+    job = job_on(photos, rec, tmp_path / "out")
+    stages.fit_classifier(job)
+    recogniser, classifier = Recogniser(job.starting["rec"].load()), Classifier(job.classifier["cls"].load())
+    assert faults(Pair(None, recogniser), photos) == [analysis.Fault.DIRECTION] * 20
+    assert len(faults(Pair(None, recogniser, classifier), photos)) < 8
+
+    stages.fit_classifier(job_on(photos_of_lines(tmp_path / "upright", upside_down=0), rec, job.out))
+    assert not job.classifier
+
+
+def test_a_classifier_that_costs_texts_of_the_tuning_photos_is_dropped(rec, reads_upright_lines, tmp_path, monkeypatch):
+    train, tune = (photos_of_lines(tmp_path / name, count) for name, count in (("train", 4), ("tune", 0)))
+    monkeypatch.setattr(direction, "UPRIGHT_BIAS", -100)
+    assert direction.fit_classifier(identify("rec", str(rec.prefix), []).load(), train, tune) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_regression_finds_the_boundary_whatever_the_scale_of_a_feature(seed):
+    generator = np.random.default_rng(seed)
+    features = generator.normal(size=(600, 6))
+    labels = features @ generator.normal(size=6) > 0.3
+    features = np.column_stack([features * 10 ** generator.uniform(-1, 1, 6) + 50, np.zeros(600)])
+    weights, bias = direction.logistic_regression(features[:400], labels[:400])
+    assert np.mean((features[400:] @ weights + bias > 0) == labels[400:]) > 0.92
