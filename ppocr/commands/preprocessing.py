@@ -14,6 +14,7 @@ from ppocr.training.errors import Refusal, describe
 
 LINE_RESIZERS = ("RecResizeImg", "SVTRRecResizeImg", "ClsResizeImg", "SSLRotateResize")
 _KEPT = ("DecodeImage", *LINE_RESIZERS, "DetResizeForTest", "NormalizeImage", "ToCHWImage")
+_POOL_BY_HEIGHT = {"SVTRv2", "RepSVTR"}  # and a graph cannot hold a kernel of unknown size
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Preprocessing:
     task: str  # rec, det or cls
     steps: dict[str, Config]  # each transform's arguments, in order
     has_fixed_width: bool  # the backbone has learnt a position for each column
+    has_fixed_height: bool
 
     @classmethod
     def of(cls, config: Config) -> Preprocessing:
@@ -36,8 +38,8 @@ class Preprocessing:
             steps = {"DecodeImage": steps["DecodeImage"], "DetResizeForTest": {}, **steps}
         elif config["Train"].get("sampler") and config["Global"].get("d2s_train_image_shape"):
             steps["RecResizeImg"] = {"image_shape": config["Global"]["d2s_train_image_shape"]}
-        is_fixed = any((member.get("Backbone") or {}).get("name") == "SVTRNet" for member in member_configs(config))
-        preprocessing = cls(task, steps, is_fixed)
+        backbones = {(member.get("Backbone") or {}).get("name") for member in member_configs(config)}
+        preprocessing = cls(task, steps, "SVTRNet" in backbones, task == "rec" or bool(backbones & _POOL_BY_HEIGHT))
         if not ("DetResizeForTest" in steps if task == "det" else preprocessing.line_shape):
             wanted = {"det": "DetResizeForTest", "cls": "ClsResizeImg"}.get(task, "RecResizeImg")
             raise Refusal(f"The config does not say how images are resized: Eval.dataset.transforms needs {wanted}.")
@@ -66,7 +68,7 @@ class Preprocessing:
     def input_shape(self) -> list[int | None]:
         """What the exported model takes, with None for each size that is free."""
         channels, height, width = self.line_shape or (3, None, None)
-        if self.task != "rec":
+        if not self.has_fixed_height:
             return [None, channels, None, None]
         return [None, channels, height, width if self.has_fixed_width else None]
 

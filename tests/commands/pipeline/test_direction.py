@@ -11,7 +11,7 @@ from ppocr.commands.pipeline.models import identify
 from ppocr.commands.pipeline.photos import read_photos
 from ppocr.commands.pipeline.reading import Classifier, Pair, Recogniser
 from ppocr.commands.pipeline.split import Split
-from tests.commands.support import rows_in
+from tests.commands.support import rows_in, untrained
 from tests.harness import SAMPLES
 
 LINES = [
@@ -67,6 +67,13 @@ def test_a_classifier_that_costs_texts_of_the_tuning_photos_is_dropped(rec, read
     train, tune = (photos_of_lines(tmp_path / name, count) for name, count in (("train", 4), ("tune", 0)))
     monkeypatch.setattr(direction, "UPRIGHT_BIAS", -100)
     assert direction.fit_classifier(identify("rec", str(rec.prefix), []).load(), train, tune) is None
+
+
+def test_a_classifier_exports_on_a_backbone_that_pools_by_its_height(tool, tmp_path):
+    model = untrained(
+        tmp_path, "sample/cls.yml", lambda config: config["Architecture"].update(Backbone={"name": "RepSVTR"})
+    )
+    assert "inference model is saved" in tool("export", *model.args()).ok().output
 
 
 @pytest.mark.parametrize("seed", range(5))
