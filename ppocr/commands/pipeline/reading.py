@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import paddle
 
+from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.config import Config
 from ppocr.training.data.loading.line_widths import WIDEST
 from ppocr.training.errors import describe
@@ -50,6 +51,14 @@ def on_device(section: Config, work: Callable[[], Result]) -> Result:
     return work()
 
 
+def _merged(trained: Trained) -> Any:
+    """A copy with its branches and BatchNorm merged as in an export, which reads faster."""
+    model = copy.deepcopy(trained.model)
+    reparameterize(model)
+    model.eval()  # the merged layers are new
+    return model
+
+
 def _predict(network: Any, prepare: Callable[[bytes], Any], pixels: np.ndarray) -> tuple[Any, Config]:
     sample = prepare(cv2.imencode(".bmp", pixels)[1].tobytes())
     with paddle.no_grad():
@@ -64,6 +73,7 @@ def _digest(line: np.ndarray) -> bytes:
 class Detector:
     def __init__(self, trained: Trained) -> None:
         self._trained, self._preprocessing = trained, Preprocessing.of(trained.config)
+        self._model = _merged(trained)
 
     @property
     def own_thresholds(self) -> dict[str, float]:
@@ -76,7 +86,7 @@ class Detector:
             if settings.size != size:
                 size, steps = settings.size, {**self._preprocessing.steps, "DetResizeForTest": settings.size}
                 prepare = dataclasses.replace(self._preprocessing, steps=steps).build()
-                output, sample = _predict(self._trained.model, prepare, pixels)
+                output, sample = _predict(self._model, prepare, pixels)
                 output = {"maps": output["maps"].numpy()}
             vars(post_process).update(settings.thresholds, box_type="quad")
             yield post_process(output, sample["shape"][None])[0]["points"].tolist()
@@ -85,7 +95,8 @@ class Detector:
 class Classifier:
     def __init__(self, trained: Trained) -> None:
         own = Preprocessing.of(trained.config)
-        self._model, self._prepare = trained.model, dataclasses.replace(own, steps=self.steps(own.line_shape)).build()
+        self._model = _merged(trained)
+        self._prepare = dataclasses.replace(own, steps=self.steps(own.line_shape)).build()
         self._known: dict[bytes, bool] = {}
 
     @staticmethod
@@ -106,13 +117,13 @@ class Classifier:
 class Recogniser:
     def __init__(self, trained: Trained) -> None:
         self._trained, self._preprocessing = trained, Preprocessing.of(trained.config)
-        self._prepare = self._preprocessing.build()
+        self._model, self._prepare = _merged(trained), self._preprocessing.build()
         self._known: dict[bytes, tuple[str, float]] = {}
 
     def read_line(self, line: np.ndarray) -> tuple[str, float]:
         key = _digest(line)
         if key not in self._known:
-            output, _ = _predict(self._trained.model, self._prepare, self._fit(line))
+            output, _ = _predict(self._model, self._prepare, self._fit(line))
             (self._known[key],) = self._trained.post_process(output)
         return self._known[key]
 

@@ -178,6 +178,7 @@ def finish(job: Job, start: dict[str, Any]) -> dict[str, Any]:
         for task, trained in chosen.items():
             modules[task] = deployment.export_module(trained, job.out / task / "inference", settings)
         deployment.write_pipeline(job.out / "pipeline.yaml", modules, settings)
+        logger.info("Looking for wrong labels, and writing the report.")
         others = split.tune + split.train
         report.write_report(job.out / "report.html", result, split.val, after, pair, before, others)
         files.write_text(job.out / "result.json", json.dumps(result, indent=2) + "\n")
