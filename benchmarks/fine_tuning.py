@@ -32,12 +32,12 @@ from ppocr.training.build import build_components
 from ppocr.training.checkpoint.assigning import assign
 from ppocr.training.compat import host
 from ppocr.training.compat.families import family_of
-from ppocr.training.config import ArgsParser
+from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.evaluator import Evaluator
 from ppocr.training.resolve import resolve
-from ppocr.training.runtime import tuning
+from ppocr.training.runtime import process_settings
 from ppocr.training.runtime.ranks import Ranks
 from ppocr.training.runtime.signals import StopRequest
 from ppocr.training.runtime.status import Status
@@ -68,7 +68,7 @@ def write_splits(data, crops, folder):
 def accuracy(trainer, data_dir, labels):
     config = copy.deepcopy(trainer.config)
     config["Eval"]["dataset"].update(data_dir=str(data_dir), label_file_list=[str(labels)])
-    with contextlib.closing(open_source(config, "Eval")) as source:
+    with contextlib.closing(open_loader(config, "Eval")) as source:
         parts = family_of(config), host.build_post_process(config), host.build_metric(config)
         return Evaluator(trainer.model, source, *parts, contextlib.nullcontext).run()["acc"]
 
@@ -120,7 +120,7 @@ def main():
     args = parser.parse_args()
     logging.getLogger("ppocr").setLevel(logging.ERROR)
     patches.hide_paddles_notices()
-    tuning.keep_freed_memory()
+    process_settings.keep_freed_memory()
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as closing:
         folder, wires = Path(name), args.data / "wire-markers/rec"
         write_splits(args.data, args.crops, folder)

@@ -22,7 +22,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 
 CHARACTERS = string.ascii_letters + string.digits + "".join(map(chr, range(0x4E00, 0x4E00 + 6000)))
 IMAGES_PER_FOLDER = 10_000
@@ -74,7 +74,7 @@ def megabytes(process_id: int, file: str, field: str) -> float:
 
 def measure(labels: Path) -> dict:
     wall, cpu = time.perf_counter(), time.process_time()
-    source = open_source(config_for(labels), "Train", time_steps=lambda shape: shape[2] // 8)
+    source = open_loader(config_for(labels), "Train", time_steps=lambda shape: shape[2] // 8)
     result = {"lines": source.audit.usable, "wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
     result["peak"] = megabytes(os.getpid(), "status", "VmHWM")
     for _ in source.batches(1, [index % len(source.batch_sizes(1)) for index in range(BATCHES)]):

@@ -18,8 +18,8 @@ from typing import Any
 from workloads import ONE_THREAD, SAMPLES, first_lines, workload
 
 from ppocr.training.compat import patches
-from ppocr.training.options import DEEPEST_RECOMPUTE
-from ppocr.training.runtime import tuning
+from ppocr.training.runtime import process_settings
+from ppocr.training.step.options import DEEPEST_RECOMPUTE
 
 os.environ.update(ONE_THREAD)
 patches.before_importing_paddle()
@@ -82,9 +82,9 @@ class Row:
         self._updater = Updater(
             self._config, options, Ranks(), Status(), parts.model, parts.loss, parts.optimizer, parts.schedulers
         )
-        self._batches = list(parts.train_data.batches(1, range(options.grad_accum_steps)))
+        self._batches = list(parts.train_data.batches(1, range(options.schedule.grad_accum_steps)))
         self.samples = sum(map(len, self._batches))
-        assert self.samples == batch * options.grad_accum_steps
+        assert self.samples == batch * options.schedule.grad_accum_steps
         self.gradients = sum(4 * int(each.size) for each in parts.model.parameters() if not each.stop_gradient)
         self.resting = allocated() - before
         self.peak, self.seconds = 0, float("inf")
@@ -137,7 +137,7 @@ def main() -> None:
     parser.add_argument("--updates", type=int, default=3, help="the fastest is reported")
     args = parser.parse_args()
     logging.getLogger("ppocr").setLevel(logging.ERROR)
-    tuning.keep_freed_memory()
+    process_settings.keep_freed_memory()
     for table in args.recipe or TABLES:
         measure(table, args.only, args.updates)
 

@@ -13,12 +13,12 @@ import paddle
 
 config = yaml.safe_load(Path(sys.argv[1]).read_text(encoding="utf-8"))
 if Path("ppocr/training").is_dir():
-    from ppocr.training.data.loading.sources import open_source
-    from ppocr.training.runtime import tuning
+    from ppocr.training.data.loading.loader import open_loader
+    from ppocr.training.runtime import process_settings
     from ppocr.training.runtime.tensors import to_tensors
 
-    tuning.keep_freed_memory()
-    source = open_source(config, "Train")
+    process_settings.keep_freed_memory()
+    source = open_loader(config, "Train")
     batches = (to_tensors(batch.fields) for batch in source.batches(1, range(len(source.batch_sizes(1)))))
 else:
     from ppocr.data import build_dataloader

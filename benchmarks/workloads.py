@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "train_data_sample"
 sys.path.insert(0, str(ROOT))
 
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 
 # Name -> the recipe's path, and the size of its dictionary.
 RECIPES = {

@@ -14,7 +14,7 @@ from typing import Any, Mapping, Sequence, Union
 
 from ppocr.commands import child
 from ppocr.training.cli import prepare_for_paddle
-from ppocr.training.config import ArgsParser, dump_config
+from ppocr.training.config.reader import ArgsParser, dump_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Explained, Refusal, Stopped, TrainingFailed
 from ppocr.training.runtime import logs
@@ -46,7 +46,7 @@ def train(config: Location | Mapping[str, Any], overrides: Overrides = None) -> 
             config = Path(scratch, "recipe.yml")
         arguments = [f"--config={os.fspath(config)}", *(f"--opt={item}" for item in _items(overrides))]
         child.train(arguments)
-        folder = Path(read_command_line(ArgsParser(), arguments)[2].save_model_dir).absolute()
+        folder = Path(read_command_line(ArgsParser(), arguments)[2].checkpoint.save_model_dir).absolute()
     latest, best = Checkpoint.at(str(folder / LATEST), "Global.save_model_dir"), Checkpoint.named(folder, BEST)
     states = latest.read(".states")
     metrics = states["best_model_dict"] if best else {}

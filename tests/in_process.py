@@ -12,7 +12,7 @@ import paddle
 
 from ppocr.training import cli, trainer
 from ppocr.training.check_data.command import check_data
-from ppocr.training.config import ArgsParser
+from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.runtime.signals import StopRequest
 from ppocr.training.runtime.status import Status

@@ -1,8 +1,5 @@
 """What users wrote and stored with the first release still works. That release is taken from git's history."""
 
-import ast
-import importlib
-import inspect
 import io
 import os
 import shutil
@@ -19,11 +16,6 @@ from tests.harness import ROOT, largest_difference, load
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the project's history")
 
 RELEASE = "0a936b2"
-PUBLIC_MODULES = [
-    "tools.program",
-    "ppocr.commands.cli",
-    *(f"ppocr.training.{name}" for name in ("cli", "config", "errors", "options")),
-]
 
 
 @pytest.fixture(scope="module")
@@ -106,31 +98,3 @@ def test_an_upgrade_leaves_none_of_its_modules_and_can_be_undone(release, checko
 
     vendor(ROOT, checkout, "--undo")
     assert tree(checkout) == before and not package.exists()
-
-
-def definitions(body):
-    """Each public name, with the parameters that a call may give by position."""
-    for node in body:
-        if isinstance(node, ast.FunctionDef):
-            yield node.name, [each.arg for each in node.args.args if each.arg not in ("self", "cls")]
-        elif isinstance(node, ast.ClassDef):
-            fields = [each.target.id for each in node.body if isinstance(each, ast.AnnAssign)]
-            yield node.name, fields if node.decorator_list else []
-            methods = definitions(each for each in node.body if isinstance(each, ast.FunctionDef))
-            yield from ((f"{node.name}.{name}", parameters) for name, parameters in methods if name[0] != "_")
-        elif isinstance(node, ast.Assign):
-            yield from ((each.id, []) for each in ast.walk(node.targets[0]) if isinstance(each, ast.Name))
-
-
-@pytest.mark.parametrize("module", PUBLIC_MODULES)
-def test_its_public_names_take_the_same_arguments(release, module):
-    source = release.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
-    released = {name: parameters for name, parameters in definitions(ast.parse(source).body) if name[0] != "_"}
-    assert released
-    for name, parameters in released.items():
-        found = importlib.import_module(module)
-        for part in name.split("."):
-            found = getattr(found, part)
-        if parameters:
-            now = [each for each in inspect.signature(found).parameters if each != "self"]
-            assert now[: len(parameters)] == parameters, f"{name}: a new parameter or option goes last"

@@ -14,10 +14,12 @@ if str(_ROOT) not in sys.path:
 # By path, because the config helpers must work where `ppocr` and Paddle cannot be imported.
 _spec = importlib.util.spec_from_file_location("_ppocr_config", _ROOT / "ppocr" / "training" / "config" / "__init__.py")
 assert _spec is not None and _spec.loader is not None
-_config = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(_config)
+sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(sys.modules[_spec.name])
+_reader = importlib.import_module(f"{_spec.name}.reader")
 
-ArgsParser, load_config = _config.ArgsParser, _config.load_config
+ArgsParser = _reader.ArgsParser
+load_config = _reader.load_config
 
 # What follows `logger` in a call of `train`, with the defaults.
 _TRAIN_TAIL: dict[str, Any] = {
@@ -33,7 +35,7 @@ _TRAIN_TAIL: dict[str, Any] = {
 
 
 def merge_config(config: dict[str, Any], opts: dict[str, Any]) -> dict[str, Any]:
-    _config.merge_config(config, opts)
+    _reader.merge_config(config, opts)
     # A checkout's export script calls nothing else here before it loads Global.pretrained_model.
     if Path(sys.argv[0]).name == "export_model.py" and "Architecture" in config:
         from ppocr.training import scripts
@@ -75,10 +77,10 @@ def train(
     if unknown or len(rest) > len(_TRAIN_TAIL):
         raise TypeError(f"train() got unexpected arguments: {sorted(unknown) or rest[len(_TRAIN_TAIL) :]}")
     log_writer, *amp, wd_scheduler, ema = {**_TRAIN_TAIL, **dict(zip(_TRAIN_TAIL, rest)), **named}.values()
-    overrides = {**scripts.amp_options(*amp), **({"use_ema": True, "ema_decay": ema.decay} if ema else {})}
     scripts.train(
         config,
-        overrides,
+        amp=scripts.amp_options(*amp),
+        ema_decay=ema.decay if ema else None,
         train_loader=train_dataloader,
         valid_loader=valid_dataloader,
         model=model,

@@ -8,10 +8,11 @@ import sys
 from typing import NoReturn
 
 from ppocr.training.cli import explained
-from ppocr.training.config import ArgsParser, Config
+from ppocr.training.config import Config
+from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.options import Options
-from ppocr.training.runtime import tuning
+from ppocr.training.runtime import process_settings
 
 MODEL_SECTIONS = ("Global", "Architecture", "PostProcess")
 
@@ -80,7 +81,7 @@ def _select_device(options: Options) -> None:
     from ppocr.training.runtime import device
     from ppocr.training.runtime.device_check import require_working_device
 
-    device.select(options)
+    device.select(options.device)
     require_working_device()
     if device.is_cpu():
-        tuning.keep_freed_memory()
+        process_settings.keep_freed_memory()

@@ -10,7 +10,7 @@ from typing import Any, Mapping
 from ppocr.training.compat import host
 from ppocr.training.compat.families import family_of, model_type
 from ppocr.training.config import Config
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
 from ppocr.training.evaluator import Evaluator, Limits
 from ppocr.training.options import Options
@@ -27,17 +27,17 @@ logger = logging.getLogger("ppocr")
 def run(config: Config, options: Options, page: str | None) -> None:
     if page and Path(page).suffix.lower() not in (".html", ".htm"):
         raise Refusal(f"--mistakes {page}: name a page that ends in .html.")
-    trained, metric, precision = load_trained(config, options), host.build_metric(config), Precision(options)
+    trained, metric, precision = load_trained(config, options), host.build_metric(config), Precision(options.amp)
     target = Path(page) if page else results_folder(options, trained.checkpoint) / "mistakes.html"
     precision.decorate(trained.model)
-    if options.checkpoints and trained.checkpoint:
+    if options.checkpoint.checkpoints and trained.checkpoint:
         _print("metric in ckpt", trained.checkpoint.read(".states").get("best_model_dict") or {})
     mistakes = Mistakes(str(model_type(config)), metric)
-    with contextlib.closing(open_source(trained.config, "Eval")) as source:
+    with contextlib.closing(open_loader(trained.config, "Eval")) as source:
         if not source.batch_sizes(1):
             raise Refusal("There is nothing to evaluate. Check Eval.dataset.label_file_list.")
         parts = trained.model, source, family_of(config), trained.post_process, metric, precision.autocast
-        metrics = Evaluator(*parts, limits=Limits(options.micro_batch_size), observe=mistakes.observe).run()
+        metrics = Evaluator(*parts, limits=Limits(options.memory.micro_batch_size), observe=mistakes.observe).run()
     try:
         write_mistakes(target, mistakes, source, metrics, trained.location)
         logger.info("%s of %s images have mistakes. See %s", f"{mistakes.wrong:,}", f"{mistakes.seen:,}", target)

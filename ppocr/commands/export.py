@@ -22,7 +22,8 @@ from ppocr.training.compat.families import member_configs, members
 from ppocr.training.compat.paddle_files import Arrays, require_finite
 from ppocr.training.config import Config
 from ppocr.training.errors import Refusal
-from ppocr.training.options import PATH, SWITCH, Options, is_unset
+from ppocr.training.option_kinds import PATH, SWITCH, is_unset
+from ppocr.training.options import Options
 from ppocr.training.runtime import files
 
 from . import description, runtimes

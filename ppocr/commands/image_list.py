@@ -9,7 +9,7 @@ from ppocr.training.config import Config
 from ppocr.training.data.labels.image_paths import looks_like_image
 from ppocr.training.data.labels.text_files import open_text
 from ppocr.training.errors import Refusal
-from ppocr.training.options import PATH, is_unset
+from ppocr.training.option_kinds import PATH, is_unset
 
 
 def path_setting(config: Config, key: str) -> str | None:

@@ -11,7 +11,7 @@ from ppocr.training.causes import counted
 from ppocr.training.data.labels.image_paths import locate_all
 from ppocr.training.data.loading import images
 from ppocr.training.data.loading.label_reader import LabelReader
-from ppocr.training.data.loading.sources import Source
+from ppocr.training.data.loading.loader import Loader
 from ppocr.training.reporting import html
 from ppocr.training.reporting.html import Content, tag
 
@@ -50,7 +50,7 @@ class _Originals:
         return tag("small", self.entries[source][0], tag("br"), Path(source).name, title=source)
 
 
-def write_mistakes(path: Path, mistakes: Mistakes, source: Source, metrics: Mapping[str, Any], weights: str) -> None:
+def write_mistakes(path: Path, mistakes: Mistakes, source: Loader, metrics: Mapping[str, Any], weights: str) -> None:
     assert isinstance(source.reader, LabelReader)  # this project has no other datasets
     originals = _Originals(source.reader, (sample.source for sample in mistakes.worst))
     member = f" ({mistakes.member})" if mistakes.member else ""

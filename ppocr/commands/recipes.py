@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from ppocr.training.config import ConfigError, shipped
-from ppocr.training.config.reader import find_config
+from ppocr.training.config import shipped
+from ppocr.training.config.reader import ConfigError, find_config
 from ppocr.training.errors import Refusal
 
 

@@ -11,6 +11,6 @@ from ppocr.training.options import Options
 
 def results_folder(options: Options, checkpoint: Checkpoint | None) -> Path:
     """`save_model_dir`, unless one run's results would replace another's there. Then they stay with their own run."""
-    folder = Path(options.save_model_dir)
+    folder = Path(options.checkpoint.save_model_dir)
     is_from_a_run = checkpoint and (checkpoint.run_folder / "config.yml").is_file()
     return checkpoint.run_folder if checkpoint and is_from_a_run and RunFolder(folder).holds_a_run() else folder

@@ -15,7 +15,8 @@ from ppocr.training.checkpoint.assigning import assign_all, fits
 from ppocr.training.checkpoint.stored import Checkpoint
 from ppocr.training.compat.families import model_type
 from ppocr.training.compat.paddle_files import Arrays
-from ppocr.training.config import Config, load_config
+from ppocr.training.config import Config
+from ppocr.training.config.reader import load_config
 from ppocr.training.data.labels.dictionary import read_dictionary
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options
@@ -72,22 +73,28 @@ def load_trained(draft: Config, options: Options) -> Trained:
 
 
 def _choose_weights(options: Options) -> tuple[str, str]:
-    if options.checkpoints:
-        return "Global.checkpoints", options.checkpoints
-    if not options.pretrained_model:
+    if options.checkpoint.checkpoints:
+        return "Global.checkpoints", options.checkpoint.checkpoints
+    if not options.pretrained.pretrained_model:
         raise Refusal(f"No weights are named, and an untrained model is of no use. {_how_to_name(options)}")
     own = _own_checkpoint(options)
-    if own and Path(options.save_model_dir).resolve() not in Path(options.pretrained_model).resolve().parents:
+    if (
+        own
+        and Path(options.checkpoint.save_model_dir).resolve()
+        not in Path(options.pretrained.pretrained_model).resolve().parents
+    ):
         logger.warning(
             "Global.pretrained_model is %s, which is not what was trained in %s. For that, add "
             "-o Global.checkpoints=%s",
-            *(options.pretrained_model, options.save_model_dir, own.prefix),
+            *(options.pretrained.pretrained_model, options.checkpoint.save_model_dir, own.prefix),
         )
-    return "Global.pretrained_model", options.pretrained_model
+    return "Global.pretrained_model", options.pretrained.pretrained_model
 
 
 def _own_checkpoint(options: Options) -> Checkpoint | None:
-    return next(filter(None, (Checkpoint.named(Path(options.save_model_dir), name) for name in (BEST, LATEST))), None)
+    return next(
+        filter(None, (Checkpoint.named(Path(options.checkpoint.save_model_dir), name) for name in (BEST, LATEST))), None
+    )
 
 
 def _how_to_name(options: Options) -> str:
@@ -106,13 +113,13 @@ def _require_same_classes(arrays: Arrays, classes: int, options: Options, locati
         if _CTC_BIAS.search(key) and array.size != classes:
             raise Refusal(
                 f"{location} was trained on {array.size - 1:,} characters, but the dictionary "
-                f"{options.character_dict_path or 'of digits and lower-case letters'} gives {classes - 1:,} with "
-                f"Global.use_space_char={str(options.use_space_char).lower()}. {advice}"
+                f"{options.text.character_dict_path or 'of digits and lower-case letters'} gives {classes - 1:,} with "
+                f"Global.use_space_char={str(options.text.use_space_char).lower()}. {advice}"
             )
 
 
 def _warn_of_another_dictionary(checkpoint: Checkpoint, options: Options) -> None:
-    saved, path = checkpoint.dictionary(), options.character_dict_path
+    saved, path = checkpoint.dictionary(), options.text.character_dict_path
     if saved and path and read_dictionary(saved) != read_dictionary(path):
         logger.warning(
             "The dictionary %s differs from the one that this model was trained with, %s. It will read wrong "

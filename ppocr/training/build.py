@@ -16,11 +16,12 @@ from .compat.families import family_of, members, model_type
 from .config import Config
 from .data.loading.batches import BatchSource
 from .data.loading.data_warnings import warn_about_data
+from .data.loading.loader import open_loader
 from .data.loading.nothing_to_learn import require_some_text
-from .data.loading.sources import open_source
 from .errors import Refusal
 from .fine_tuning.characters import restrict_output_layer
-from .options import Options, is_unset
+from .option_kinds import is_unset
+from .options import Options
 from .pretrained.freezing import freeze, scale_backbone_rate
 from .pretrained.training_parts import measure_norms
 from .pretrained.weights import load_pretrained
@@ -59,14 +60,14 @@ def build_components(
     report_dir: Path | None = None,
 ) -> Components:
     """The data's reports go to `report_dir`, and `closing` ends the loaders."""
-    seed_everything(options.seed)
+    seed_everything(options.runtime.seed)
     model, post_process = build_network(config)
     loss, metric = host.build_loss(config), host.build_metric(config)
-    train_data, eval_data = open_data(config, model, Precision(options), report_dir, closing)
+    train_data, eval_data = open_data(config, model, Precision(options.amp), report_dir, closing)
     if checkpoint is None:
         load_starting_weights(model, config, options, train_data)
     model = prepare_for_training(model, config, options, ranks)
-    fast_paths.accelerate(model, loss, config, options)
+    fast_paths.accelerate(model, loss, config, options.runtime)
     updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
     optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
     return Components(model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data)
@@ -74,21 +75,31 @@ def build_components(
 
 def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
     """Refuses options that cannot be honoured together, or not on this machine."""
-    if options.uniform_output_enabled and paddlex.exporter() is None:
+    if options.checkpoint.uniform_output_enabled and paddlex.exporter() is None:
         raise Refusal("Global.uniform_output_enabled needs ppocr/utils/export_model.py, which this checkout lacks.")
-    if options.to_static and options.use_recompute:
+    if options.runtime.to_static and options.memory.use_recompute:
         raise Refusal("Global.use_recompute cannot be combined with Global.to_static. Turn one of them off.")
-    if options.early_stop_patience and not config.get("Eval"):
+    if options.schedule.early_stop_patience and not config.get("Eval"):
         raise Refusal("Global.early_stop_patience needs an Eval section to judge by.")
-    if options.pretrained_dict_path and not options.pretrained_model:
+    if options.pretrained.pretrained_dict_path and not options.pretrained.pretrained_model:
         raise Refusal("Global.pretrained_dict_path is the dictionary of Global.pretrained_model, which is not set.")
-    if options.use_sync_bn and ranks.count > 1 and device.is_cpu():
+    if options.runtime.use_sync_bn and ranks.count > 1 and device.is_cpu():
         raise Refusal("Global.use_sync_bn needs GPUs: Paddle has no such kernel for the CPU. Turn it off.")
-    if options.use_sync_bn and ranks.count > 1 and (options.freeze_bn or options.freeze_layers):
+    if (
+        options.runtime.use_sync_bn
+        and ranks.count > 1
+        and (options.pretrained.freeze_bn or options.pretrained.freeze_layers)
+    ):
         raise Refusal("Global.use_sync_bn cannot be combined with freeze_bn or freeze_layers. Turn one of them off.")
-    if options.pretrained_weight_share and not (options.pretrained_model or options.checkpoints or options.auto_resume):
+    if options.fine_tuning.pretrained_weight_share and not (
+        options.pretrained.pretrained_model or options.checkpoint.checkpoints or options.checkpoint.auto_resume
+    ):
         raise Refusal("Global.pretrained_weight_share mixes in Global.pretrained_model, which is not set.")
-    if options.use_ema and options.pretrained_weight_share and options.fine_tune is not True:
+    if (
+        options.ema.use_ema
+        and options.fine_tuning.pretrained_weight_share
+        and options.fine_tuning.fine_tune is not True
+    ):
         raise Refusal("Global.use_ema cannot be combined with Global.pretrained_weight_share. Turn one of them off.")
     if config.get("profiler_options"):
         Profiler(config["profiler_options"])
@@ -97,7 +108,7 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
 def build_network(config: Config) -> tuple[Any, Any]:
     """The untrained model and its post-process."""
     options = Options.read(config["Global"])
-    fast_paths.switch(options)
+    fast_paths.switch(options.runtime)
     post_process, architecture = host.build_post_process(config), dict(config["Architecture"])
     if "Models" in architecture:
         # A host would load these itself, unchecked.
@@ -106,7 +117,7 @@ def build_network(config: Config) -> tuple[Any, Any]:
         model = deployed_shape.build_without_guide(architecture)
     else:
         model = host.build_model({"Architecture": architecture})
-    if options.batch_by_width:
+    if options.loading.batch_by_width:
         for member in members(model).values():
             deployed_shape.pool_as_deployed(member)
     return model, post_process
@@ -117,12 +128,12 @@ def open_data(
 ) -> tuple[BatchSource, BatchSource | None]:
     """The training data, and the evaluation data if there is any."""
     time_steps = time_step_meter(model, config, precision)
-    train = open_source(config, "Train", time_steps=time_steps, report_dir=report_dir)
+    train = open_loader(config, "Train", time_steps=time_steps, report_dir=report_dir)
     closing.callback(train.close)
     require_some_text(train.dataset)
     evaluation = None
     if config.get("Eval"):
-        evaluation = open_source(config, "Eval", report_dir=report_dir)
+        evaluation = open_loader(config, "Eval", report_dir=report_dir)
         closing.callback(evaluation.close)
     warn_about_data(train.dataset, evaluation.dataset if evaluation else None)
     return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)
@@ -134,19 +145,21 @@ def load_starting_weights(model: Any, config: Config, options: Options, data: Ba
     for prefix, member in members(model).items():
         own, setting = settings.get(prefix.rstrip("."), {}), f"Architecture.Models.{prefix}pretrained"
         if not is_unset(own.get("pretrained")):
-            own_options = replace(options, pretrained_dict_path=None)
+            own_options = replace(options, pretrained=replace(options.pretrained, pretrained_dict_path=None))
             stored = load_pretrained(member, str(own["pretrained"]), setting, config, own_options)
             folded_norms += [prefix + name for name in stored.folded_norms]
             loaded.append(prefix)
-        elif own.get("freeze_params") and not options.pretrained_model:
+        elif own.get("freeze_params") and not options.pretrained.pretrained_model:
             logger.warning("Architecture.Models.%s is frozen but has no pretrained weights to teach with.", prefix[:-1])
-    if options.pretrained_model:
-        stored = load_pretrained(model, options.pretrained_model, "Global.pretrained_model", config, options, loaded)
+    if options.pretrained.pretrained_model:
+        stored = load_pretrained(
+            model, options.pretrained.pretrained_model, "Global.pretrained_model", config, options, loaded
+        )
         folded_norms += stored.folded_norms
         _review_the_start(any("head." in key for key in stored.arrays), config, options)
     elif not loaded:
         logger.info("train from scratch")
-        if options.freeze_bn and norms.norms_in(model):
+        if options.pretrained.freeze_bn and norms.norms_in(model):
             logger.warning(
                 "Global.freeze_bn without pretrained weights leaves BatchNorm with nothing to normalise by. "
                 "Use -o Global.freeze_bn=false",
@@ -159,12 +172,18 @@ def load_starting_weights(model: Any, config: Config, options: Options, data: Ba
 def _review_the_start(is_whole_model: bool, config: Config, options: Options) -> None:
     schedule = config["Optimizer"].get("lr") or {}
     rate = schedule.get("learning_rate") or max(schedule.get("values") or [0])
-    if options.fine_tune and not is_whole_model:
+    if options.fine_tuning.fine_tune and not is_whole_model:
         raise Refusal(
-            f"Global.fine_tune needs a trained model, and {options.pretrained_model} holds a backbone only. Set "
-            f"Global.pretrained_model to one, such as {config['Global'].get('model_name') or 'PP-OCRv5_mobile_det'}."
+            f"Global.fine_tune needs a trained model, and {options.pretrained.pretrained_model} holds a backbone "
+            f"only. Set Global.pretrained_model to one, such as "
+            f"{config['Global'].get('model_name') or 'PP-OCRv5_mobile_det'}."
         )
-    if is_whole_model and not options.fine_tune and rate >= FROM_SCRATCH_RATE and model_type(config) in ("det", "rec"):
+    if (
+        is_whole_model
+        and not options.fine_tuning.fine_tune
+        and rate >= FROM_SCRATCH_RATE
+        and model_type(config) in ("det", "rec")
+    ):
         logger.warning(
             "A learning rate of %g is for training from scratch, and can wreck what the pretrained model knows. "
             "-o Global.fine_tune=true chooses settings for fine-tuning.",
@@ -174,19 +193,23 @@ def _review_the_start(is_whole_model: bool, config: Config, options: Options) ->
 
 def prepare_for_training(model: Any, config: Config, options: Options, ranks: Ranks) -> Any:
     """The model frozen as asked, the same on every rank, and as a static graph if asked."""
-    freeze(model, options)
-    scale_backbone_rate(model, options.backbone_lr_scale)
-    if options.fine_tune:
+    freeze(model, options.pretrained)
+    scale_backbone_rate(model, options.fine_tuning.backbone_lr_scale)
+    if options.fine_tuning.fine_tune:
         restrict_output_layer(model, config, options)
-    if options.use_sync_bn and ranks.count > 1 and (device.is_gpu() or not host.share_norms_without_cuda(model)):
+    if (
+        options.runtime.use_sync_bn
+        and ranks.count > 1
+        and (device.is_gpu() or not host.share_norms_without_cuda(model))
+    ):
         model = paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)
     ranks.copy_from_first(model.parameters())
-    return host.apply_to_static(model, config) if options.to_static else model
+    return host.apply_to_static(model, config) if options.runtime.to_static else model
 
 
 def build_optimizer(model: Any, config: Config, options: Options, updates_per_epoch: int) -> tuple[Any, Schedulers]:
     optimizer, learning_rate, weight_decay = host.build_optimizer(config, updates_per_epoch, model)
-    Precision(options).decorate(model, optimizer)
+    Precision(options.amp).decorate(model, optimizer)
     if weight_decay is not None:
         # A host's schedule writes to a regulariser that AdamW and Momentum do not have, and would fail at step 1.
         with host.building(f"Optimizer.regularizer (with {type(optimizer).__name__})"):

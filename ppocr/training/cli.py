@@ -43,13 +43,13 @@ def leave(status: Status, code: int) -> NoReturn:
 
 def run_training(status: Status, stop: StopRequest) -> None:
     stop.listen()
-    from .config import ArgsParser
+    from .config.reader import ArgsParser
     from .config.validation import read_command_line
-    from .runtime import tuning
+    from .runtime import process_settings
 
     args, draft, options = read_command_line(ArgsParser(description="Train an OCR model."))
-    status.note(max_restarts=options.max_restarts)
-    with tuning.importing():
+    status.note(max_restarts=options.runtime.max_restarts)
+    with process_settings.importing():
         from . import trainer
         from .compat import patches
         from .runtime import device
@@ -58,9 +58,9 @@ def run_training(status: Status, stop: StopRequest) -> None:
     stop.listen()
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
-    device.select(options)
+    device.select(options.device)
     require_working_device(status)
-    tuning.keep_freed_memory()
+    process_settings.keep_freed_memory()
     patches.adopt_hosts_logger()
     try:
         trainer.train(draft, args.opt, status, stop)
@@ -75,9 +75,9 @@ def check_data() -> NoReturn:
 
     def check() -> int:
         from .check_data.command import check_data
-        from .runtime import tuning
+        from .runtime import process_settings
 
-        tuning.keep_freed_memory()  # as in training, whose speed it measures
+        process_settings.keep_freed_memory()  # as in training, whose speed it measures
         return check_data()
 
     sys.exit(explained(check))

@@ -12,16 +12,16 @@ import paddle
 
 from .build import build_network
 from .checkpoint.assigning import fits
+from .compat import published
 from .compat.families import model_type
 from .config import Config
 from .data.labels.dictionary import read_dictionary, use_entries
 from .errors import Refusal
 from .options import Options
-from .pretrained import archives, published
 from .pretrained.sources import locate
 from .pretrained.weights import read_for
 from .resolve import resolve_for_inference
-from .runtime import downloads, files
+from .runtime import archives, downloads, files
 
 logger = logging.getLogger("ppocr")
 
@@ -29,8 +29,8 @@ logger = logging.getLogger("ppocr")
 def convert_pretrained_model(config: Config, overridden: Collection[str]) -> None:
     """Points `Global.pretrained_model` at a .pdparams file, and the config at the dictionary that came with it."""
     given = Options.read(config["Global"])
-    location = given.pretrained_model
-    if given.checkpoints or not location or location.endswith(".pdparams"):
+    location = given.pretrained.pretrained_model
+    if given.checkpoint.checkpoints or not location or location.endswith(".pdparams"):
         return
     source = locate(location, "Global.pretrained_model")
     if source.checkpoint and not (location in published.NAMES or archives.is_archive(location)):
@@ -51,5 +51,5 @@ def convert_pretrained_model(config: Config, overridden: Collection[str]) -> Non
         file.write(content)
     logger.info("Converted %s to %s", location, path)
     config["Global"]["pretrained_model"] = str(path.with_suffix(""))
-    if model_type(config) == "rec" and options.character_dict_path:
-        use_entries(config, read_dictionary(options.character_dict_path))
+    if model_type(config) == "rec" and options.text.character_dict_path:
+        use_entries(config, read_dictionary(options.text.character_dict_path))

@@ -1,11 +1,11 @@
-"""The one stage in which a config may be rewritten. What it returns is read-only.
+"""The one stage in which a config may be rewritten.
 
 A step that derives settings from the data or the weights is one more call in `resolve`, before the head sizes.
 """
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 from typing import Collection
 
 import paddle
@@ -15,7 +15,6 @@ from .compat import host
 from .compat.families import model_type
 from .compat.head_sizes import fill_in_head_sizes
 from .config import Config
-from .config.read_only import read_only
 from .data.labels.dictionary import dictionary_of, prepare_dictionary, spare_download, use_entries
 from .data.section import Section
 from .errors import Refusal
@@ -33,19 +32,19 @@ def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint |
     """
     draft["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     options = Options.read(draft["Global"])
-    if options.fine_tune and not (options.pretrained_model or checkpoint):
+    if options.fine_tuning.fine_tune and not (options.pretrained.pretrained_model or checkpoint):
         raise Refusal(
             "Global.fine_tune needs a model to start from. Set Global.pretrained_model to a file, a folder or a "
             f"published model's name, such as {draft['Global'].get('model_name') or 'PP-OCRv5_mobile_rec'}."
         )
-    if options.fine_tune is True:
+    if options.fine_tuning.fine_tune is True:
         adapt_recipe(draft, overridden)
-    if model_type(draft) == "rec" and checkpoint and options.fine_tune:
+    if model_type(draft) == "rec" and checkpoint and options.fine_tuning.fine_tune:
         characters.keep_dictionary(draft, checkpoint)
-    elif model_type(draft) == "rec" and options.pretrained_model and not checkpoint:
-        source = locate(options.pretrained_model, "Global.pretrained_model")
+    elif model_type(draft) == "rec" and options.pretrained.pretrained_model and not checkpoint:
+        source = locate(options.pretrained.pretrained_model, "Global.pretrained_model")
         spare_download(source.dictionary() or [])
-        if options.fine_tune:
+        if options.fine_tuning.fine_tune:
             characters.extend_dictionary(draft, overridden, source)
     # PaddleOCR's detectors and classifiers ignore a dictionary, even one that does not exist.
     if model_type(draft) not in ("det", "cls") or Section(draft, "Train").text_encoder:
@@ -72,7 +71,7 @@ def resolve_dictionary(draft: Config, checkpoint: Checkpoint | None) -> None:
 
 def _finished(draft: Config) -> tuple[Config, Options]:
     fill_in_head_sizes(draft, host.build_post_process(draft))
-    options, dictionary = Options.read(draft["Global"]), dictionary_of(draft)
-    if dictionary:  # a recipe may name it in its transforms alone
-        options = dataclasses.replace(options, character_dict_path=str(dictionary))
-    return read_only(draft), options
+    dictionary = dictionary_of(draft)  # a recipe may name it in its transforms alone
+    named = {"character_dict_path": str(dictionary)} if dictionary else {}
+    options = Options.read({**draft["Global"], **named})
+    return copy.deepcopy(draft), options

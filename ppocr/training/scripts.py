@@ -19,8 +19,8 @@ from .checkpoint import resuming, starting
 from .checkpoint.stored import Checkpoint
 from .compat import host, patches
 from .compat.families import family_named
-from .config import ArgsParser, Config
-from .config.read_only import read_only
+from .config import Config
+from .config.reader import ArgsParser
 from .config.validation import read_command_line
 from .conversion import convert_pretrained_model
 from .data.loading.batches import Batch
@@ -35,6 +35,7 @@ from .runtime.ranks import Ranks
 from .runtime.signals import StopRequest
 from .runtime.status import Status
 from .runtime.tensors import sample_count, to_numpy, to_tensors
+from .step.options import AmpOptions
 from .step.precision import Precision
 from .step.schedule import Schedulers
 from .trainer import Trainer
@@ -109,14 +110,14 @@ def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
     patches.adopt_hosts_logger()
     with _exiting_with_the_reason():
         _, config, options = read_command_line(ArgsParser(), required=("Global", "Architecture"))
-        logs.limit_to_ranks(paddle.distributed.get_rank(), options.log_ranks)
-        place = device.select(options)
+        logs.limit_to_ranks(paddle.distributed.get_rank(), options.reporting.log_ranks)
+        place = device.select(options.device)
         require_working_device()
         convert_pretrained_model(config, getattr(config, "overridden", ()))
         options = Options.read(config["Global"])
-        _limits.micro_batch_size = options.micro_batch_size
-        weights = options.checkpoints or (None if is_train else options.pretrained_model)
-        has_own_dictionary = weights and options.character_dict_path == "auto"
+        _limits.micro_batch_size = options.memory.micro_batch_size
+        weights = options.checkpoint.checkpoints or (None if is_train else options.pretrained.pretrained_model)
+        has_own_dictionary = weights and options.text.character_dict_path == "auto"
         resolve_dictionary(config, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
     config["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     logger.info("Paddle %s on %s", paddle.__version__, paddle.get_device())
@@ -130,23 +131,24 @@ def prepare_export(config: Config, overridden: Collection[str]) -> None:
         convert_pretrained_model(config, overridden)
 
 
-def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype: str) -> dict[str, Any]:
+def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype: str) -> AmpOptions:
     """A script's AMP arguments, as options."""
-    return {
-        "use_amp": bool(scaler),
-        "amp_level": level,
-        "amp_dtype": dtype,
-        "amp_custom_black_list": tuple(black_list or ()),
-        "amp_custom_white_list": tuple(white_list or ()),
-        "scale_loss": getattr(scaler, "_init_loss_scaling", 1.0),
-        "use_dynamic_loss_scaling": bool(getattr(scaler, "_use_dynamic_loss_scaling", False)),
-    }
+    return AmpOptions(
+        use_amp=bool(scaler),
+        amp_level=level,
+        amp_dtype=dtype,
+        amp_custom_black_list=tuple(black_list or ()),
+        amp_custom_white_list=tuple(white_list or ()),
+        scale_loss=getattr(scaler, "_init_loss_scaling", 1.0),
+        use_dynamic_loss_scaling=bool(getattr(scaler, "_use_dynamic_loss_scaling", False)),
+    )
 
 
 def train(
     config: Config,
-    overrides: dict[str, Any],
     *,
+    amp: AmpOptions,
+    ema_decay: float | None,
     train_loader: Any,
     valid_loader: Any,
     model: Any,
@@ -163,15 +165,17 @@ def train(
     logs.start()
     # The trainer sums gradients over the ranks itself, once an update.
     model = model._layers if isinstance(model, paddle.DataParallel) else model
-    config, status, stop = read_only(config), Status(), StopRequest(is_watched=False)
+    config, status, stop = copy.deepcopy(config), Status(), StopRequest(is_watched=False)
     with _exiting_with_the_reason(), stop.listening():
-        options, ranks = dataclasses.replace(Options.read(config["Global"]), **overrides), Ranks.join()
+        ema = {} if ema_decay is None else {"use_ema": True, "ema_decay": ema_decay}
+        options = dataclasses.replace(Options.read({**config["Global"], **ema}), amp=amp)
+        ranks = Ranks.join()
         build.require_supported(config, options, ranks)
         with starting.locked_folder(options, ranks):
             checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(config, options, status.launch))
             if not len(train_loader):
                 raise Refusal("The training loader has no batch: there are fewer samples than batch_size_per_card.")
-            freeze(model, options)
+            freeze(model, options.pretrained)
             schedulers = Schedulers(learning_rate, weight_decay, len(train_loader))
             sources = LoaderSource(train_loader, ranks, config), LoaderSource(valid_loader) if valid_loader else None
             components = build.Components(model, loss, optimizer, schedulers, post_process, metric, *sources)
@@ -183,9 +187,9 @@ def train(
 
 
 def evaluate(
-    model: Any, loader: Any, post_process: Any, metric: Any, model_type: Any, extra_input: bool, amp: dict[str, Any]
+    model: Any, loader: Any, post_process: Any, metric: Any, model_type: Any, extra_input: bool, amp: AmpOptions
 ) -> dict[str, Any]:
-    family, precision = family_named(model_type, extra_input), Precision(Options(**amp))
+    family, precision = family_named(model_type, extra_input), Precision(amp)
     with _exiting_with_the_reason():
         parts = model, LoaderSource(loader), family, post_process, metric, precision.autocast
         return Evaluator(*parts, limits=copy.copy(_limits)).run()

@@ -55,7 +55,7 @@ def train(draft: Config, overridden: Collection[str], status: Status, stop: Stop
     with starting.locked_folder(given, ranks), contextlib.ExitStack() as closing:
         checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
         config, options = resolve(draft, overridden, checkpoint)
-        report_dir = Path(options.save_model_dir) if ranks.is_first else None
+        report_dir = Path(options.checkpoint.save_model_dir) if ranks.is_first else None
         with explaining(config):
             components = build.build_components(config, options, ranks, closing, checkpoint, report_dir)
             trainer = Trainer(config, options, ranks, status, stop, components)
@@ -74,14 +74,14 @@ class Trainer:
         self.config, self.options, self.ranks, self._status, self._stop = config, options, ranks, status, stop
         self.model, self.train_data, self.eval_data = model, train_data, eval_data
         self.main_indicator: str = metric.main_indicator
-        fast_paths.switch(options)
+        fast_paths.switch(options.runtime)
         self.progress = Progress()
         self.schedule = Schedule.of(train_data, options, ranks)
         self.updater = Updater(config, options, ranks, status, model, loss, optimizer, schedulers)
         family, autocast = family_of(config), self.updater.precision.autocast
         self.evaluator = None
         if eval_data:
-            limits = Limits(options.micro_batch_size)
+            limits = Limits(options.memory.micro_batch_size)
             self.evaluator = Evaluator(model, eval_data, family, post_process, metric, autocast, ranks, limits)
         self._trial = functools.partial(Trial, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family, post_process, metric)
@@ -96,9 +96,10 @@ class Trainer:
 
     def try_a_batch(self) -> None:
         """Refuses now a config that would fail in its first step or, an hour later, in its first evaluation."""
-        if not self.options.trial_batch:
+        if not self.options.runtime.trial_batch:
             return
-        if not (self.options.use_sync_bn and self.ranks.count > 1):  # a rank that failed would leave the others waiting
+        # With shared BatchNorm, a rank that failed would leave the others waiting.
+        if not (self.options.runtime.use_sync_bn and self.ranks.count > 1):
             self._trial(self.train_data).run()
         if self.eval_data:
             self._trial(self.eval_data).run()
@@ -235,17 +236,17 @@ class Trainer:
             self.progress.best = {}
         elif self._resumed_from or self.progress.global_step:
             self.progress.best = self._best.score_to_beat({})
-        elif self.options.pretrained_model:
+        elif self.options.pretrained.pretrained_model:
             metrics = self._try_to_evaluate("pretrained metric")
             self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
-            if metrics and self.options.fine_tune:
+            if metrics and self.options.fine_tuning.fine_tune:
                 self._save_if_due({**metrics, "best_epoch": 0})
 
     def _evaluate(self, to_beat: dict[str, Any] | None = None) -> dict[str, Any]:
         assert self.evaluator
         self._status.note(phase=Phase.EVALUATION)
         return self.evaluator.run_to_compare(
-            to_beat or {}, self.options.max_bad_sample_ratio, lambda: self._stop.signal_number
+            to_beat or {}, self.options.loading.max_bad_sample_ratio, lambda: self._stop.signal_number
         )
 
     def _try_to_evaluate(self, title: str) -> dict[str, Any] | None:
@@ -276,8 +277,8 @@ class Trainer:
         self._count_loader_incidents()
         state = {
             "position": resuming.position_of(self.progress, self.schedule, self.train_data),
-            "epoch_num": self.options.epoch_num,
-            "new_characters": self.options.new_characters,
+            "epoch_num": self.options.schedule.epoch_num,
+            "new_characters": self.options.fine_tuning.new_characters,
             **self.updater.state(),
             **(self.evaluator.state() if self.evaluator else {}),
         }
@@ -287,7 +288,7 @@ class Trainer:
         """`epochs_done` is for a script that has loaded a checkpoint itself."""
         if checkpoint:
             with blaming_another_model(self.model, checkpoint):
-                self.progress = resuming.restore(checkpoint, self.updater, self.schedule, self.train_data)
+                self.progress = resuming.restore(checkpoint, self.options, self.updater, self.schedule, self.train_data)
             if self.evaluator:
                 self.evaluator.restore(checkpoint.own_state() or {})
         else:
@@ -343,7 +344,12 @@ class Trainer:
             self._count_loader_incidents()
             saved = self._saver.on_disk(BEST) if progress.best else None, self._saver.on_disk(LATEST)
             summary.log_outcome(
-                progress, self.main_indicator, *saved, self.train_data, self.eval_data, bool(self.options.fine_tune)
+                progress,
+                self.main_indicator,
+                *saved,
+                self.train_data,
+                self.eval_data,
+                bool(self.options.fine_tuning.fine_tune),
             )
             if self.end_reason and self.ranks.is_first:
                 warn_if_nothing_was_learnt(self.config, self.options, progress, self.main_indicator, self.eval_data)

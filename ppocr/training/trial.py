@@ -14,7 +14,7 @@ from .compat import host, norms, patches
 from .compat.families import family_of
 from .config.advice import as_overrides
 from .data.loading.batches import BatchSource
-from .data.loading.sources import Source
+from .data.loading.loader import Loader
 from .diagnosis.sections import class_counts
 from .errors import ComponentFailed, Explained, TrainingFailed, describe
 from .runtime import device
@@ -38,7 +38,7 @@ class Trial:
     def __init__(
         self, model: Any, loss: Any, post_process: Any, autocast: Callable[[], ContextManager[Any]], data: BatchSource
     ) -> None:
-        assert isinstance(data, Source)
+        assert isinstance(data, Loader)
         self.model, self.loss, self.post_process, self.autocast, self.data = model, loss, post_process, autocast, data
         self.config, self.mode = data.dataset.section.config, data.dataset.section.mode
 

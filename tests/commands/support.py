@@ -13,7 +13,7 @@ import yaml
 from ppocr.commands import cli
 from ppocr.commands.pipeline import cli as pipeline_cli
 from ppocr.training.build import build_network
-from ppocr.training.config import dump_config, load_config
+from ppocr.training.config.reader import dump_config, load_config
 from ppocr.training.resolve import resolve_for_inference
 from tests.harness import ROOT, SAMPLES, TIMEOUT, Result, Trainer, weights_in
 
@@ -76,7 +76,7 @@ class Tool:
         for name in ("handlers", "propagate", "level"):
             monkeypatch.setattr(logger, name, [] if name == "handlers" else getattr(logger, name))
         monkeypatch.setenv("GLOG_minloglevel", "2")
-        monkeypatch.setattr(cli.tuning, "keep_freed_memory", lambda: None)  # it would outlast the test
+        monkeypatch.setattr(cli.process_settings, "keep_freed_memory", lambda: None)  # it would outlast the test
 
     def __call__(self, name, *args):
         self._monkeypatch.setattr(sys, "argv", [name, *map(str, args)])

@@ -17,7 +17,7 @@ from ppocr.commands import description
 from ppocr.commands.pipeline import crops
 from ppocr.metrics.detection import match_boxes
 from ppocr.training.compat.families import model_type
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from tests.commands.pipeline import folders
 from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES

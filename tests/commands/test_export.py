@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ppocr.commands import export as exporting
 from ppocr.commands import runtimes
 from ppocr.commands.preprocessing import Preprocessing
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from tests.commands.support import read_yaml, rows_in, script, untrained
 from tests.harness import ROOT, SAMPLES, largest_difference
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.runtime import files
 from tests.commands.support import read_yaml, script
 from tests.harness import ROOT, SAMPLES, Trainer, load

@@ -10,7 +10,7 @@ import numpy as np
 import paddle
 
 from ppocr.training.compat import fast_paths, host, norms
-from ppocr.training.options import Options
+from ppocr.training.runtime.options import RuntimeOptions
 from ppocr.training.runtime.tensors import tensors_in
 
 RSEFPN = {"name": "RSEFPN", "out_channels": 64, "shortcut": True}
@@ -69,7 +69,7 @@ def compare_db_losses():
     for settings, text, counted in itertools.product(({}, {"balance_loss": False}), (0.2, 0), (0.9, 0)):
         config = {"Loss": {"name": "DBLoss", **settings}}
         plain, fast = host.build_loss(config), host.build_loss(config)
-        fast_paths.accelerate(None, fast, config, Options())
+        fast_paths.accelerate(None, fast, config, RuntimeOptions())
         maps, (*labels, for_text, for_mask) = paddle.rand([2, 3, 24, 24]), paddle.rand([5, 2, 24, 24])
         batch = [*labels, (for_text < text).astype("float32"), (for_mask < counted).astype("float32")]
         maps.stop_gradient = False
@@ -85,11 +85,11 @@ if __name__ == "__main__":
     for name in sys.argv[1:]:
         paddle.seed(0)
         model, images = build(name), paddle.randn([1, 3, 32, 64] if MODELS[name][1] is None else [1, 3, 128, 128])
-        fast_paths.switch(Options(fast_paths=False))
+        fast_paths.switch(RuntimeOptions(fast_paths=False))
         expected = results(model, images)
         operators = exported_operators(model) if name == "PPLCNetV3" else None
-        fast_paths.switch(Options())
-        fast_paths.accelerate(model, None, {"Loss": {}}, Options())
+        fast_paths.switch(RuntimeOptions())
+        fast_paths.accelerate(model, None, {"Loss": {}}, RuntimeOptions())
         errors = [
             np.abs(one - other).max() / np.abs(other).max() for one, other in zip(results(model, images), expected)
         ]

@@ -45,6 +45,8 @@ def test_a_module_imports_only_from_its_own_folder_and_from_rows_below():
     rows = documented_rows()
 
     def entry_of(module):
+        if module.endswith(".options"):  # each folder's own belongs to the schema
+            return f"{PACKAGE}.options"
         entry = max((entry for entry in rows if f"{module}.".startswith(f"{entry}.")), key=len, default=None)
         assert entry, f"give {module} a row in docs/development.md"
         return entry

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import paddle
 
-from ppocr.training.config import Config, dump_config
+from ppocr.training.config import Config
+from ppocr.training.config.reader import dump_config
 from ppocr.training.fine_tuning.editor import Editor
 from ppocr.training.fine_tuning.recipe import adapt_recipe
 from ppocr.training.runtime import files

@@ -14,7 +14,8 @@ import numpy as np
 import paddle
 
 from ppocr.training.build import build_network
-from ppocr.training.config import Config, load_config, shipped
+from ppocr.training.config import Config, shipped
+from ppocr.training.config.reader import load_config
 from ppocr.training.resolve import resolve_for_inference
 
 from ..preprocessing import Preprocessing

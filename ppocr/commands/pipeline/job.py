@@ -9,7 +9,8 @@ from typing import Any, Sequence
 
 from ppocr.training.checkpoint.stored import Checkpoint
 from ppocr.training.compat.ascii_paths import is_garbled
-from ppocr.training.config import ArgsParser, Config, ConfigError
+from ppocr.training.config import Config
+from ppocr.training.config.reader import ArgsParser, ConfigError
 from ppocr.training.errors import Refusal, Stopped
 from ppocr.training.runtime import files
 from ppocr.training.runtime.signals import name_of

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from ppocr.training.compat.families import model_type
-from ppocr.training.config import ArgsParser, Config, load_config
+from ppocr.training.config import Config
+from ppocr.training.config.reader import ArgsParser, load_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options

@@ -22,8 +22,8 @@ from ppocr.training.data.labels.box_geometry import edges_cross, repeats
 from ppocr.training.data.labels.box_labels import IGNORED, IGNORED_TEXTS, TooManyPoints, check_boxes
 from ppocr.training.data.labels.findings import Findings, Unusable
 from ppocr.training.data.loading import images
+from ppocr.training.data.loading.options import LoadingOptions
 from ppocr.training.errors import Refusal
-from ppocr.training.options import Options
 
 from .label_formats import FORMATS, Entry, read_entries
 
@@ -105,7 +105,9 @@ def read_photos(location: Path, overrides: Config, other: Path | None = None) ->
     _note_duplicates(photos, noted)
     for cause, finding in (*left_out.items(), *noted.items()):
         finding.remedy = _REMEDIES.get(cause, "")
-    limit = Options.read({"max_bad_sample_ratio": overrides.get("Global.max_bad_sample_ratio")}).max_bad_sample_ratio
+    limit = LoadingOptions.read(
+        {"max_bad_sample_ratio": overrides.get("Global.max_bad_sample_ratio")}
+    ).max_bad_sample_ratio
     _require_enough(location, len(entries), left_out, limit)
     if not any(photo.texts for photo in photos):
         raise Refusal(f"{location} has no box with a text to read. The labels can be {FORMATS}.")

@@ -16,9 +16,9 @@ from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.config import Config
 from ppocr.training.data.loading.line_widths import WIDEST
 from ppocr.training.errors import describe
-from ppocr.training.options import Options
-from ppocr.training.runtime import device, tuning
+from ppocr.training.runtime import device, process_settings
 from ppocr.training.runtime.device_check import require_working_device
+from ppocr.training.runtime.options import DeviceOptions
 
 from ..preprocessing import Preprocessing
 from ..trained import Trained
@@ -36,7 +36,7 @@ LEAST_CONFIDENCE = 0.001  # a box in which nothing is read has a confidence of 0
 
 def on_device(section: Config, work: Callable[[], Result]) -> Result:
     """`section` is a config's Global. Work that does not fit in the GPU's memory is done again on the CPU."""
-    device.select(Options.read(section))
+    device.select(DeviceOptions.read(section))
     require_working_device()
     if not device.is_cpu():
         try:
@@ -47,7 +47,7 @@ def on_device(section: Config, work: Callable[[], Result]) -> Result:
             logger.warning("A photo does not fit in the GPU's memory, so the CPU reads them. %s", describe(error))
         device.release_memory()
         paddle.set_device("cpu")
-    tuning.keep_freed_memory()
+    process_settings.keep_freed_memory()
     return work()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import paddle
 
-from ppocr.training.config import dump_config
+from ppocr.training.config.reader import dump_config
 from ppocr.training.runtime import files
 from ppocr.training.state import BEST
 

@@ -9,8 +9,8 @@ from typing import Collection
 from ..compat import patches
 from ..config import Config
 from ..errors import Refusal, TrainingFailed
-from ..options import Options
 from ..runtime import device
+from ..runtime.options import DeviceOptions
 from .dry_run import DryRun
 from .duplicates import find_duplicates
 from .first_updates import take_first_updates
@@ -47,9 +47,9 @@ def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.E
 def _select_device(draft: Config) -> str | None:
     """Returns why the recipe's is not at hand. The data may be checked on one machine, and trained on with another."""
     try:
-        device.select(Options.read(draft["Global"]))
+        device.select(DeviceOptions.read(draft["Global"]))
     except Refusal as refusal:
         draft["Global"]["use_amp"] = False
-        device.select(Options())
+        device.select(DeviceOptions())
         return str(refusal)
     return None

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from ..config import ArgsParser
+from ..config.reader import ArgsParser
 from ..config.validation import read_command_line
 from ..errors import Refusal, describe, exit_code_of, message_for
 from ..options import Options
@@ -68,7 +68,7 @@ def _check(parser: argparse.ArgumentParser) -> Report:
 
 def _page_path(asked: Path | None, options: Options) -> Path:
     """Refuses now, rather than after decoding every image."""
-    page = asked or Path(options.save_model_dir) / DEFAULT_PAGE
+    page = asked or Path(options.checkpoint.save_model_dir) / DEFAULT_PAGE
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise Refusal(f"--html {page}: name a file that ends in .html.")
     require_writable(page.parent, "--html" if asked else "Global.save_model_dir (or --html, for the page)")

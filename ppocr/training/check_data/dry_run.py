@@ -18,7 +18,7 @@ from ..config import Config
 from ..data.loading.ctc_lengths import TimeSteps
 from ..data.loading.data_warnings import warn_about_data
 from ..data.loading.datasets import NothingLoads, dataset_for
-from ..data.loading.sources import Source
+from ..data.loading.loader import Loader
 from ..data.section import Section, sections_of
 from ..diagnosis.explaining import explaining
 from ..errors import message_for
@@ -29,6 +29,7 @@ from ..runtime.files import require_writable
 from ..runtime.ranks import Ranks
 from ..runtime.signals import StopRequest
 from ..runtime.status import Status
+from ..step.options import AmpOptions
 from ..step.precision import Precision
 from ..step.time_steps import time_step_meter
 from ..trainer import Trainer
@@ -50,7 +51,7 @@ class DryRun:
         given, ranks, status, stop = Options.read(self.draft["Global"]), Ranks(), Status(), StopRequest(False)
         require_working_device()
         build.require_supported(self.draft, given, ranks)
-        require_writable(Path(given.save_model_dir), "Global.save_model_dir")
+        require_writable(Path(given.checkpoint.save_model_dir), "Global.save_model_dir")
         checkpoint = self.checkpoint = choose_checkpoint(self.draft, given, status.launch)
         self.config, options = resolve(self.draft, self.overridden, checkpoint)
         with explaining(self.config):
@@ -68,7 +69,7 @@ class DryRun:
         gap = "It has no samples, so training would not be evaluated."
         sources = zip(sections_of(self.trainer.config), (self.trainer.train_data, self.trainer.eval_data))
         return [
-            Survey(source.dataset) if isinstance(source, Source) else Survey(dataset_for(section), [gap])
+            Survey(source.dataset) if isinstance(source, Loader) else Survey(dataset_for(section), [gap])
             for section, source in sources
         ]
 
@@ -80,7 +81,7 @@ class DryRun:
             self.draft["Global"].update(pretrained_model=None, fine_tune=False)  # the weights may be what was refused
             config = self.config or resolve(self.draft, self.overridden, self.checkpoint)[0]
             with paddle.utils.unique_name.guard():  # a host's layers may have fixed names, which the dry run has taken
-                time_steps = time_step_meter(build.build_network(config)[0], config, Precision(Options()))
+                time_steps = time_step_meter(build.build_network(config)[0], config, Precision(AmpOptions()))
         surveys = [_open_what_can_be(section, time_steps) for section in sections_of(config)]
         surveys[0].gaps[:0] = gaps
         with contextlib.suppress(TypeError, ValueError, LookupError, ArithmeticError):  # from the refused value

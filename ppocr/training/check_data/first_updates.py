@@ -120,7 +120,7 @@ def _few_of(batch: Batch) -> Batch:
 
 
 def _require_room(trainer: Trainer) -> None:
-    folder = Path(trainer.options.save_model_dir).absolute()
+    folder = Path(trainer.options.checkpoint.save_model_dir).absolute()
     free = shutil.disk_usage(files.nearest_existing(folder)).free
     needed = WEIGHTS_ON_DISK * 4 * sum(int(tensor.size) for tensor in trainer.model.parameters())
     if free < needed:

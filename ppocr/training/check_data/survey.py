@@ -133,7 +133,7 @@ class Survey:
             failures += [(cause, source, details.get(source, "")) for source in sources]
         with logging_from(logging.ERROR):
             Reporter(section, dataset.audit, None).record(Loaded(sources=["the rest"], failures=failures), len(order))
-        if not section.is_training and len(failures) > section.options.max_bad_sample_ratio * len(order):
+        if not section.is_training and len(failures) > section.options.loading.max_bad_sample_ratio * len(order):
             cause = self.failures.counts().most_common(1)[0][0]
             raise TrainingFailed(
                 f"{len(failures):,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to "

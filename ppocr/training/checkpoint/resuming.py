@@ -32,15 +32,15 @@ logger = logging.getLogger("ppocr")
 
 def choose_checkpoint(config: Config, options: Options, launch: Launch) -> Checkpoint | None:
     """The first of: this launch's own after a crash, the folder's newest under `auto_resume`, and the one named."""
-    folder = RunFolder(Path(options.save_model_dir))
+    folder = RunFolder(Path(options.checkpoint.save_model_dir))
     latest = Checkpoint.named(folder.path, LATEST) if launch.restarts else None
     if latest and (latest.own_state() or {}).get("launch") == launch.id:
         return latest
-    newest = Checkpoint.newest_in(folder) if options.auto_resume and folder.path.is_dir() else None
+    newest = Checkpoint.newest_in(folder) if options.checkpoint.auto_resume and folder.path.is_dir() else None
     if newest:
         return newest
-    if options.checkpoints:
-        return Checkpoint.at(options.checkpoints, "Global.checkpoints")
+    if options.checkpoint.checkpoints:
+        return Checkpoint.at(options.checkpoint.checkpoints, "Global.checkpoints")
     language_model = is_language_model(config) and (config["Architecture"].get("Backbone") or {}).get("checkpoints")
     return Checkpoint(Path(language_model)) if language_model else None
 
@@ -53,14 +53,16 @@ def position_of(progress: Progress, schedule: Schedule, data: BatchSource) -> di
         "epoch_is_done": schedule.is_epoch_done(progress),
         "batching": zlib.crc32(repr((sizes, schedule.batches_per_update)).encode()),
         "data": data.fingerprint,
-        "seed": schedule.options.seed,
+        "seed": schedule.seed,
     }
 
 
-def restore(checkpoint: Checkpoint, updater: Updater, schedule: Schedule, data: BatchSource) -> Progress:
+def restore(
+    checkpoint: Checkpoint, options: Options, updater: Updater, schedule: Schedule, data: BatchSource
+) -> Progress:
     state = checkpoint.own_state()
     _restore_tensors(checkpoint, updater, state["has_average"] if state else updater.average is not None)
-    _require_same_dictionary(checkpoint, schedule.options)
+    _require_same_dictionary(checkpoint, options)
     progress = _own_progress(state, schedule, data) if state else _upstream_progress(checkpoint, schedule)
     updater.schedulers.advance_to(schedule, progress)
     rate, epoch_num = updater.optimizer.get_lr(), schedule.options.epoch_num
@@ -101,12 +103,13 @@ def _require_same_dictionary(checkpoint: Checkpoint, options: Options) -> None:
     saved = checkpoint.dictionary()
     if not (saved and saved_dictionary(options)):
         return
-    pairs = itertools.zip_longest(read_dictionary(saved), read_dictionary(str(options.character_dict_path)))
+    pairs = itertools.zip_longest(read_dictionary(saved), read_dictionary(str(options.text.character_dict_path)))
     for line, (then, now) in enumerate(pairs, 1):
         if then != now:
             raise Refusal(
                 f"{checkpoint.prefix} was trained with the dictionary {saved}, whose entry {line} is {then!r}. In "
-                f"{options.character_dict_path} it is {now!r}. To resume, add -o Global.character_dict_path={saved}. "
+                f"{options.text.character_dict_path} it is {now!r}. "
+                f"To resume, add -o Global.character_dict_path={saved}. "
                 f"To change the dictionary, start a new run with Global.pretrained_model={checkpoint.prefix}."
             )
 

@@ -17,7 +17,8 @@ import paddle
 from ..causes import Cause
 from ..compat import paddlex
 from ..compat.families import is_language_model
-from ..config import Config, dump_config
+from ..config import Config
+from ..config.reader import dump_config
 from ..errors import Diverged
 from ..options import Options
 from ..runtime import files, watchdog
@@ -35,7 +36,7 @@ logger = logging.getLogger("ppocr")
 
 def saved_dictionary(options: Options) -> Path | None:
     """Where the run keeps its dictionary, relative to its folder."""
-    path = options.character_dict_path
+    path = options.text.character_dict_path
     return Path("dictionary", Path(path).name) if path and os.path.isfile(path) else None
 
 
@@ -43,7 +44,7 @@ def recorded_config(config: Config, options: Options, names_saved_dictionary: bo
     """The text of the run's config.yml."""
     recorded, dictionary = copy.deepcopy(config), saved_dictionary(options)
     if dictionary and names_saved_dictionary:
-        recorded["Global"]["character_dict_path"] = str(options.save_model_dir / dictionary)
+        recorded["Global"]["character_dict_path"] = str(options.checkpoint.save_model_dir / dictionary)
     return dump_config(recorded)
 
 
@@ -53,13 +54,13 @@ class Saver:
     ) -> None:
         self._config, self._options, self._ranks, self._status = config, options, ranks, status
         self._updater, self._main_indicator = updater, main_indicator
-        self.folder = RunFolder(Path(options.save_model_dir))
+        self.folder = RunFolder(Path(options.checkpoint.save_model_dir))
         self.saved_step = 0
         self.problem = ""  # why the last save failed
         self.obstacle = ""  # why the last save that worked is not in its place
         # Taken now, since the dictionary may be edited, or vanish with the folder, while the run lasts.
         dictionary = saved_dictionary(options)
-        self._dictionary = {dictionary: Path(str(options.character_dict_path)).read_bytes()} if dictionary else {}
+        self._dictionary = {dictionary: Path(str(options.text.character_dict_path)).read_bytes()} if dictionary else {}
         self._config_text = recorded_config(config, options, names_saved_dictionary=True)
         self._has_warned_of_export = False
         self._saved_at = time.monotonic()
@@ -79,7 +80,7 @@ class Saver:
 
     def names_due(self, progress: Progress, is_epoch_done: bool, is_ending: bool, is_best: bool) -> list[str]:
         """The checkpoints to write after this update, if any."""
-        options = self._options
+        options = self._options.checkpoint
         is_overdue = 0 < options.save_interval_minutes * 60 <= self.unsaved_seconds and not progress.skip_streak
         names = [LATEST] * (is_epoch_done or is_ending or is_best or is_overdue) + [BEST] * is_best
         if is_epoch_done and options.save_epoch_step and progress.epoch % options.save_epoch_step == 0:
@@ -127,7 +128,7 @@ class Saver:
         return " ".join(filter(None, words))
 
     def _relative_prefix(self, name: str) -> Path:
-        return Path(name, name) if self._options.uniform_output_enabled else Path(name)
+        return Path(name, name) if self._options.checkpoint.uniform_output_enabled else Path(name)
 
     def _commit(self, names: Sequence[str], progress: Progress, states: dict[str, Any], is_done: bool) -> None:
         """Writes all of `names`, or none."""
@@ -145,7 +146,7 @@ class Saver:
                         files.copy(Path(f"{first}{suffix}"), Path(f"{other}{suffix}"))
                 if is_language_model(config):
                     self._write_language_model(staging, names, progress)
-                if options.uniform_output_enabled:
+                if options.checkpoint.uniform_output_enabled:
                     paddlex.stage(config, options, model, staging, names, progress, is_done, self.folder.current)
                 self._write_records(staging)
 
@@ -192,7 +193,8 @@ class Saver:
             for name in names:
                 Path(f"{self.prefix(name)}.pdema").unlink(missing_ok=True)
         # After a resume from an earlier epoch, later ones are not this run's newest. Each stays until it is replaced.
-        keep, epochs = self._options.keep_checkpoints, [each for each in self.folder.saved_epochs() if each <= epoch]
+        keep = self._options.checkpoint.keep_checkpoints
+        epochs = [each for each in self.folder.saved_epochs() if each <= epoch]
         for outdated in epochs[: max(len(epochs) - keep, 0)] if keep is not None else ():
             self.folder.remove(f"iter_epoch_{outdated}")
 

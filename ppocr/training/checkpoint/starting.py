@@ -28,7 +28,7 @@ _EXPORTED_KINDS = ("json", "pdmodel", "pdiparams", "yml")
 @contextlib.contextmanager
 def locked_folder(options: Options, ranks: Ranks) -> Iterator[None]:
     """The first rank holds the lock, and all get its refusal."""
-    folder = RunFolder(Path(options.save_model_dir))
+    folder = RunFolder(Path(options.checkpoint.save_model_dir))
 
     def lock() -> None:
         held.enter_context(locked(folder.path))
@@ -37,7 +37,7 @@ def locked_folder(options: Options, ranks: Ranks) -> Iterator[None]:
         if obstacle:
             logger.warning("%s", obstacle)
 
-    logs.limit_to_ranks(ranks.rank, options.log_ranks)
+    logs.limit_to_ranks(ranks.rank, options.reporting.log_ranks)
     with contextlib.ExitStack() as held:
         ranks.decide(lock)
         yield
@@ -47,16 +47,16 @@ def prepare_folder(
     config: Config, options: Options, given: Options, checkpoint: Checkpoint | None, progress: Progress, status: Status
 ) -> None:
     """Call this once nothing can refuse the run. `given` are the options as they were before they were resolved."""
-    folder = Path(options.save_model_dir)
+    folder = Path(options.checkpoint.save_model_dir)
     is_own = checkpoint.run_folder.resolve() == folder.resolve() if checkpoint else progress.global_step > 0
     obstacle = RunFolder(folder).publish() if not is_own and (folder / COMMITTED).is_dir() else ""
     if obstacle:
         raise Refusal(f"{obstacle} Close that program, or choose another Global.save_model_dir.")
     try:
         if not is_own:
-            exported = [f"{options.pretrained_model}/inference.{kind}" for kind in _EXPORTED_KINDS]
-            RunFolder(folder).set_aside(_files_named([*leaves(config), given.character_dict_path, *exported]))
-        is_derived = options.character_dict_path != given.character_dict_path  # and so is a path in the cache
+            exported = [f"{options.pretrained.pretrained_model}/inference.{kind}" for kind in _EXPORTED_KINDS]
+            RunFolder(folder).set_aside(_files_named([*leaves(config), given.text.character_dict_path, *exported]))
+        is_derived = options.text.character_dict_path != given.text.character_dict_path  # and so is a path in the cache
         files.write_text(folder / "config.yml", recorded_config(config, options, names_saved_dictionary=is_derived))
     except OSError as error:
         raise Refusal(f"Global.save_model_dir: cannot write to {folder}. {files.explain(error, folder)}") from error

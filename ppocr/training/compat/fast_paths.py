@@ -9,16 +9,16 @@ from typing import Any, Iterator
 import paddle
 
 from ..config import Config
-from ..options import Options
+from ..runtime.options import RuntimeOptions
 from . import host
 from .log_softmax import quick_log_softmax
 
 
-def switch(options: Options) -> None:
+def switch(options: RuntimeOptions) -> None:
     host.shared_module("cpu.bridge").ENABLED = options.fast_paths
 
 
-def accelerate(model: Any, loss: Any, config: Config, options: Options) -> None:
+def accelerate(model: Any, loss: Any, config: Config, options: RuntimeOptions) -> None:
     if options.fast_paths and not options.to_static:
         for part in (model, loss):
             if isinstance(part, paddle.nn.Layer):

@@ -18,7 +18,7 @@ from typing import Any, Iterator
 
 from ..config import Config
 from ..errors import ComponentFailed, Explained, Refusal, describe
-from ..runtime import tuning
+from ..runtime import process_settings
 
 ROOT = Path(__file__).absolute().parents[3]
 
@@ -61,7 +61,7 @@ def shared_module(name: str) -> Any:
 
 def _module(name: str) -> Any:
     full_name = f"ppocr.{name}"
-    with contextlib.nullcontext() if full_name in sys.modules else tuning.importing():
+    with contextlib.nullcontext() if full_name in sys.modules else process_settings.importing():
         return importlib.import_module(full_name)
 
 

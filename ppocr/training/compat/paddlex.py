@@ -55,7 +55,7 @@ def stage(
             entry = _entry(name, exported, progress)
             older = [models[f"last_{place}"] for place in range(1, LAST_MODELS + 1)]
             recent = [entry, *(each for each in older if each.get("pdparams") != entry["pdparams"])]
-            kept = (recent[: options.keep_checkpoints] + [{}] * LAST_MODELS)[:LAST_MODELS]
+            kept = (recent[: options.checkpoint.keep_checkpoints] + [{}] * LAST_MODELS)[:LAST_MODELS]
             models.update({f"last_{place}": each for place, each in enumerate(kept, 1)})
     files.write_text(staging / RESULT_FILE, json.dumps({**result, "done_flag": is_done}))
 
@@ -80,7 +80,7 @@ def _read_result(config: Config, options: Options, path: Path) -> dict[str, Any]
                 return result
         except ValueError:
             logger.warning("%s is damaged, and is started anew.", path)
-    section, dictionary = config["Global"], options.character_dict_path
+    section, dictionary = config["Global"], options.text.character_dict_path
     return {
         "model_name": section.get("model_name") or section.get("pdx_model_name"),
         "label_dict": os.path.abspath(dictionary) if dictionary and os.path.isfile(dictionary) else "",

@@ -15,7 +15,7 @@ import types
 import warnings
 from typing import Any, Iterator
 
-from ..runtime import tuning
+from ..runtime import process_settings
 from . import host
 
 
@@ -26,7 +26,7 @@ def before_importing_paddle() -> None:
     os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
     # Paddle would wait ten seconds for other threads to free memory before each out-of-memory error. None here does.
     os.environ.setdefault("FLAGS_gpu_allocator_retry_time", "50")
-    tuning.choose_mkl_path()
+    process_settings.choose_mkl_path()
 
 
 def hide_paddles_notices() -> None:

@@ -12,18 +12,8 @@ import yaml
 from rapidfuzz.distance import Levenshtein
 
 from ..errors import Refusal
-from ..options import (
-    COUNT,
-    NOT_NEGATIVE,
-    PATH,
-    RETIRED_KEYS,
-    SECTION_KEYS,
-    TRAINING_SECTIONS,
-    Kind,
-    Options,
-    is_unset,
-    known_keys,
-)
+from ..option_kinds import COUNT, NOT_NEGATIVE, PATH, Kind, is_unset
+from ..options import RETIRED_KEYS, SECTION_KEYS, TRAINING_SECTIONS, Options, known_keys
 from . import Config
 from .advice import as_overrides
 from .reader import ConfigError, holder_of, load_config, merge_config
@@ -73,11 +63,12 @@ def check(config: Config, required: Iterable[str] = TRAINING_SECTIONS) -> Option
         raise Refusal("Global.epoch_num is not set. Give the number of epochs to train.")
     _drop_unread_mistakes(section)
     options = Options.read(section)
+    checked = options.by_key()
     for name, value in section.items():
         # Components read the section too: give them 5 for 5.0, and the default for an empty value.
-        is_lenient = hasattr(options, str(name)) and (isinstance(value, (int, float)) or is_unset(value))
-        if is_lenient and not isinstance(getattr(options, name), tuple):
-            section[name] = getattr(options, name)
+        is_lenient = name in checked and (isinstance(value, (int, float)) or is_unset(value))
+        if is_lenient and not isinstance(checked[name], tuple):
+            section[name] = checked[name]
     for name, remedy in RETIRED_KEYS.items():
         if section.get(name):
             advice = remedy.format(as_overrides({"Global.pretrained_model": str(section[name])}))

@@ -59,7 +59,7 @@ class Section:
 
     @property
     def seed(self) -> int:
-        return self.options.seed
+        return self.options.runtime.seed
 
     @property
     def data_dir(self) -> str:

@@ -70,10 +70,10 @@ def _missing_from(entries: list[str], config: Config) -> list[str]:
 def restrict_output_layer(model: Any, config: Config, options: Options) -> None:
     """Adam would lower every character that the labels lack by a full step at each update, and the model forget it."""
     tensors = [tensor for name, tensor in model.named_parameters() if _OUTPUT_LAYER.fullmatch(name)]
-    if not tensors or not Section(config, "Train").text_encoder or not options.character_dict_path:
+    if not tensors or not Section(config, "Train").text_encoder or not options.text.character_dict_path:
         return
-    new = set(options.new_characters or "")
-    classes = ["", *dictionary.read_dictionary(options.character_dict_path), *" " * options.use_space_char]
+    new = set(options.fine_tuning.new_characters or "")
+    classes = ["", *dictionary.read_dictionary(options.text.character_dict_path), *" " * options.text.use_space_char]
     is_new = paddle.to_tensor(np.array([entry in new for entry in classes], "float32"))
     rate = config["Optimizer"].get("lr", {}).get("learning_rate")
     for tensor in tensors:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any, Collection, Mapping
 
-from ..config import Config, ConfigError, holder_of, merge_config
+from ..config import Config
+from ..config.reader import ConfigError, holder_of, merge_config
 
 
 class Editor:

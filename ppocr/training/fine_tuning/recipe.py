@@ -13,7 +13,7 @@ from ..config import Config
 from ..data.loading.datasets import reads_label_files
 from ..data.section import Section
 from ..errors import Refusal
-from ..options import Options
+from ..step.options import ScheduleOptions
 from . import detection, recognition
 from .defaults import DETECTION, RECOGNITION, Defaults
 from .editor import Editor
@@ -81,7 +81,7 @@ def _set_batch(editor: Editor, defaults: Defaults) -> None:
 
 def _set_schedule(editor: Editor, defaults: Defaults, samples: int) -> None:
     batch_size = editor.get("Train.sampler.first_bs") or editor.get("Train.loader.batch_size_per_card")
-    batch_size *= Options.read(editor.config["Global"]).grad_accum_steps * paddle.distributed.get_world_size()
+    batch_size *= ScheduleOptions.read(editor.config["Global"]).grad_accum_steps * paddle.distributed.get_world_size()
     editor.set("Global.epoch_num", defaults.epochs(samples))
     epochs, updates_per_epoch = editor.get("Global.epoch_num"), math.ceil(samples / batch_size)
     rate = {"name": "Cosine", "learning_rate": defaults.learning_rate, "warmup_epoch": round(epochs * WARM_UP_SHARE, 2)}

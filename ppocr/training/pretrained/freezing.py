@@ -8,14 +8,14 @@ from typing import Any
 
 from ..compat import norms
 from ..compat.frozen_rnn import let_gradients_through
-from ..config import did_you_mean
+from ..config.reader import did_you_mean
 from ..errors import Refusal
-from ..options import Options
+from .options import PretrainedOptions
 
 logger = logging.getLogger("ppocr")
 
 
-def freeze(model: Any, options: Options) -> None:
+def freeze(model: Any, options: PretrainedOptions) -> None:
     parameters = dict(model.named_parameters())
     for prefix in options.freeze_layers:
         if not any(name.startswith(prefix) for name in parameters):

@@ -14,7 +14,8 @@ import yaml
 
 from ..checkpoint.assigning import fits
 from ..compat import deployed_shape
-from ..config import Config, ConfigError, load_config, shipped
+from ..config import Config, shipped
+from ..config.reader import ConfigError, load_config
 from ..errors import Refusal
 from . import characters
 from .inference import blocks, matching, tracing

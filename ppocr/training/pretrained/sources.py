@@ -12,12 +12,11 @@ from typing import Any
 import yaml
 
 from ..checkpoint.stored import Checkpoint
-from ..compat import upstream_dictionaries
+from ..compat import published, upstream_dictionaries
 from ..compat.paddle_files import Arrays, read_file, require_finite
 from ..data.labels.dictionary import find_dictionary, read_dictionary
 from ..errors import Refusal
-from ..runtime import downloads
-from . import archives, published
+from ..runtime import archives, downloads
 from .inference import onnx_format, paddle_formats
 from .inference.graph import Graph, explained
 

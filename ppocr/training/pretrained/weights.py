@@ -61,8 +61,8 @@ def read_for(model: Any, source: ModelSource, config: Config, untouched: Collect
 
 
 def dictionary_of_weights(source: ModelSource, options: Options) -> list[str] | None:
-    if options.pretrained_dict_path:
-        return read_dictionary(find_dictionary(options.pretrained_dict_path, "Global.pretrained_dict_path"))
+    if options.pretrained.pretrained_dict_path:
+        return read_dictionary(find_dictionary(options.pretrained.pretrained_dict_path, "Global.pretrained_dict_path"))
     return source.dictionary()
 
 
@@ -157,17 +157,17 @@ def _report_the_rest(left: dict[str, Any], matched: Arrays) -> None:
 
 def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], source: ModelSource, options: Options) -> Arrays:
     keys = [key for key in matched if characters.layout_of(key)]
-    if not (keys and options.character_dict_path):
-        if options.pretrained_dict_path:
+    if not (keys and options.text.character_dict_path):
+        if options.pretrained.pretrained_dict_path:
             raise Refusal(
                 "Global.pretrained_dict_path needs Global.character_dict_path and a pretrained CTC, SAR or NRTR head, "
                 f"which {source.name} does not have for this model. Remove it."
             )
         return {}
-    old, new = dictionary_of_weights(source, options), read_dictionary(options.character_dict_path)
+    old, new = dictionary_of_weights(source, options), read_dictionary(options.text.character_dict_path)
     if old is None or (old == new and all(fits(matched[key], tensors[key]) for key in keys)):
         return {}
-    new, known = new + [" "] * options.use_space_char, {*old, " "}
+    new, known = new + [" "] * options.text.use_space_char, {*old, " "}
     arrays = {key: characters.carry_over(key, matched[key], tensors[key].shape, old, new, source.name) for key in keys}
     logger.info(
         "Carried the head over to the new dictionary: %d characters keep their weights, and %d are new",

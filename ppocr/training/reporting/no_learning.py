@@ -8,7 +8,7 @@ from pathlib import Path
 from ..config import Config
 from ..config.advice import as_overrides
 from ..data.loading.batches import BatchSource
-from ..data.loading.sources import Source
+from ..data.loading.loader import Loader
 from ..options import Options
 from ..runtime import logs
 from ..state import Progress
@@ -30,7 +30,7 @@ def warn_if_nothing_was_learnt(
     score = progress.best.get(indicator)
     if score is None:
         return
-    classes = eval_data.audit.classes if isinstance(eval_data, Source) else None
+    classes = eval_data.audit.classes if isinstance(eval_data, Loader) else None
     guess = max(classes.values()) / sum(classes.values()) if classes and len(classes) > 1 else 0
     if 0 <= score <= max(NEXT_TO_NOTHING, guess):
         logger.warning(
@@ -43,7 +43,7 @@ def warn_if_nothing_was_learnt(
 
 
 def _likeliest_cause(config: Config, options: Options, progress: Progress, indicator: str) -> str:
-    logged = [record for record in records_in(Path(options.save_model_dir)) if record["phase"] == "train"]
+    logged = [record for record in records_in(Path(options.checkpoint.save_model_dir)) if record["phase"] == "train"]
     losses = [record["loss"] for record in logged if record.get("loss") is not None]
     start = f"went from {losses[0]:.3g} to" if len(losses) > 1 else "ended at"
     trend = f"the loss {start} {losses[-1]:.3g}" if losses else "no loss was logged"
@@ -66,9 +66,13 @@ def _likeliest_cause(config: Config, options: Options, progress: Progress, indic
             "evaluation differs from training. check_data shows the two as the model sees them."
         )
     if updates < FEW_UPDATES:
-        advice = "" if options.pretrained_model else "Start from a published model (Global.pretrained_model), or train"
-        longer = as_overrides({"Global.epoch_num": options.epoch_num * 10})
-        limit = " and a higher Global.max_steps" if options.max_steps else ""
+        advice = (
+            ""
+            if options.pretrained.pretrained_model
+            else "Start from a published model (Global.pretrained_model), or train"
+        )
+        longer = as_overrides({"Global.epoch_num": options.schedule.epoch_num * 10})
+        limit = " and a higher Global.max_steps" if options.schedule.max_steps else ""
         return (
             f"{updates:,} updates are too few{' from scratch' * bool(advice)}; {trend}. "
             f"{advice or 'Train'} for longer, with {longer}{limit}"

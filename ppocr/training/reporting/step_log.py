@@ -26,9 +26,9 @@ class StepLog:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._rates: collections.deque[float] = collections.deque(maxlen=options.log_smooth_window)
+        self._rates: collections.deque[float] = collections.deque(maxlen=options.reporting.log_smooth_window)
         self._terms: collections.deque[Mapping[str, paddle.Tensor]] = collections.deque(
-            maxlen=options.log_smooth_window
+            maxlen=options.reporting.log_smooth_window
         )
         self._since_line: collections.Counter[str] = collections.Counter()
         self._seconds, self._updates = 0.0, 0
@@ -71,7 +71,7 @@ class StepLog:
     def write_line(self, progress: Progress, extras: Mapping[str, Any]) -> dict[str, float]:
         """Returns the values shown: the medians over `log_smooth_window`, and `extras` as they are."""
         values = {"lr": statistics.median(self._rates), **extras, **self._medians()}
-        since, epoch = self._since_line, f"[{progress.epoch}/{self._options.epoch_num}]"
+        since, epoch = self._since_line, f"[{progress.epoch}/{self._options.schedule.epoch_num}]"
         left = max(self._total_steps - progress.global_step, 0) * self._seconds / self._updates
         logger.info(
             "epoch: %s, global_step: %d, %s, avg_reader_cost: %.5f s, avg_batch_cost: %.5f s, avg_samples: %s, "
@@ -82,7 +82,7 @@ class StepLog:
             *(since[name] / since["updates"] for name in ("reader", "seconds", "samples")),
             since["samples"] / since["seconds"],
             datetime.timedelta(seconds=int(left)),
-            device.memory_fields() if self._options.print_mem_info else "",
+            device.memory_fields() if self._options.reporting.print_mem_info else "",
             extra=logs.BEHIND_THE_BAR,
         )
         since.clear()

@@ -60,11 +60,11 @@ class Trackers:
     def open(
         self, config: Config, options: Options, main_indicator: str, progress: Progress, launch_id: str, log_writer: Any
     ) -> None:
-        folder = Path(options.save_model_dir)
+        folder = Path(options.checkpoint.save_model_dir)
         self._add(History.name, lambda: History(folder, main_indicator, progress.global_step))
-        if options.use_wandb or (options.use_wandb is None and "wandb" in config):
+        if options.reporting.use_wandb or (options.reporting.use_wandb is None and "wandb" in config):
             self._add(WandbRun.name, lambda: WandbRun(config, folder, launch_id))
-        if options.use_visualdl:
+        if options.reporting.use_visualdl:
             self._add(VisualDL.name, lambda: VisualDL(folder))
         if log_writer is not None:
             self._add(CallersWriter.name, lambda: CallersWriter(log_writer))

@@ -11,8 +11,8 @@ from typing import Iterator
 import paddle
 
 from ..errors import Refusal, describe
-from ..options import Options
-from . import tuning
+from . import process_settings
+from .options import DeviceOptions
 
 # Switch -> Paddle's name for the device, in upstream's order of precedence.
 _DEVICES = {
@@ -40,7 +40,7 @@ UNCOUNTED_MB, UNCOUNTED_SHARE = 768, 0.08
 MEMORY_LIMIT = "FLAGS_gpu_memory_limit_mb"
 
 
-def select(options: Options) -> paddle.base.libpaddle.Place:
+def select(options: DeviceOptions) -> paddle.base.libpaddle.Place:
     switch = next((name for name in _DEVICES if getattr(options, name)), None)
     if switch is None:
         return paddle.set_device("cpu")
@@ -107,7 +107,7 @@ def is_lost(error: BaseException) -> bool:
 def release_memory() -> None:
     gc.collect()
     if is_cpu():
-        tuning.return_freed_memory()
+        process_settings.return_freed_memory()
     elif is_gpu():
         paddle.device.cuda.empty_cache()
 
@@ -130,5 +130,5 @@ def capacity() -> str:
         allowed = paddle.get_flags(MEMORY_LIMIT)[MEMORY_LIMIT]
         share = f", of which {MEMORY_LIMIT} allows {allowed} MB" if allowed else ""
         return f"the GPU has {paddle.device.cuda.get_device_properties().total_memory >> 20} MB{share}"
-    limit = tuning.memory_limit()
+    limit = process_settings.memory_limit()
     return f"this process may use {limit >> 20} MB" if limit else "the machine's memory is full"

@@ -9,11 +9,11 @@ from typing import Any, Iterator, Mapping
 import paddle
 
 from ..compat import norms
-from ..options import Options
+from .options import EmaOptions
 
 
 class WeightAverage:
-    def __init__(self, model: Any, options: Options) -> None:
+    def __init__(self, model: Any, options: EmaOptions) -> None:
         self._options = options
         self._weights = model.state_dict()
         moving = {id(tensor) for tensor in norms.statistics_of(norms.live_norms_in(model))}

@@ -9,8 +9,8 @@ from typing import Any, ContextManager
 
 import paddle
 
-from ..options import Options
 from ..runtime import device
+from .options import AmpOptions
 
 logger = logging.getLogger("ppocr")
 
@@ -40,7 +40,7 @@ class LossScale:
 
 
 class Precision:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: AmpOptions) -> None:
         self._options = options
         self._is_mixed = options.use_amp and not device.is_cpu()
         self.scale = LossScale()

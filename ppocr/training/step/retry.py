@@ -10,13 +10,13 @@ import numpy as np
 
 from ..data.loading.batches import Batch
 from ..errors import Refusal, RestartNeeded, TrainingFailed, describe
-from ..options import Options
 from ..runtime import device
 from ..runtime.ranks import Ranks
 from ..runtime.tensors import can_split, sample_count
 from .bad_samples import BadSampleFinder, name_samples
 from .memory.planner import Plan, Planner, Shape
 from .memory.wrapping import Unsupported
+from .options import MemoryOptions
 from .passes import Passes
 
 logger = logging.getLogger("ppocr")
@@ -39,7 +39,7 @@ class RetryPolicy:
         passes: Passes,
         planner: Planner,
         bad_samples: BadSampleFinder,
-        options: Options,
+        options: MemoryOptions,
         can_retry: bool,
     ) -> None:
         self._model, self._passes, self._planner, self._bad_samples = model, passes, planner, bad_samples

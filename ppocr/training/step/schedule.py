@@ -10,20 +10,22 @@ from ..data.loading.batches import BatchSource
 from ..options import Options
 from ..runtime.ranks import Ranks
 from ..state import Progress
+from .options import ScheduleOptions
 
 
 @dataclass(frozen=True)
 class Schedule:
-    options: Options
+    options: ScheduleOptions
+    seed: int  # of the order of the samples
     batches_per_epoch: int
     batches_per_update: int  # on all ranks together
 
     @classmethod
     def of(cls, data: BatchSource, options: Options, ranks: Ranks) -> Schedule:
         batches = len(data.batch_sizes(1))
-        if options.use_sync_bn:
+        if options.runtime.use_sync_bn:
             batches -= batches % ranks.count  # ranks that share BatchNorm's sums must all have a batch
-        return cls(options, batches, options.grad_accum_steps * ranks.count)
+        return cls(options.schedule, options.runtime.seed, batches, options.schedule.grad_accum_steps * ranks.count)
 
     @property
     def updates_per_epoch(self) -> int:

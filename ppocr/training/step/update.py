@@ -61,30 +61,30 @@ class Updater:
         optimizer: Any,
         schedulers: Schedulers,
     ) -> None:
-        self._seed, self._ranks, self._status = options.seed, ranks, status
+        self._seed, self._ranks, self._status = options.runtime.seed, ranks, status
         self.model, self.optimizer, self.schedulers = model, optimizer, schedulers
         optimizer_state.allocate(optimizer)
-        self.precision = Precision(options)
+        self.precision = Precision(options.amp)
         self.average: WeightAverage | PretrainedBlend | None = None
-        if options.use_ema:
-            self.average = WeightAverage(model, options)
-        elif options.pretrained_weight_share:
-            self.average = PretrainedBlend(model, options.pretrained_weight_share)
+        if options.ema.use_ema:
+            self.average = WeightAverage(model, options.ema)
+        elif options.fine_tuning.pretrained_weight_share:
+            self.average = PretrainedBlend(model, options.fine_tuning.pretrained_weight_share)
         # Ranks that share BatchNorm's sums would wait for each other for ever if one ran a pass alone.
-        can_run_alone = self._can_run_alone = not (options.use_sync_bn and ranks.count > 1)
+        can_run_alone = self._can_run_alone = not (options.runtime.use_sync_bn and ranks.count > 1)
         # Nor may they recompute different blocks, as they would by the sizes of different batches.
-        uses_sizes = options.fast_paths and can_run_alone
+        uses_sizes = options.runtime.fast_paths and can_run_alone
         self._passes = Passes(model, loss, config, family_of(config), self.precision, uses_sizes)
         self._statistics = norms.statistics_of(self._passes.live_norms)
         self._parameters = optimizer_state.trained_parameters(optimizer)
         # Another device may lack the kernel that flattens, and Paddle would then hand back copies and not views.
-        self._flattens = options.fast_paths and (device.is_cpu() or device.is_gpu())
+        self._flattens = options.runtime.fast_paths and (device.is_cpu() or device.is_gpu())
         self._merges_step = self._flattens and merged_adam.suits(optimizer, self._parameters)
         # One crash may be chance, and recomputing leaves the result as it is; after a second, save in earnest.
         head_start = max(3 * status.launch.crashes_in_step - 2, 0)
-        self.planner = Planner(options, bool(self._passes.live_norms), head_start)
+        self.planner = Planner(options.memory, bool(self._passes.live_norms), head_start)
         self._bad_samples = BadSampleFinder(model, self._passes, can_run_alone)
-        self._retry = RetryPolicy(model, self._passes, self.planner, self._bad_samples, options, can_run_alone)
+        self._retry = RetryPolicy(model, self._passes, self.planner, self._bad_samples, options.memory, can_run_alone)
 
     def run(
         self, epoch: int, batches: Sequence[Batch], stop_requested: bool = False, metric: TrainingMetric | None = None

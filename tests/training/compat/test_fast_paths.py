@@ -6,8 +6,9 @@ import pytest
 
 from ppocr.training.compat import fast_paths, host
 from ppocr.training.compat.families import family_of
-from ppocr.training.options import Options
+from ppocr.training.runtime.options import RuntimeOptions
 from ppocr.training.step.memory.planner import Plan
+from ppocr.training.step.options import AmpOptions
 from ppocr.training.step.passes import Passes
 from ppocr.training.step.precision import Precision
 
@@ -32,14 +33,17 @@ def gradients_and_guides_calls(guide, weight, is_fast, plan):
         },
     }
     paddle.seed(0)
-    model, loss, options, calls = host.build_model(config), host.build_loss(config), Options(fast_paths=is_fast), []
+    model = host.build_model(config)
+    loss = host.build_loss(config)
+    options = RuntimeOptions(fast_paths=is_fast)
+    calls = []
     for layer in getattr(model.head, "gtc_head" if guide == "NRTR" else "sar_head").sublayers():
         layer.register_forward_pre_hook(lambda *_: calls.append(1))
     fast_paths.accelerate(model, loss, config, options)
     labels = np.array([[1, 4, 5, 2, 0, 0]] * 2)
     images = np.random.default_rng(0).standard_normal([2, 3, 32, 48]).astype("float32")
     fields = [images, labels, labels, np.array([2, 2]), np.ones(2)]
-    terms = Passes(model, loss, config, family_of(config), Precision(options), is_fast).run(fields, plan, 1.0)
+    terms = Passes(model, loss, config, family_of(config), Precision(AmpOptions()), is_fast).run(fields, plan, 1.0)
     gradients = {key: tensor.grad.numpy() for key, tensor in model.named_parameters() if tensor.grad is not None}
     return {**gradients, **{name: term.numpy() for name, term in terms.items()}}, calls
 

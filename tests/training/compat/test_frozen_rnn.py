@@ -2,8 +2,8 @@ import numpy as np
 import paddle
 import pytest
 
-from ppocr.training.options import Options
 from ppocr.training.pretrained.freezing import freeze
+from ppocr.training.pretrained.options import PretrainedOptions
 
 
 def test_freezing_an_lstm_neck_trains_the_layers_around_it(trainer):
@@ -27,7 +27,7 @@ def test_the_other_gradients_are_those_of_the_unfrozen_model(kind, frozen):
         return {name: each.grad.numpy().copy() for name, each in model.named_parameters() if not each.stop_gradient}
 
     expected = gradients()
-    freeze(model, Options(freeze_layers=(frozen,)))
+    freeze(model, PretrainedOptions(freeze_layers=(frozen,)))
     found = gradients()
     assert set(found) == {name for name in expected if not name.startswith(frozen)}
     for name, gradient in found.items():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.training.config import ArgsParser
 from ppocr.training.config.advice import as_overrides
+from ppocr.training.config.reader import ArgsParser
 
 texts = st.text("a1 ,'\"$`\\;#[é", min_size=1, max_size=6)
 

@@ -10,7 +10,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.training.config import ArgsParser, dump_config, load_config
+from ppocr.training.config.reader import ArgsParser, dump_config, load_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Refusal
 from tests.harness import ROOT
@@ -56,7 +56,11 @@ def test_overrides_reach_aliases_lists_and_sections():
     assert (joining["max_text_length"], joining["prob"]) == (40, 0.1)
     assert config["Train"]["dataset"]["label_file_list"] == ["my labels.txt"]
     assert config["Eval"]["dataset"]["transforms"][0]["DecodeImage"]["img_mode"] == "RGB"
-    assert (options.pretrained_model, options.micro_batch_size, config["wandb"]) == (None, None, {"project": "mine"})
+    assert (options.pretrained.pretrained_model, options.memory.micro_batch_size, config["wandb"]) == (
+        None,
+        None,
+        {"project": "mine"},
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 
 DIGITS = "0123456789"
 BOX = {"transcription": "a", "points": [[8, 8], [50, 8], [50, 28], [8, 28]]}
@@ -97,7 +97,7 @@ def epoch_of(source, epoch=1):
 
 
 def load(config, mode="Train", epoch=1, **options):
-    source = open_source(config, mode, **options)
+    source = open_loader(config, mode, **options)
     try:
         return epoch_of(source, epoch)
     finally:
@@ -113,4 +113,4 @@ def content_of(batches):
 
 
 def labels_of(config):
-    return [label for _, label in open_source(config, "Train").reader.table]
+    return [label for _, label in open_loader(config, "Train").reader.table]

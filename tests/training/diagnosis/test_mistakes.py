@@ -2,7 +2,7 @@
 
 import pytest
 
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.diagnosis.explaining import mistakes_in
 from tests.harness import ROOT
 from tests.in_process import check, pasted, refused_by_both, train

@@ -9,7 +9,7 @@ import paddle
 import pytest
 
 from ppocr.training.build import build_components, build_network
-from ppocr.training.config import ArgsParser, load_config
+from ppocr.training.config.reader import ArgsParser, load_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Refusal
 from ppocr.training.fine_tuning.defaults import DETECTION, RECOGNITION

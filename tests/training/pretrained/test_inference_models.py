@@ -21,7 +21,7 @@ from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.build import build_network
 from ppocr.training.checkpoint.assigning import assign
 from ppocr.training.compat.families import family_named
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.data.loading.batches import Batch
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options

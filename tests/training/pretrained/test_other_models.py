@@ -6,7 +6,7 @@ import paddle
 import pytest
 
 from ppocr.training import build
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.config.shipped import recipes
 from ppocr.training.resolve import resolve
 from tests.harness import ROOT, SAMPLES

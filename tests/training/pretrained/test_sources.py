@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import yaml
 
+from ppocr.training.compat import published
 from ppocr.training.errors import Refusal
-from ppocr.training.pretrained import published
 from ppocr.training.pretrained.sources import locate
 from tests.commands.support import script
 from tests.harness import ROOT, SAMPLES

@@ -10,7 +10,7 @@ import paddle
 import pytest
 
 from ppocr.training.build import build_network
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.errors import Refusal
 from ppocr.training.options import Options
 from ppocr.training.pretrained.sources import locate

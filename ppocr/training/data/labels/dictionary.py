@@ -16,10 +16,10 @@ from typing import Callable, Iterator
 from ...compat import host, upstream_dictionaries
 from ...config import Config
 from ...errors import Refusal
-from ...options import Options
 from ...runtime import downloads, files
 from ..section import LABEL_FILE_DATASETS, Section, sections_of
 from .label_files import unquote, usable_rows, why_no_labels
+from .options import TextOptions
 from .text_files import TextFile, open_text
 
 logger = logging.getLogger("ppocr")
@@ -125,7 +125,7 @@ def use_entries(config: Config, entries: list[str]) -> None:
 
 def _cleaned(path: Path, config: Config) -> Path:
     # Upstream's own have oddities, and published weights depend on each of their lines.
-    if not Options.read(config["Global"]).normalize_dictionary or _is_upstreams(_content_of(path)):
+    if not TextOptions.read(config["Global"]).normalize_dictionary or _is_upstreams(_content_of(path)):
         return path
     text = _open(path, config)
     is_characters = any(section.text_encoder for section in sections_of(config))
@@ -177,7 +177,7 @@ def _as_encoders_read(path: Path) -> list[str] | None:
 
 
 def _open(path: Path, config: Config) -> TextFile:
-    encoding = Options.read(config["Global"]).character_dict_encoding
+    encoding = TextOptions.read(config["Global"]).character_dict_encoding
     return open_text(str(path), encoding, "Global.character_dict_encoding")
 
 

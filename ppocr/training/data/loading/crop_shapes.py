@@ -25,7 +25,7 @@ class CropJudge:
     def __init__(self, section: Section) -> None:
         arguments = section.arguments("RecResizeImg")
         shape = arguments.get("image_shape")
-        widens = section.options.batch_by_width or arguments.get("eval_mode") or section.dataset.get("ds_width")
+        widens = section.options.loading.batch_by_width or arguments.get("eval_mode") or section.dataset.get("ds_width")
         scales = [scale for scale in (section.sampler or {}).get("scales") or () if isinstance(scale, list)]
         sizes = [shape[:0:-1]] if isinstance(shape, list) and len(shape) == 3 else scales
         self._widest = None

@@ -33,7 +33,7 @@ class Reporter:
         self.incidents: Counter[Cause] = Counter()
         self._section, self._audit = section, audit
         self._path = report_dir / f"{section.mode.lower()}_data_report.txt" if report_dir else None
-        self._max_share = section.options.max_bad_sample_ratio
+        self._max_share = section.options.loading.max_bad_sample_ratio
         self._known: set[tuple[Cause, str]] = set()
         self._written: int | None = None  # the failures that the file lists
         self._epoch_failures: Counter[Cause] = Counter()

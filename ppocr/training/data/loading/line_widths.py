@@ -20,7 +20,7 @@ TRAINING_STEP = 64  # of a batch's width: few shapes need few memory plans and f
 
 
 def applies_to(section: Section) -> bool:
-    return section.options.batch_by_width and RESIZER in section.transform_names and not section.sampler
+    return section.options.loading.batch_by_width and RESIZER in section.transform_names and not section.sampler
 
 
 class LineWidths:

@@ -23,7 +23,7 @@ IGNORED_MEANS = 'The transcription ### (or *) means "ignored": it marks text tha
 
 def require_some_text(dataset: Dataset) -> None:
     problem = no_boxes(dataset)
-    if problem and not dataset.audit.boxes[False] and dataset.section.options.max_bad_sample_ratio < 1:
+    if problem and not dataset.audit.boxes[False] and dataset.section.options.loading.max_bad_sample_ratio < 1:
         raise Refusal(f"{problem} To train all the same, use {as_overrides({'Global.max_bad_sample_ratio': 1})}")
 
 

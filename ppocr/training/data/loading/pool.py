@@ -40,7 +40,7 @@ class Pool:
         """`work` is done with each task, if the reader is not simply to load it."""
         self._reader, self._work = reader, work or reader
         self._size = size
-        self._timeout = reader.section.options.loader_timeout_seconds
+        self._timeout = reader.section.options.loading.loader_timeout_seconds
         self._workers: dict[int, Worker] = {}
         self._replacements = 0
 

@@ -110,7 +110,7 @@ class Reader(abc.ABC):
 
 
 def follows_shrink_schedule(section: Section) -> bool:
-    return section.is_training and section.options.use_shrink_schedule
+    return section.is_training and section.options.loading.use_shrink_schedule
 
 
 def transforms_for(section: Section, epoch: int) -> list[Config]:

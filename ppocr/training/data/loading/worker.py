@@ -18,7 +18,7 @@ from typing import Any, Callable, Iterator
 import cv2
 
 from ...errors import Explained, Refusal, TrainingFailed, describe
-from ...runtime import liveness, tuning
+from ...runtime import liveness, process_settings
 from . import transport
 
 # The main process decides when to stop, and needs its workers to finish the current update.
@@ -107,7 +107,7 @@ def _serve(work: Callable[[Any], Any], connection: socket.socket, parent_id: int
     _reset_signals()
     gc.freeze()  # collecting inherited objects would copy their pages, and could free the parent's GPU memory
     cv2.setNumThreads(0)
-    tuning.keep_freed_memory()
+    process_settings.keep_freed_memory()
     connection.settimeout(None)
     liveness.end_with(parent_id)
     with contextlib.suppress(EOFError, ConnectionError):

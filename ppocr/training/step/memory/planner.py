@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Tuple
 
-from ...options import DEEPEST_RECOMPUTE, Options
+from ..options import DEEPEST_RECOMPUTE, MemoryOptions
 
 logger = logging.getLogger("ppocr")
 
@@ -35,7 +35,7 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, options: Options, has_live_norms: bool, head_start: int = 0) -> None:
+    def __init__(self, options: MemoryOptions, has_live_norms: bool, head_start: int = 0) -> None:
         """`head_start` is how many steps down the list to begin, after a crash."""
         self._pinned = Plan(options.use_recompute or 0, options.micro_batch_size)
         self._deepest = 0 if options.use_recompute == 0 else DEEPEST_RECOMPUTE

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ppocr.training.causes import Cause
 from ppocr.training.data.labels import audit, text_labels
 from ppocr.training.data.loading.data_warnings import warn_about_data
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal, TrainingFailed
 from tests.training.data.sets import (
     BOX,
@@ -35,7 +35,7 @@ def a_step_for_8_pixels(shape):
 def test_bad_lines_are_counted_by_cause_and_listed_in_a_report(tmp_path, log):
     config = rec_config(tmp_path, ["", "xy", "1" * 26, "1", "1x2x", *numbers(20)])
     (tmp_path / "train" / "3.png").unlink()
-    source = open_source(config, "Train", report_dir=tmp_path / "out")
+    source = open_loader(config, "Train", report_dir=tmp_path / "out")
     assert source.left_out == {
         Cause.EMPTY_LABEL: 1,
         Cause.NO_KNOWN_CHARACTER: 1,
@@ -66,7 +66,7 @@ def test_lines_checked_in_stretches_fare_as_when_checked_one_by_one(tmp_path_fac
     write_lines(folder / "train.txt", ["train/0.png\t11"] * 9 + [f"{image}\t{label}" for image, label in lines])
 
     def outcome():
-        source = open_source(config, "Train", time_steps=lambda shape: 5)
+        source = open_loader(config, "Train", time_steps=lambda shape: 5)
         table = source.reader.table
         return list(table), table.lines.tolist(), source.fingerprint, repr(source.audit)
 
@@ -81,21 +81,21 @@ def test_a_wrong_data_dir_is_refused_with_the_right_one(tmp_path):
     (tmp_path / "photos").mkdir()
     shutil.move(str(tmp_path / "train"), str(tmp_path / "photos"))
     with pytest.raises(Refusal, match=r"4 missing images.*exist under \S+photos: -o Train\.dataset\.data_dir"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def test_the_share_of_bad_lines_has_a_limit_and_an_override(tmp_path):
     config = rec_config(tmp_path, ["x", "x", *numbers(4)])
     with pytest.raises(Refusal, match=r"Only 4 of the 6 lines.*max_bad_sample_ratio=0\.34"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
     config["Global"]["max_bad_sample_ratio"] = 0.34
-    assert open_source(config, "Train").audit.usable == 4
+    assert open_loader(config, "Train").audit.usable == 4
 
 
 def test_over_long_labels_count_only_when_few_others_are_left(tmp_path):
-    assert open_source(rec_config(tmp_path, ["1" * 30] * 8 + numbers(8)), "Train").audit.usable == 8
+    assert open_loader(rec_config(tmp_path, ["1" * 30] * 8 + numbers(8)), "Train").audit.usable == 8
     with pytest.raises(Refusal, match="15 labels longer"):
-        open_source(rec_config(tmp_path, ["1" * 30] * 15 + ["1"]), "Train")
+        open_loader(rec_config(tmp_path, ["1" * 30] * 15 + ["1"]), "Train")
 
 
 def test_the_length_limit_counts_an_attention_heads_tokens(tmp_path, log):
@@ -108,7 +108,7 @@ def test_the_length_limit_counts_an_attention_heads_tokens(tmp_path, log):
 
 def test_labels_must_fit_the_time_steps_with_their_repeats(tmp_path, log):
     config = rec_config(tmp_path, ["12345678", "11234567", "1x1x2345", "11111"])
-    source = open_source(config, "Train", time_steps=a_step_for_8_pixels)
+    source = open_loader(config, "Train", time_steps=a_step_for_8_pixels)
     assert sorted(sources_of(epoch_of(source))) == ["train.txt:1", "train.txt:3"]
     assert (source.audit.time_steps, source.audit.needed_steps) == (8, {7: 1, 8: 1, 9: 2})
     assert "train.txt:2 ('11234567' needs 9 steps, the model has 8), train.txt:4" in log.text
@@ -117,13 +117,13 @@ def test_labels_must_fit_the_time_steps_with_their_repeats(tmp_path, log):
 
 
 def test_no_wider_image_is_suggested_to_a_model_with_fixed_steps(tmp_path, log):
-    open_source(rec_config(tmp_path, ["1", "123456"]), "Train", time_steps=lambda shape: 4)
+    open_loader(rec_config(tmp_path, ["1", "123456"]), "Train", time_steps=lambda shape: 4)
     assert "does not give this model the 6 steps" in log.text
 
 
 def test_a_joined_label_that_does_not_fit_is_trained_unjoined(tmp_path):
     config = rec_config(tmp_path, ["1", "2", "345678"] * 8, augment=[JOIN])
-    source = open_source(config, "Train", time_steps=a_step_for_8_pixels)
+    source = open_loader(config, "Train", time_steps=a_step_for_8_pixels)
     batches = epoch_of(source)
     labels = [row[:length] for batch in batches for row, length in zip(*batch.fields[1:])]
     assert len(labels) == 24 and {3, 6} <= set(map(len, labels))
@@ -135,7 +135,7 @@ def test_a_corrupt_image_is_named_once_and_never_swapped(tmp_path, log):
     config = rec_config(tmp_path, numbers(8), augment=[JOIN])
     (tmp_path / "train" / "0.png").write_bytes(b"junk")
     for mode in ("Train", "Eval"):
-        source = open_source(config, mode, report_dir=tmp_path)
+        source = open_loader(config, mode, report_dir=tmp_path)
         for epoch in (1, 2):
             assert sorted(sources_of(epoch_of(source, epoch))) == [f"train.txt:{line}" for line in range(2, 9)]
         assert source.incidents == {Cause.UNREADABLE_IMAGE: 1}
@@ -145,13 +145,13 @@ def test_a_corrupt_image_is_named_once_and_never_swapped(tmp_path, log):
 
 def test_data_that_cannot_be_loaded_is_refused_or_ends_the_run(tmp_path):
     config = rec_config(tmp_path, numbers(8))
-    source = open_source(config, "Train")
+    source = open_loader(config, "Train")
     for path in (tmp_path / "train").iterdir():
         path.write_bytes(b"version https://git-lfs")
     with pytest.raises(TrainingFailed, match="unreadable images"):
         epoch_of(source)
     with pytest.raises(Refusal, match=r"None of 8 samples.*train\.txt:1.*git-lfs"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def test_an_image_with_no_boxes_is_background(tmp_path):
@@ -164,7 +164,7 @@ def test_an_image_with_no_boxes_is_background(tmp_path):
 def test_degenerate_polygons_are_ignored_and_counted(tmp_path):
     flawed = [[[1, 1], [30, 20]], [[5, 5]] * 4, [], [[0, 0], [9, 0], [float("nan"), 9]], [[0, 0], [1e12, 0], [9, 9]]]
     config = det_config(tmp_path, [[BOX, *({**BOX, "points": points} for points in flawed)]])
-    source = open_source(config, "Eval")
+    source = open_loader(config, "Eval")
     assert source.left_out == {Cause.DEGENERATE_POLYGON: 5}
     assert epoch_of(source)[0].fields[3].tolist() == [[False, True]]
     assert all(np.isfinite(field).all() for field in load(config)[0].fields)
@@ -172,11 +172,11 @@ def test_degenerate_polygons_are_ignored_and_counted(tmp_path):
 
 def test_a_polygon_past_the_limit_is_refused(tmp_path):
     with pytest.raises(Refusal, match=r"train\.txt:1 has a polygon of 10001 points"):
-        open_source(det_config(tmp_path, [[{**BOX, "points": [[1, 1]] * 10001}]]), "Train")
+        open_loader(det_config(tmp_path, [[{**BOX, "points": [[1, 1]] * 10001}]]), "Train")
 
 
 def warnings_for(config):
-    return "\n".join(warn_about_data(open_source(config, "Train").dataset, open_source(config, "Eval").dataset))
+    return "\n".join(warn_about_data(open_loader(config, "Train").dataset, open_loader(config, "Eval").dataset))
 
 
 def with_evaluation(folder, labels, **size):
@@ -211,4 +211,4 @@ def test_paths_from_another_machine_are_traced(tmp_path):
     config = rec_config(tmp_path, numbers(2))
     write_lines(tmp_path / "train.txt", ["D:\\scans\\0.png\t1", "D:\\scans\\1.png\t2"])
     with pytest.raises(Refusal, match=r"Files of these names are in \S+train:"):
-        open_source(config, "Train")
+        open_loader(config, "Train")

@@ -7,7 +7,7 @@ import pytest
 
 from ppocr.training.causes import Cause
 from ppocr.training.data.labels.dictionary import prepare_dictionary, read_dictionary
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
 from tests.harness import SAMPLES, largest_difference
 from tests.training.check_data.running import check, rows_of
@@ -55,7 +55,7 @@ def test_each_record_of_nested_databases_is_checked(tmp_path):
     write_database(tmp_path / "sets" / "bad", flawed)
     config = on_databases(rec_config(tmp_path), tmp_path / "sets")
     config["Train"]["dataset"]["ratio_list"] = [1.0]
-    source = open_source(config, "Train")
+    source = open_loader(config, "Train")
     found = {cause: each.places[0][0] for cause, each in {**source.audit.unusable, **source.audit.altered}.items()}
     causes = [Cause.MISSING_IMAGE, Cause.NO_LABEL, Cause.OVER_MAX_LENGTH, Cause.UNDECODABLE, Cause.LOST_CHARACTERS]
     assert found == {cause: f"bad:{number}" for number, cause in enumerate(causes, 1)}
@@ -83,16 +83,16 @@ def test_a_damaged_database_is_refused(tmp_path, count, spoil, phrase):
     if spoil:
         (folder / "data.mdb").write_bytes(spoil((folder / "data.mdb").read_bytes()))
     with pytest.raises(Refusal, match=phrase):
-        open_source(on_databases(rec_config(tmp_path), folder), "Train")
+        open_loader(on_databases(rec_config(tmp_path), folder), "Train")
 
 
 def test_label_files_and_databases_are_not_taken_for_each_other(tmp_path):
     config = rec_config(tmp_path, ["1"])
     with pytest.raises(Refusal, match="no LMDB database.*SimpleDataSet"):
-        open_source(on_databases(config, tmp_path), "Train")
+        open_loader(on_databases(config, tmp_path), "Train")
     config["Train"]["dataset"]["label_file_list"] = [str(write_database(tmp_path / "set", [(png(), "1")]))]
     with pytest.raises(Refusal, match="-o Train.dataset.name=LMDBDataSet"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def test_a_run_resumes_to_the_label_files_weights_and_check_data_shows_the_records(trainer):

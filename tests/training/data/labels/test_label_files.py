@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ppocr.training.causes import Cause
 from ppocr.training.data.labels import text_files
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
 from tests.training.data.sets import BOX, det_config, labels_of, load, png, rec_config, write_lines, write_set
 
@@ -74,7 +74,7 @@ def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, 
     (folder / "train.txt").write_bytes(
         unicodedata.normalize("NFD" if "decomposed" in habits else "NFC", text).encode(encoding)
     )
-    assert list(open_source(config, "Train").reader.table) == rows
+    assert list(open_loader(config, "Train").reader.table) == rows
 
 
 LEGACY = {
@@ -138,7 +138,7 @@ def test_a_line_that_is_not_in_the_named_encoding_is_left_out(tmp_path):
     config["Train"]["dataset"]["encoding"] = "utf-8"
     with open(tmp_path / "train.txt", "ab") as file:
         file.write("train/0.png\t中\n".encode("gbk"))
-    assert open_source(config, "Train").left_out == {Cause.UNDECODABLE: 1}
+    assert open_loader(config, "Train").left_out == {Cause.UNDECODABLE: 1}
 
 
 def test_a_quoted_cell_may_be_longer_than_csv_allows_by_default(tmp_path):
@@ -218,4 +218,4 @@ def test_what_is_no_label_file_is_refused(tmp_path, monkeypatch, content, messag
     config = rec_config(tmp_path)
     write_set(tmp_path, []).write_bytes(content)
     with pytest.raises(Refusal, match=message):
-        open_source(config, "Train")
+        open_loader(config, "Train")

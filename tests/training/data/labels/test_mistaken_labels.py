@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from shapely.geometry import LinearRing
 
 from ppocr.training.causes import Cause
-from ppocr.training.config import ArgsParser, merge_config
+from ppocr.training.config.reader import ArgsParser, merge_config
 from ppocr.training.data.labels.box_geometry import edges_cross
 from ppocr.training.data.labels.dictionary import prepare_dictionary, read_dictionary
 from ppocr.training.data.loading.data_warnings import warn_about_data
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
 from tests.in_process import pasted
 from tests.training.data.sets import BOX, det_config, labels_of, numbers, png, rec_config, write_lines, write_set
@@ -24,7 +24,7 @@ def lines_of(findings):
 
 
 def warnings_for(config):
-    return "\n".join(warn_about_data(open_source(config, "Train").dataset, open_source(config, "Eval").dataset))
+    return "\n".join(warn_about_data(open_loader(config, "Train").dataset, open_loader(config, "Eval").dataset))
 
 
 def reordered(order, points=((8, 8), (50, 9), (52, 28), (7, 25))):
@@ -38,7 +38,7 @@ def test_an_extra_column_is_cut_and_reported_wherever_it_starts(tmp_path, log, d
     extra = range(first, first + 3)
     lines = [f"train/0.png{delimiter}422" + f"{delimiter}1" * (line in extra) for line in range(1, 303)]
     write_lines(tmp_path / "train.txt", lines)
-    source = open_source(config, "Train")
+    source = open_loader(config, "Train")
     assert {label for _, label in source.reader.table} == {"422"}
     assert lines_of(source.audit.altered) == {Cause.EXTRA_COLUMN: [f"train.txt:{line}" for line in extra]}
     assert "3 lines with an extra column" in log.text
@@ -46,7 +46,7 @@ def test_an_extra_column_is_cut_and_reported_wherever_it_starts(tmp_path, log, d
 
 def test_an_extra_column_on_every_line_or_after_boxes_is_reported_too(tmp_path, log):
     assert labels_of(rec_config(tmp_path, ["1\t9", "2\t9"])) == ["1", "2"] and "extra column" in log.text
-    source = open_source(det_config(tmp_path, [[BOX], [BOX], json.dumps([BOX]) + "\t1"]), "Train")
+    source = open_loader(det_config(tmp_path, [[BOX], [BOX], json.dumps([BOX]) + "\t1"]), "Train")
     assert len(source.reader.table) == 3 and source.left_out == {Cause.EXTRA_COLUMN: 1}
 
 
@@ -56,7 +56,7 @@ def test_a_label_that_is_not_learnt_as_written_is_reported(tmp_path_factory, lab
     config = rec_config(tmp_path_factory.mktemp("rewritten"), ["1"] * 9 + [label], "1aAe\u0301")
     characters = ["", *"1aAe\u0301 "] if has_dictionary else ["", *"0123456789abcdefghijklmnopqrstuvwxyz"]
     config["Global"].update({} if has_dictionary else {"character_dict_path": None})
-    source = open_source(config, "Eval")
+    source = open_loader(config, "Eval")
     batch = list(source.batches(1, [2]))[0]
     learnt = "".join(characters[code] for code in batch.fields[1][-1]) if "train.txt:10" in batch.sources else None
     assert bool(source.left_out) == (learnt != label.strip("\t"))
@@ -70,7 +70,7 @@ def test_a_detection_label_file_is_refused_as_one(tmp_path, dictionary, spell):
     config["Train"]["dataset"]["data_dir"] = str(tmp_path / "elsewhere")
     with pytest.raises(Refusal, match="detection label file.*PPOCRLabel.*Export Recognition Results") as refusal:
         prepare_dictionary(config)
-        open_source(config, "Train")
+        open_loader(config, "Train")
     assert "max_text_length" not in str(refusal.value)
 
 
@@ -78,7 +78,7 @@ def test_a_few_detection_labels_are_left_out_of_the_data_and_of_the_dictionary(t
     config = rec_config(tmp_path, [*["12"] * 9, json.dumps([BOX])])
     config["Global"]["character_dict_path"] = "auto"
     assert read_dictionary(prepare_dictionary(config)) == ["1", "2"]
-    assert open_source(config, "Train").left_out == {Cause.DETECTION_LABEL: 1}
+    assert open_loader(config, "Train").left_out == {Cause.DETECTION_LABEL: 1}
 
 
 @pytest.mark.parametrize(
@@ -95,14 +95,14 @@ def test_another_kind_of_file_is_named(tmp_path, lines, phrase):
     config = det_config(tmp_path, [[BOX]])
     write_lines(tmp_path / "train.txt", lines)
     with pytest.raises(Refusal, match=phrase):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def test_crossed_and_repeated_boxes_are_named_by_line_and_used_as_they_are(tmp_path, log):
     shifted = {"transcription": "b", "points": [[x + 1, y] for x, y in BOX["points"][::-1]]}
     hexagon = {**BOX, "points": [[8, 8], [30, 8], [50, 28], [50, 9], [30, 28], [8, 25]]}
     labels = [[reordered((3, 2, 1, 0))], [reordered((0, 1, 3, 2))], [BOX, shifted], [BOX, BOX], [hexagon]]
-    source = open_source(det_config(tmp_path, labels), "Train", report_dir=tmp_path)
+    source = open_loader(det_config(tmp_path, labels), "Train", report_dir=tmp_path)
     assert lines_of(source.audit.doubtful) == {
         Cause.CROSSED_EDGES: ["train.txt:2", "train.txt:5"],
         Cause.RELABELLED_BOX: ["train.txt:3"],

@@ -11,7 +11,7 @@ import pytest
 import ppocr.data
 from ppocr.training.compat import host
 from ppocr.training.data.loading.label_reader import build_transforms
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.data.section import Section
 from ppocr.training.errors import Refusal
 from tests.training.data.sets import BOX, content_of, det_config, epoch_of, load, numbers, rec_config, sources_of
@@ -58,7 +58,7 @@ def hosted(tmp_path, monkeypatch):
 def test_a_hosts_dataset_cannot_swap_and_its_labels_must_fit(hosted, tmp_path, log):
     config = hosted(["x", "11111", "1", *numbers(9)])
     (tmp_path / "train" / "2.png").unlink()
-    source = open_source(config, "Train", time_steps=lambda shape: 8)
+    source = open_loader(config, "Train", time_steps=lambda shape: 8)
     batches = epoch_of(source)
     assert sorted(sources_of(batches)) == sorted(f"Train sample {index}" for index in range(3, 12))
     assert all(len(field) == len(batch) for batch in batches for field in batch.fields)
@@ -73,7 +73,7 @@ def test_a_hosts_dataset_is_redrawn_each_epoch_and_resumes_exactly(hosted):
     config["Train"]["dataset"]["ratio_list"] = [0.5]
     resumed = load(config, epoch=2)
     config["Train"]["loader"]["num_workers"] = 2
-    with contextlib.closing(open_source(config, "Train")) as source:
+    with contextlib.closing(open_loader(config, "Train")) as source:
         epochs = [epoch_of(source, epoch) for epoch in (1, 2)]
     assert content_of(epochs[1]) == content_of(resumed)
     first, second = ({row.tobytes() for batch in batches for row in batch.fields[1]} for batches in epochs)
@@ -86,7 +86,7 @@ def test_an_edited_simple_dataset_is_used_with_a_notice(hosted, tmp_path, monkey
     edited.parent.mkdir(parents=True)
     edited.write_text("# mine", encoding="utf-8")
     monkeypatch.setattr(host, "ROOT", tmp_path / "checkout")
-    assert isinstance(open_source(config, "Train").reader.dataset, SwappingDataSet)
+    assert isinstance(open_loader(config, "Train").reader.dataset, SwappingDataSet)
     assert "simple_dataset.py has been edited" in log.text
 
 
@@ -106,7 +106,7 @@ def test_a_dataset_that_the_host_lacks_is_refused(tmp_path):
     config = rec_config(tmp_path, ["1"])
     config["Train"]["dataset"]["name"] = "PubTabDataSet"
     with pytest.raises(Refusal, match="no dataset named PubTabDataSet"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def install(monkeypatch, *classes):
@@ -129,7 +129,7 @@ def test_private_generators_and_shuffled_steps_are_reset_for_each_sample(tmp_pat
     config = rec_config(tmp_path, numbers(12))
     config["Train"]["dataset"]["transforms"] = [{"Private": None}]
     whole = load(config)
-    assert content_of(open_source(config, "Train").batches(1, [2])) == content_of(whole[2:])
+    assert content_of(open_loader(config, "Train").batches(1, [2])) == content_of(whole[2:])
     assert len(np.unique(whole[0].fields[0][:, :3])) == 12
 
 
@@ -173,7 +173,7 @@ def test_a_transform_that_exits_has_failed(tmp_path, monkeypatch):
 
     install(monkeypatch, RecResizeImg)
     with pytest.raises(Refusal, match="RecResizeImg failed.*SystemExit"):
-        open_source(rec_config(tmp_path, ["1"]), "Train")
+        open_loader(rec_config(tmp_path, ["1"]), "Train")
 
 
 def test_an_edited_label_encoder_decides_what_is_usable(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ppocr.training.data.loading.data_warnings import warn_about_data
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
 from tests.training.data.sets import (
     BOX,
@@ -25,7 +25,7 @@ AUGMENT = [{"RecConAug": {"image_shape": [16, 400, 3]}}, {"RecAug": None}]
 
 
 def test_each_sample_is_used_once_in_a_new_order(tmp_path):
-    source = open_source(rec_config(tmp_path, numbers(10)), "Train")
+    source = open_loader(rec_config(tmp_path, numbers(10)), "Train")
     first, second = (sources_of(epoch_of(source, epoch)) for epoch in (1, 2))
     assert list(source.batch_sizes(1)) == [4, 4, 2]
     assert first != second and sorted(first) == sorted(second) == sorted(f"train.txt:{n}" for n in range(1, 11))
@@ -38,14 +38,14 @@ def test_drop_last_applies_to_training_only(tmp_path):
     assert [list(map(len, load(config, mode))) for mode in ("Train", "Eval")] == [[4, 4], [4, 4, 2]]
     config["Train"]["loader"]["batch_size_per_card"] = 11
     with pytest.raises(Refusal, match="10 usable samples, fewer than one batch of 11"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 def test_no_samples_are_refused_for_training_only(tmp_path):
     config = rec_config(tmp_path, [])
     assert load(config, "Eval") == []
     with pytest.raises(Refusal, match="no samples"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
 
 
 @pytest.mark.parametrize("mode", ["Train", "Eval"])
@@ -53,7 +53,7 @@ def test_ratios_are_drawn_anew_for_training_and_once_for_evaluation(tmp_path, mo
     config = rec_config(tmp_path, numbers(4))
     config[mode]["dataset"]["label_file_list"].append(str(write_set(tmp_path, numbers(20), "general")))
     config[mode]["dataset"]["ratio_list"] = [1, 0.25]
-    source = open_source(config, mode)
+    source = open_loader(config, mode)
     first, second = (set(sources_of(epoch_of(source, epoch))) for epoch in (1, 2))
     assert Counter(name.partition(":")[0] for name in second) == {"train.txt": 4, "general.txt": 5}
     assert (first == second) == (mode == "Eval")
@@ -62,7 +62,7 @@ def test_ratios_are_drawn_anew_for_training_and_once_for_evaluation(tmp_path, mo
 def test_a_sample_does_not_depend_on_the_batch_size_or_where_loading_starts(tmp_path):
     config = rec_config(tmp_path, numbers(12), augment=AUGMENT)
     whole = load(config, epoch=3)
-    assert content_of(open_source(config, "Train").batches(3, [2, 1])) == content_of([whole[2], whole[1]])
+    assert content_of(open_loader(config, "Train").batches(3, [2, 1])) == content_of([whole[2], whole[1]])
     config["Train"]["loader"]["batch_size_per_card"] = 12
     assert np.array_equal(load(config, epoch=3)[0].fields[0], np.concatenate([batch.fields[0] for batch in whole]))
 
@@ -78,7 +78,7 @@ def test_the_seed_and_the_epoch_change_the_augmentation(tmp_path):
 def test_loading_and_the_global_generators_leave_each_other_alone(tmp_path):
     config = rec_config(tmp_path, numbers(8), augment=AUGMENT)
     expected = content_of(load(config))
-    batches = open_source(config, "Train").batches(1, range(2))
+    batches = open_loader(config, "Train").batches(1, range(2))
     for index in range(2):
         random.seed(index)
         np.random.seed(index)
@@ -92,10 +92,10 @@ def test_loading_and_the_global_generators_leave_each_other_alone(tmp_path):
 def test_the_fingerprint_follows_the_samples_only(tmp_path):
     config = rec_config(tmp_path / "a", numbers(6))
     shutil.copytree(tmp_path / "a", tmp_path / "b")
-    fingerprint = open_source(config, "Train").fingerprint
-    assert open_source(rec_config(tmp_path / "b", batch_size=2), "Train").fingerprint == fingerprint
+    fingerprint = open_loader(config, "Train").fingerprint
+    assert open_loader(rec_config(tmp_path / "b", batch_size=2), "Train").fingerprint == fingerprint
     (tmp_path / "a" / "train" / "0.png").unlink()
-    assert open_source(config, "Train").fingerprint != fingerprint
+    assert open_loader(config, "Train").fingerprint != fingerprint
 
 
 def multi_scale(folder, count):
@@ -113,7 +113,7 @@ def multi_scale(folder, count):
 
 def test_multi_scale_batches(tmp_path):
     config = multi_scale(tmp_path, 20)
-    source = open_source(config, "Train")
+    source = open_loader(config, "Train")
     batches = epoch_of(source, 2)
     assert Counter(batch.fields[0].shape for batch in batches) == {
         (6, 3, 16, 96): 2,
@@ -133,7 +133,7 @@ def test_ds_width_groups_samples_by_their_shape(tmp_path):
     config["Train"]["dataset"]["ds_width"] = True
     config["Train"]["sampler"].update(scales=[[96, 16]], first_bs=2, max_w=128)
     with pytest.raises(Refusal, match=r"train\.txt:1 does not end with the image's width"):
-        open_source(config, "Train")
+        open_loader(config, "Train")
     write_lines(tmp_path / "train.txt", [f"train/0.png\t1\t{width}\t10" for width in (20, 200, 20, 200)])
     widths = {batch.fields[0].shape[3]: sorted(batch.sources) for batch in load(config)}
     assert widths == {32: ["train.txt:1", "train.txt:3"], 128: ["train.txt:2", "train.txt:4"]}
@@ -144,7 +144,7 @@ def test_the_shrink_schedule_is_opt_in(tmp_path, enabled):
     config = det_config(tmp_path, [[BOX]])
     config["Global"]["use_shrink_schedule"] = enabled
     del config["Train"]["dataset"]["transforms"][2:5]
-    source = open_source(config, "Train")
+    source = open_loader(config, "Train")
     early, late = (epoch_of(source, epoch)[0].fields[3].sum() for epoch in (1, 4))
     assert late > early if enabled else late == early
 
@@ -153,7 +153,7 @@ def test_the_shrink_schedule_is_opt_in(tmp_path, enabled):
 def test_evaluation_batches_are_kept_within_a_budget(tmp_path, megabytes, kept):
     config = rec_config(tmp_path, numbers(20))
     config["Global"].update(eval_cache_mb=megabytes)
-    source = open_source(config, "Eval")
+    source = open_loader(config, "Eval")
     batches = epoch_of(source)
     before = [image.tobytes() for batch in batches for image in batch.fields[0]]
     batches[0].fields[0][:] = 0

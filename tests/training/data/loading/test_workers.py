@@ -13,7 +13,7 @@ import pytest
 from ppocr.training.causes import Cause
 from ppocr.training.data.loading import pool
 from ppocr.training.data.loading.label_reader import LabelReader
-from ppocr.training.data.loading.sources import open_source
+from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import TrainingFailed
 from ppocr.training.runtime import liveness
 from tests.training.data.loading.failing import FailingReader, fail
@@ -25,7 +25,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, POS
 
 def with_workers(config, count=2):
     config["Train"]["loader"]["num_workers"] = count
-    return contextlib.closing(open_source(config, "Train"))
+    return contextlib.closing(open_loader(config, "Train"))
 
 
 def worker_ids():
@@ -127,8 +127,8 @@ def test_open_files_stay_steady(tmp_path):
 
 PARENT = """
 import json, multiprocessing, os, sys
-from ppocr.training.data.loading.sources import open_source
-source = open_source(json.loads(sys.argv[1]), "Train")
+from ppocr.training.data.loading.loader import open_loader
+source = open_loader(json.loads(sys.argv[1]), "Train")
 list(source.batches(1, range(4)))
 print(*(worker.pid for worker in multiprocessing.active_children()), flush=True)
 if sys.argv[2] == "killed":

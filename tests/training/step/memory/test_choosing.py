@@ -10,7 +10,7 @@ import pytest
 
 from ppocr.training.build import build_network
 from ppocr.training.compat import host
-from ppocr.training.config import load_config
+from ppocr.training.config.reader import load_config
 from ppocr.training.resolve import resolve
 from ppocr.training.runtime.seeding import seed_everything
 from ppocr.training.step.memory.choosing import Prices, layers_worth_recomputing

@@ -13,12 +13,12 @@ from paddle import nn
 from ppocr.training.build import build_network
 from ppocr.training.compat import host, norms
 from ppocr.training.compat.families import family_named, family_of
-from ppocr.training.config import load_config
-from ppocr.training.options import Options
+from ppocr.training.config.reader import load_config
 from ppocr.training.resolve import resolve
 from ppocr.training.runtime.seeding import seed_everything
 from ppocr.training.step.memory.planner import Plan
 from ppocr.training.step.memory.wrapping import Unsupported
+from ppocr.training.step.options import AmpOptions
 from ppocr.training.step.passes import Passes
 from ppocr.training.step.precision import Precision
 from tests.harness import ROOT, SAMPLES
@@ -92,7 +92,7 @@ def outcome(config, model, loss, fields, plan, family=None, uses_sizes=True):
     before = norms.Snapshot(statistics)
     model.train()
     seed_everything(2)
-    passes = Passes(model, loss, config, family or family_of(config), Precision(Options()), uses_sizes)
+    passes = Passes(model, loss, config, family or family_of(config), Precision(AmpOptions()), uses_sizes)
     terms = {name: float(value) for name, value in passes.run(fields, plan, 1.0).items()}
     trained = [parameter for parameter in model.parameters() if parameter.grad is not None]
     gradient = np.concatenate([parameter.grad.numpy().ravel() for parameter in trained])

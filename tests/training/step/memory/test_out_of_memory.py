@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from ppocr.training.options import Options
 from ppocr.training.runtime import device
 from ppocr.training.step.memory.planner import Plan, Planner
+from ppocr.training.step.options import MemoryOptions
 from tests.harness import Trainer, largest_difference
 
 # Lets the process grow by so many MB once it has trained a first small step's worth of start-up.
@@ -128,7 +128,7 @@ def test_paddles_gpu_errors_are_told_apart(text, is_memory):
 @pytest.mark.parametrize("size", [1, 2, 7, 128, 1000])
 @pytest.mark.parametrize("has_live_norms", [True, False])
 def test_the_list_of_plans_ends_at_one_sample_and_keeps_batchnorm_whole_as_long_as_it_can(size, has_live_norms):
-    planner, plans = Planner(Options(), has_live_norms), []
+    planner, plans = Planner(MemoryOptions(), has_live_norms), []
     while planner.shrink((3,), size, True):
         plans.append(planner.plan_for((3,), size, True))
         assert len(plans) < 30

@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from ..errors import Refusal
-from ..runtime import downloads, files
+from . import downloads, files
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz")
 _MODEL_FILE = re.compile(r"[^.].*\.(pdparams|pdiparams|pdmodel|onnx)|inference\.(json|yml)")

@@ -35,9 +35,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger("ppocr")
 
 
-def open_source(
+def open_loader(
     config: Config, mode: str, *, time_steps: TimeSteps | None = None, report_dir: Path | None = None
-) -> Source:
+) -> Loader:
     """An `Eval` section with no samples at all gives a source with no batches."""
     dataset = dataset_for(Section(config, mode), time_steps)
     dataset.build()
@@ -55,7 +55,7 @@ def open_source(
     else:
         name, count = dataset.section.dataset.get("name"), f"{dataset.audit.lines:,}"
         logger.info("%s: %s has %s samples. Each is checked as it is loaded.", mode, name, count)
-    return Source(dataset, reporter)
+    return Loader(dataset, reporter)
 
 
 def _require_samples(dataset: Dataset, reporter: Reporter) -> None:
@@ -68,7 +68,7 @@ def _require_samples(dataset: Dataset, reporter: Reporter) -> None:
     logger.warning(problem)
 
 
-class Source:
+class Loader:
     def __init__(self, dataset: Dataset, reporter: Reporter) -> None:
         self.dataset, self.reader, self.audit = dataset, dataset.reader, dataset.audit
         self.fingerprint = hashlib.sha256(json.dumps(dataset.identity()).encode()).hexdigest()[:16]
@@ -82,7 +82,7 @@ class Source:
         self._pool = Pool(self.reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
         self._unshared = Loaded()
         self._cache: dict[int, Batch] = {}
-        self._cache_room = 0 if section.is_training else section.options.eval_cache_mb * 2**20
+        self._cache_room = 0 if section.is_training else section.options.loading.eval_cache_mb * 2**20
 
     def batch_sizes(self, epoch: int) -> Sequence[int]:
         return self._plan_for(epoch).batch_sizes

@@ -1,0 +1,24 @@
+"""The options for texts and their dictionary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...option_kinds import (
+    COUNT,
+    PATH,
+    SWITCH,
+    OptionGroup,
+    option,
+)
+
+
+@dataclass(frozen=True)
+class TextOptions(OptionGroup):
+    """The dictionary, and the texts that a recogniser can learn."""
+
+    character_dict_path: str | None = option(PATH)
+    character_dict_encoding: str | None = option(PATH._replace(expected="the name of an encoding"))
+    normalize_dictionary: bool = option(SWITCH, True)
+    use_space_char: bool = option(SWITCH, False)
+    max_text_length: int | None = option(COUNT)
