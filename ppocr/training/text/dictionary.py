@@ -1,0 +1,86 @@
+"""The characters that a recogniser's classes stand for."""
+
+from __future__ import annotations
+
+import functools
+import string
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+from .bidi_order import to_display, to_logical
+from .direction import DIRECTION_MARKS
+from .normal_form import normalize
+
+KEY = "character_dict_path"
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """The default is PaddleOCR's for a recipe that names no file."""
+
+    entries: tuple[str, ...] = tuple(string.digits + string.ascii_lowercase)  # the file's lines
+    has_space: bool = False  # one more class, after the entries
+    # The model reads right-to-left text in display order, and labels and readings pass through the bidi algorithm.
+    uses_bidi: bool = False
+    new: frozenset[str] = frozenset()  # the characters that the pretrained model had no class for
+    path: Path | None = None  # of a clean file, for the host's label encoders and decoders
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Dictionary:
+        """From the `Global` section of a resolved config, or from a label encoder's arguments."""
+        if not settings.get(KEY):
+            return cls()
+        path = Path(str(settings[KEY]))
+        return cls(
+            entries=entries_in(path.read_bytes()),
+            has_space=bool(settings.get("use_space_char")),
+            uses_bidi=bool(settings.get("use_bidi")),
+            new=frozenset(settings.get("new_characters") or ""),
+            path=path,
+        )
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """What each output of a CTC head stands for. The first is the blank."""
+        return ("", *self.entries, *" " * self.has_space)
+
+    @functools.cached_property
+    def characters(self) -> frozenset[str]:
+        return frozenset(self.classes[1:])
+
+    def target(self, label: str) -> str:
+        """What the model should emit for a label: normalised, in the entries' spelling and in the model's order."""
+        text = self.spell(normalize(label, keep=DIRECTION_MARKS * self.uses_bidi))
+        if not self.uses_bidi:
+            return text
+        unmarked = to_display(text).translate(dict.fromkeys(map(ord, DIRECTION_MARKS)))
+        return " ".join(unmarked.split())
+
+    def reading(self, emitted: str) -> str:
+        """What the model emitted, in logical order."""
+        return to_logical(emitted) if self.uses_bidi else emitted
+
+    def spell(self, text: str) -> str:
+        """Replaces each character that has no class by an equivalent that has, such as a letter and its accent."""
+        return text if self.characters.issuperset(text) else "".join(map(self._known_spelling, text))
+
+    def _known_spelling(self, character: str) -> str:
+        if character in self.characters:
+            return character
+        composed = unicodedata.normalize("NFKC" if unicodedata.category(character) == "Zs" else "NFC", character)
+        spellings = (composed, unicodedata.normalize("NFD", character), self._equivalents.get(composed, character))
+        return next(filter(self.characters.issuperset, spellings), character)
+
+    @functools.cached_property
+    def _equivalents(self) -> dict[str, str]:
+        """The entries by their normal form: the ohm sign under omega, for one."""
+        return {unicodedata.normalize("NFC", entry): entry for entry in self.entries}
+
+
+@functools.lru_cache(maxsize=8)
+def entries_in(content: bytes) -> tuple[str, ...]:
+    """As label encoders read a file. Only a line feed ends a line, since U+2028 and the like can be entries."""
+    lines = content.decode("utf-8-sig").split("\n")
+    return tuple(line.strip("\r") for line in (lines if lines[-1] else lines[:-1]))
