@@ -59,9 +59,9 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "ppocr-finetune = ppocr.commands.pipeline.cli:finetune",
-            "ppocr-prepare-data = ppocr.commands.pipeline.cli:prepare_data",
-            "ppocr-eval-pipeline = ppocr.commands.pipeline.cli:evaluate_pipeline",
+            "ppocr-finetune = ppocr.commands.pipeline:finetune",
+            "ppocr-prepare-data = ppocr.commands.pipeline:prepare_data",
+            "ppocr-eval-pipeline = ppocr.commands.pipeline:evaluate_pipeline",
             "ppocr-recipes = ppocr.commands.recipes:main",
             "ppocr-train = ppocr.training.cli:train",
             "ppocr-check-data = ppocr.training.cli:check_data",

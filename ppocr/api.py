@@ -67,7 +67,7 @@ def finetune(
 ) -> dict[str, Any]:
     """As tools/finetune.py. Returns the content of result.json."""
     _start()
-    from ppocr.commands.pipeline import job
+    from ppocr.pipeline import job
 
     models = {"det": os.fspath(det) if det else None, "rec": os.fspath(rec) if rec else None}
     items = {"det": _items(overrides) + _items(det_overrides), "rec": _items(overrides) + _items(rec_overrides)}

@@ -1,4 +1,4 @@
-"""Training from Python. tests/commands/pipeline has `finetune`."""
+"""Training from Python. tests/pipeline has `finetune`."""
 
 import io
 import os

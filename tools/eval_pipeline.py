@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.commands.pipeline.cli import evaluate_pipeline
+from ppocr.commands.pipeline import evaluate_pipeline
 
 if __name__ == "__main__":
     evaluate_pipeline()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.commands.pipeline.cli import finetune
+from ppocr.commands.pipeline import finetune
 
 if __name__ == "__main__":
     finetune()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.commands.pipeline.cli import prepare_data
+from ppocr.commands.pipeline import prepare_data
 
 if __name__ == "__main__":
     prepare_data()

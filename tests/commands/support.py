@@ -11,7 +11,7 @@ import paddle
 import yaml
 
 from ppocr.commands import cli
-from ppocr.commands.pipeline import cli as pipeline_cli
+from ppocr.commands import pipeline as pipeline_cli
 from ppocr.training.build import build_network
 from ppocr.training.config.reader import dump_config, load_config
 from ppocr.training.resolve import resolve_for_inference

@@ -14,13 +14,13 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from ppocr.commands import description
-from ppocr.commands.pipeline import crops
 from ppocr.metrics.detection import match_boxes
+from ppocr.pipeline import crops
 from ppocr.training.compat.families import model_type
 from ppocr.training.config.reader import load_config
-from tests.commands.pipeline import folders
 from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
+from tests.pipeline import folders
 from tests.training.fine_tuning.lines import long_lines
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")

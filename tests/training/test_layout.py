@@ -69,5 +69,5 @@ def test_the_trainer_and_the_components_do_not_import_each_other():
     for module, imported in IMPORTS.items():
         if module.startswith(PACKAGE):
             assert all(other.startswith(PACKAGE) for other in imported), module
-        elif not module.startswith(("ppocr.commands", "ppocr.api")):
+        elif not module.startswith(("ppocr.commands", "ppocr.inference", "ppocr.pipeline", "ppocr.api")):
             assert not any(other.startswith((PACKAGE, "ppocr.commands")) for other in imported), module

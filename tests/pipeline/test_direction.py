@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pytest
 
-from ppocr.commands.pipeline import analysis, crops, direction, stages
-from ppocr.commands.pipeline.models import identify
-from ppocr.commands.pipeline.photos import read_photos
-from ppocr.commands.pipeline.reading import Classifier, Pair, Recogniser
-from ppocr.commands.pipeline.split import Split
+from ppocr.pipeline import analysis, crops, direction, stages
+from ppocr.pipeline.models import identify
+from ppocr.pipeline.photos import read_photos
+from ppocr.pipeline.reading import Classifier, Pair, Recogniser
+from ppocr.pipeline.split import Split
 from tests.commands.support import rows_in, untrained
 from tests.harness import SAMPLES
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import yaml
 
+from ppocr.commands import description, export
+from ppocr.commands.preprocessing import Preprocessing
+from ppocr.commands.trained import Trained
 from ppocr.training.config import Config
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
 
-from .. import description, export
-from ..preprocessing import Preprocessing
-from ..trained import Trained
 from .configs import set_detector_size
 from .reading import LEAST_CONFIDENCE
 from .settings import LARGEST_SIDE, Settings

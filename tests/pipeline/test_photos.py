@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.commands.pipeline import folders
 from tests.commands.support import rows_in
+from tests.pipeline import folders
 
 PARTS = ("train", "tune", "val")
 TEXTS = ['<b>"a", b</b>', "接线端子 3", "1,5"]

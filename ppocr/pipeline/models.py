@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from ppocr.commands.trained import Trained, load_trained
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.config.reader import ArgsParser, load_config
@@ -19,8 +20,6 @@ from ppocr.training.options import Options
 from ppocr.training.pretrained.recipes import recipes_for
 from ppocr.training.pretrained.sources import ModelSource, locate
 from ppocr.training.runtime.downloads import is_url
-
-from ..trained import Trained, load_trained
 
 logger = logging.getLogger("ppocr")
 

@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 import paddle
 
+from ppocr.commands.preprocessing import Preprocessing
+from ppocr.commands.trained import Trained
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.config import Config
 from ppocr.training.data.loading.line_widths import WIDEST
@@ -20,8 +22,6 @@ from ppocr.training.runtime import device, process_settings
 from ppocr.training.runtime.device_check import require_working_device
 from ppocr.training.runtime.options import DeviceOptions
 
-from ..preprocessing import Preprocessing
-from ..trained import Trained
 from . import crops
 from .photos import Photo
 from .scoring import Reading

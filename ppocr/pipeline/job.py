@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any, Sequence
 
+from ppocr.commands import child
 from ppocr.training.checkpoint.stored import Checkpoint
 from ppocr.training.compat.ascii_paths import is_garbled
 from ppocr.training.config import Config
@@ -16,7 +17,6 @@ from ppocr.training.runtime import files
 from ppocr.training.runtime.signals import name_of
 from ppocr.training.state import BEST
 
-from .. import child
 from . import datasets, out_folder, report, scoring, stages
 from .models import KINDS
 from .out_folder import Steps

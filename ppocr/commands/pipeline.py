@@ -50,8 +50,8 @@ def evaluate_pipeline() -> NoReturn:
     args = parser.parse_args()
 
     def work(job: ModuleType) -> None:
-        from . import deployment
-        from .settings import Settings
+        from ppocr.pipeline import deployment
+        from ppocr.pipeline.settings import Settings
 
         models, settings = deployment.read_pipeline(args.pipeline) if args.pipeline else ({}, Settings())
         given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name)}
@@ -63,7 +63,7 @@ def evaluate_pipeline() -> NoReturn:
 
 def _run(work: Callable[[ModuleType], None]) -> NoReturn:
     def run() -> None:
-        from . import job
+        from ppocr.pipeline import job
 
         with StopRequest(is_watched=False).listening():  # after the import of Paddle, which takes SIGTERM
             work(job)

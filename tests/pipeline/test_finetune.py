@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from ppocr import api
-from ppocr.commands.pipeline import reading
-from tests.commands.pipeline import folders
+from ppocr.pipeline import reading
 from tests.commands.support import read_yaml, rows_in, script
 from tests.harness import ROOT, TIMEOUT, largest_difference, wait_for, weights_in
+from tests.pipeline import folders
 
 MARKUP = "<i>é</i>"
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import paddle
 
+from ppocr.commands import export
+from ppocr.commands.trained import Trained
 from ppocr.training.config.reader import dump_config
 from ppocr.training.runtime import files
 from ppocr.training.state import BEST
 
-from .. import export
-from ..trained import Trained
 from . import configs, crops, datasets, deployment, direction, report, scoring, tuning
 from .models import Model, identify
 from .out_folder import writing_to

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.commands.pipeline import analysis, crops, scoring, tuning
-from ppocr.commands.pipeline.analysis import Fault
-from ppocr.commands.pipeline.photos import Box, Photo
-from ppocr.commands.pipeline.scoring import Reading
-from ppocr.commands.pipeline.settings import Settings, scale_for
+from ppocr.pipeline import analysis, crops, scoring, tuning
+from ppocr.pipeline.analysis import Fault
+from ppocr.pipeline.photos import Box, Photo
+from ppocr.pipeline.scoring import Reading
+from ppocr.pipeline.settings import Settings, scale_for
 from tests.harness import SAMPLES
 
 

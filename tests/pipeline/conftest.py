@@ -1,0 +1,1 @@
+from tests.commands.conftest import _own_cache, det, rec, tool  # noqa: F401
