@@ -1,4 +1,15 @@
-"""The dictionaries that upstream's recipes and multilingual models use, with their SHA-256 at one upstream commit."""
+"""The dictionaries that upstream's recipes and published models use: their SHA-256, and how to get each one."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from ..errors import Refusal
+from ..runtime import downloads, files
+from . import model_hosts, published
 
 COMMIT = "1af0448a200eae430b9addb40e7118d67f9840ab"
 BASE_URL = f"https://raw.githubusercontent.com/PaddlePaddle/PaddleOCR/{COMMIT}"
@@ -60,3 +71,42 @@ SHA256 = {
     "ic15_dict.txt": "71e9aa833ec424844f3670bb5f1a2851867b9ce963f78df531e45d3a4c77dd72",
     "ppocr_keys_v1.txt": "a1c84d9bdb9ab29043c58896224d32941783eb821629618416dcb08f12886492",
 }
+
+
+def cache_path(name: str) -> Path:
+    return downloads.cache_dir() / "dictionaries" / Path(name).name
+
+
+def is_cached(name: str) -> bool:
+    return files.sha256_of(cache_path(name)) == SHA256[name]
+
+
+def fetch(name: str) -> Path:
+    """The cached copy of a dictionary in `SHA256`. GitHub is asked last, since it is blocked in China."""
+    models = [model for model, dictionary in published.DICTIONARIES.items() if dictionary == name]
+    if not is_cached(name):
+        remember(of_models(models) or [])
+    mirror = os.environ.get("PPOCR_DICTIONARY_URL") or BASE_URL
+    return downloads.fetch(f"{mirror.rstrip('/')}/{FOLDER}/{name}", cache_path(name), SHA256[name])
+
+
+def of_models(models: list[str]) -> list[str] | None:
+    """The characters in the inference.yml of one of these published models: a cached one's, or else the first's."""
+    cached = (model_hosts.cached_folder(model, model_hosts.DESCRIPTION) for model in models)
+    folder = next(filter(None, cached), None)
+    with contextlib.suppress(Refusal):
+        if not folder and models and not os.environ.get("PPOCR_DICTIONARY_URL"):
+            folder = model_hosts.download_folder(models[0], [model_hosts.DESCRIPTION])
+        if folder:
+            return model_hosts.characters_in(model_hosts.read_description(folder / model_hosts.DESCRIPTION))
+    return None
+
+
+def remember(entries: list[str]) -> None:
+    """If these are one of upstream's dictionaries, caches it for the recipes that name it."""
+    for text in ("\n".join(entries), "\n".join([*entries, ""])):
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        for name in SHA256:
+            if SHA256[name] == digest and not is_cached(name):
+                with contextlib.suppress(OSError):
+                    files.write_text(cache_path(name), text)

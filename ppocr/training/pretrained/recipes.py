@@ -16,7 +16,8 @@ from ..checkpoint.assigning import fits
 from ..compat import deployed_shape
 from ..config import Config, shipped
 from ..config.reader import ConfigError, load_config
-from ..errors import Refusal
+from ..errors import Refusal, describe
+from ..runtime.installation import ASK_THE_DOCTOR
 from . import characters
 from .inference import blocks, matching, tracing
 from .inference.graph import UnusableModel
@@ -48,17 +49,26 @@ def recipes_for(source: ModelSource) -> Iterator[Path]:
     """The PP-OCR recipes whose model has exactly the source's layers, whatever its dictionary."""
     stored: Any = source.read_graph() if source.graph else _without_member(source.read_weights())
     fitting: dict[str, bool] = {}
+    unbuilt: list[Refusal] = []
     for path, config in _candidates(source.model_name()):
         key = json.dumps(config["Architecture"], sort_keys=True)
         if key not in fitting:
             fitting[key] = False
-            with contextlib.suppress(Refusal, UnusableModel), paddle.utils.unique_name.guard("candidate_"):
-                model = _build(config)
-                fitting[key] = (
-                    _has_the_graph(model, stored, config) if source.graph else _has_the_weights(model, stored)
-                )
+            with paddle.utils.unique_name.guard("candidate_"):
+                try:
+                    model = _build(config)
+                except Refusal as refusal:  # an older checkout lacks some backbones
+                    unbuilt.append(refusal)
+                    continue
+                with contextlib.suppress(UnusableModel):
+                    fitting[key] = (
+                        _has_the_graph(model, stored, config) if source.graph else _has_the_weights(model, stored)
+                    )
         if fitting[key]:
             yield path
+    if unbuilt and len(unbuilt) == len(fitting):
+        cause = describe(unbuilt[0].__cause__ or unbuilt[0])
+        raise Refusal(f"Paddle cannot build any model ({cause}). {ASK_THE_DOCTOR}")
 
 
 def _candidates(model_name: str | None) -> Iterator[tuple[Path, Config]]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import functools
 import logging
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from ..checkpoint import stored
 from ..checkpoint.stored import Checkpoint
-from ..compat import published, upstream_dictionaries
+from ..compat import model_hosts, published, upstream_dictionaries
 from ..compat.paddle_files import Arrays, read_file, require_finite
 from ..data.labels.dictionary import find_dictionary, read_dictionary
 from ..errors import Refusal
@@ -24,6 +25,8 @@ logger = logging.getLogger("ppocr")
 
 # Of several models in one folder or archive, the first of these names is the one that was published.
 _PREFERRED = ("best_accuracy", "student", "inference", "model")
+_EXPORTED_SUFFIXES = (".json", ".pdmodel", ".pdiparams", ".info", ".yml")
+_ONNX_FILES = "*.[oO][nN][nN][xX]"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class ModelSource:
     graph: Path | None = None  # an .onnx file, or a Paddle graph with its .pdiparams beside it
     published_as: str | None = None
 
+    @property
+    def location(self) -> str:
+        """Names this same model to another process, whatever its working folder, with nothing to download."""
+        if self.published_as and self.graph:
+            return os.path.abspath(self.graph.parent)
+        is_remote = self.published_as or downloads.is_url(self.name)
+        return self.name if is_remote else os.path.abspath(os.path.expanduser(self.name))
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.graph is not None and _is_onnx(self.graph.name)
+
     def read_weights(self) -> Arrays:
         assert self.checkpoint
         arrays = self.checkpoint.weights()
@@ -44,7 +59,7 @@ class ModelSource:
     def read_graph(self) -> Graph:
         assert self.graph
         with explained(self.name):
-            return (onnx_format if self.graph.suffix == ".onnx" else paddle_formats).read(self.graph)
+            return (onnx_format if self.is_onnx else paddle_formats).read(self.graph)
 
     def model_name(self) -> str | None:
         """The published model that this is, or says that it was made from."""
@@ -54,64 +69,97 @@ class ModelSource:
         """The characters that a recogniser's outputs stand for, if they came with it."""
         if self.graph:
             with explained(self.name):
-                entries = onnx_format.read_dictionary(self.graph) if self.graph.suffix == ".onnx" else None
-            return entries or self._description().get("PostProcess", {}).get("character_dict") or None
-        known = published.DICTIONARIES.get(self.published_as or "")
-        if known:
-            return read_dictionary(find_dictionary(f"{upstream_dictionaries.FOLDER}/{known}"))
+                entries = onnx_format.read_dictionary(self.graph) if self.is_onnx else None
+            return entries or model_hosts.characters_in(self._description())
+        if self.published_as:
+            return _published_dictionary(self.published_as)
         saved = self.checkpoint and self.checkpoint.dictionary()
         return read_dictionary(saved) if saved else None
 
     def _description(self) -> dict[str, Any]:
-        """The sections of inference.yml."""
-        path = self.graph and self.graph.with_name("inference.yml")
-        if not (path and path.is_file()):
-            return {}
-        try:
-            # Every value as text: YAML would make a number of the entry 1, and nothing of the entry ~.
-            content = yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-            return {name: section for name, section in content.items() if isinstance(section, dict)}
-        except (yaml.YAMLError, AttributeError, OSError) as error:
-            raise Refusal(f"{path} is damaged, so the model's dictionary cannot be read. Copy it again.") from error
+        path = self.graph and self.graph.with_name(model_hosts.DESCRIPTION)
+        return model_hosts.read_description(path) if path and path.is_file() else {}
 
 
 def locate(location: str, setting: str) -> ModelSource:
     if downloads.is_url(location):
-        return _at(_download(location), location, setting)
+        return _at(_download(location, setting), location, setting)
     path = Path(location).expanduser()
-    if location in published.NAMES and not (path.exists() or Path(f"{path}.pdparams").exists()):
-        return _published(location, setting, published.url_of(location))
+    is_here = path.exists() or Path(f"{path}.pdparams").exists()
+    if location in published.NAMES and not is_here:
+        return _published(location, setting)
+    if path.name in published.ORIENTATION_MODELS:
+        raise Refusal(
+            f"{setting}: {location} is an orientation model from PaddleClas, which has no recipe here. ppocr-finetune "
+            "makes its own when the photos have upside-down text, and the recipe cls_mv3 trains one."
+        )
     return _at(path, location, setting)
+
+
+def default_model(task: str) -> str:
+    """The published model to start from for `det` or `rec`. Offline, it is one that `paddleocr` has cached."""
+    default = published.DEFAULTS[task]
+    try:
+        locate(default, f"--{task}")
+    except Refusal:
+        cached = next(filter(model_hosts.cached_folder, published.names_for(task)), None)
+        if not cached:
+            raise
+        logger.warning("%s cannot be downloaded. Starting from %s, which is on this machine.", default, cached)
+        return cached
+    return default
+
+
+def _is_onnx(name: str) -> bool:
+    return name.lower().endswith(".onnx")
 
 
 def _at(path: Path, name: str, setting: str) -> ModelSource:
     if path.is_file() and archives.is_archive(path.name):
         return _in_archive(archives.unpack(path, name), name, setting)
-    if path.is_file() and path.suffix == ".onnx":
+    if path.is_file() and _is_onnx(path.name):
         return ModelSource(name, graph=path)
     try:
         return ModelSource(name, checkpoint=Checkpoint.at(str(path), setting))
-    except Refusal as refusal:
+    except Refusal:
+        if path.is_file() and path.suffix not in (*stored.SUFFIXES, *_EXPORTED_SUFFIXES):
+            raise _not_a_model_file(path.name, name, setting) from None
         graph = _graph_at(path, name, setting)
         if graph:
             return ModelSource(name, graph=graph)
         close = difflib.get_close_matches(name, published.NAMES, n=1, cutoff=0.8)
-        if close:
+        if close and not path.exists():
             raise Refusal(
                 f"{setting}: {name} is neither a file nor a published model. Did you mean {close[0]}?"
             ) from None
-        raise refusal
+        raise
+
+
+def _not_a_model_file(file_name: str, name: str, setting: str) -> Refusal:
+    suffix = Path(file_name).suffix.lower()
+    if suffix in (".zip", ".rar", ".7z", ".gz", ".bz2", ".xz"):
+        return Refusal(f"{setting}: {name} is a {suffix} archive. Unpack it, and give the model's file or folder.")
+    return Refusal(
+        f"{setting}: {name} is not a kind of file that holds a model. Give a file whose name ends in .pdparams, .onnx "
+        "or .tar, an inference model's folder, or a published model's name."
+    )
 
 
 def _graph_at(path: Path, name: str, setting: str) -> Path | None:
     """By its folder, its prefix or any file that an export writes."""
     if path.is_dir():
-        own = _graphs_in(path, "*") or sorted(path.glob("*.onnx"))
+        own = _graphs_in(path, "*") or sorted(path.glob(_ONNX_FILES))
         return _choose(own or _graphs_in(path, "[Ss]tudent/*"), name, setting)
     stem = path.name.partition(".")[0]
     if not path.exists() and path.suffix:
         return None
-    return _choose([graph for graph in _graphs_in(path.parent, "*") if graph.stem == stem], name, setting)
+    graph = _choose([graph for graph in _graphs_in(path.parent, "*") if graph.stem == stem], name, setting)
+    if path.suffix == ".pdiparams" and not (graph and path == graph.with_suffix(".pdiparams")):
+        raise Refusal(
+            f"{setting}: {name} holds weights without their layers. Put the .json or .pdmodel file that was exported "
+            f"with it beside it, as {path.stem}.json or {path.stem}.pdmodel."
+        )
+    return graph
 
 
 def _graphs_in(folder: Path, pattern: str) -> list[Path]:
@@ -136,37 +184,72 @@ def _in_archive(folder: Path, name: str, setting: str) -> ModelSource:
     weights = _choose(sorted(folder.rglob("*.pdparams")), name, setting)
     if weights:
         return ModelSource(name, checkpoint=Checkpoint(weights.with_suffix("")))
-    graph = _choose(_graphs_in(folder, "**/*") or sorted(folder.rglob("*.onnx")), name, setting)
+    graph = _choose(_graphs_in(folder, "**/*") or sorted(folder.rglob(_ONNX_FILES)), name, setting)
     if graph is None:
-        raise Refusal(f"{setting}: {name} holds no model: no .pdparams, .pdmodel, inference.json or .onnx file.")
+        raise Refusal(
+            f"{setting}: {name} holds no model: no .pdparams, .pdmodel, inference.json or .onnx file. Give an archive "
+            "that has one of those."
+        )
     return ModelSource(name, graph=graph)
 
 
-def _download(url: str) -> Path:
+def _download(url: str, setting: str) -> Path:
     """What is not a model is never cached."""
     name = downloads.file_name(url)
+    if not (archives.is_archive(name) or _is_onnx(name) or name.endswith(".pdparams")):
+        raise _not_a_model_file(name, url, setting)
 
     def check(arrived: Path) -> None:
         if archives.is_archive(name):
             archives.require_whole(arrived, url)
-        elif name.endswith(".onnx"):
+        elif _is_onnx(name):
             with explained(url):
                 onnx_format.read_dictionary(arrived)
         else:
             read_file(arrived, url)
 
-    return downloads.fetch_model(url, check)
-
-
-@functools.lru_cache(maxsize=None)  # a run asks twice, and an absent network can take minutes to say so
-def _published(name: str, setting: str, url: str) -> ModelSource:
     try:
-        return replace(_at(_download(url), name, setting), published_as=name)
-    except Refusal as refusal:
-        copy = published.paddlex_copy_of(name)
-        if not _graphs_in(copy, "*"):
-            raise Refusal(f"{refusal} A copy that paddleocr has used would do too, but {copy} holds none.") from None
-        logger.warning(
-            "The training weights of %s could not be downloaded. Using PaddleX's inference model, %s", name, copy
-        )
-        return _at(copy, name, setting)
+        return downloads.fetch(url, check=check)
+    except downloads.Unreachable:
+        placed = model_hosts.placed_by_name(url)
+        if not placed:
+            raise
+        logger.warning("%s cannot be reached. Using %s, which has the same name.", url, placed)
+        return placed
+
+
+def _published(name: str, setting: str) -> ModelSource:
+    path = _published_files(name, setting, downloads.cache_path(model_hosts.weights_url(name)))
+    return replace(_at(path, name, setting), published_as=name)
+
+
+@functools.lru_cache(maxsize=None)  # a run asks several times, and a blocked network takes long to say so
+def _published_files(name: str, setting: str, cached_weights: Path) -> Path:
+    """The training weights or, where they cannot be had, the inference model's folder."""
+    hub = model_hosts.chosen_hub()
+    if hub and not cached_weights.is_file():
+        with contextlib.suppress(Refusal):
+            return model_hosts.cached_folder(name) or model_hosts.download_folder(name, hosts=[hub])
+    try:
+        return _download(model_hosts.weights_url(name), setting)
+    except Refusal as no_weights:
+        try:
+            folder = model_hosts.cached_folder(name) or model_hosts.download_folder(name)
+        except Refusal as no_model:
+            raise Refusal(f"{no_weights} {no_model}") from None
+    logger.warning("The training weights of %s could not be downloaded. Using its inference model, %s", name, folder)
+    return folder
+
+
+def _published_dictionary(name: str) -> list[str] | None:
+    known = published.DICTIONARIES[name]
+    if known is None:
+        return None
+    try:
+        return read_dictionary(find_dictionary(f"{upstream_dictionaries.FOLDER}/{known}"))
+    except Refusal:
+        # The model's own list need not be the repository's file byte for byte.
+        own = upstream_dictionaries.of_models([name])
+        if own is None:
+            raise
+        return own

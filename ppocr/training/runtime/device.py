@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import platform
@@ -11,7 +12,7 @@ from typing import Iterator
 import paddle
 
 from ..errors import Refusal, describe
-from . import process_settings
+from . import installation, process_settings
 from .options import DeviceOptions
 
 # Switch -> Paddle's name for the device, in upstream's order of precedence.
@@ -36,36 +37,92 @@ _OUT_OF_MEMORY = re.compile(
 # After these the CUDA context is unusable, or a peer is gone: only a new process helps.
 _DEVICE_LOST = re.compile(r"(CUDA|CUBLAS|CUDNN|NCCL) error|Connection (closed|reset) by peer|gloo::|/gloo/")
 # What Paddle does not count: the CUDA context, cuDNN's kernels and the desktop.
-UNCOUNTED_MB, UNCOUNTED_SHARE = 768, 0.08
+UNCOUNTED_MB = 768
+UNCOUNTED_SHARE = 0.08
 MEMORY_LIMIT = "FLAGS_gpu_memory_limit_mb"
 
 
 def select(options: DeviceOptions) -> paddle.base.libpaddle.Place:
     switch = next((name for name in _DEVICES if getattr(options, name)), None)
     if switch is None:
-        return paddle.set_device("cpu")
-    on_cpu = f"To run on the CPU, add -o Global.{switch}=false."
-    if switch == "use_gpu" and not paddle.is_compiled_with_cuda():
-        raise Refusal(
-            f"Global.use_gpu is true, but this Paddle ({paddle.__version__}) was built without GPU support. "
-            f"To use an NVIDIA GPU, uninstall paddlepaddle and install paddlepaddle-gpu. {on_cpu}"
-        )
-    if switch == "use_gpu" and paddle.device.cuda.device_count() == 0:
-        raise Refusal(
-            "Global.use_gpu is true, but Paddle finds no GPU. Check that nvidia-smi lists one, with CUDA Version "
-            f"{paddle.version.cuda()} or later, and that CUDA_VISIBLE_DEVICES does not hide it. {on_cpu}"
-        )
+        return use_cpu()
+    way_out = f"To run on the CPU, add -o Global.{switch}=false. {installation.ASK_THE_DOCTOR}"
     name = _DEVICES[switch]
-    index = os.environ.get(f"FLAGS_selected_{name}s", "0").split(",")[0]
+    why_not = why_no_gpu() if name == "gpu" else None
+    if why_not:
+        raise Refusal(f"Global.use_gpu is true, but {why_not} {way_out}")
     try:
         if name == "gpu":
-            _limit_memory_on_windows(int(index))
-        return paddle.set_device(f"{name}:{index}")
+            _limit_memory_on_windows(_index_of(name))
+        return paddle.set_device(f"{name}:{_index_of(name)}")
     except (ValueError, OSError, RuntimeError) as error:
+        build = gpu_build() if name == "gpu" else None
+        advice = build.remedy(str(error)) if build else "Install the build of Paddle for that device."
         raise Refusal(
-            f"Global.{switch} is true, but Paddle cannot use {name}:{index} ({describe(error)}). "
-            f"Install the build of Paddle for that device. {on_cpu}"
+            f"Global.{switch} is true, but Paddle cannot use {name}:{_index_of(name)} ({describe(error)}). "
+            f"{advice} {way_out}"
         ) from error
+
+
+def _index_of(name: str) -> int:
+    """The device that `paddle.distributed.launch` gave this process."""
+    return int(os.environ.get(f"FLAGS_selected_{name}s", "0").split(",")[0])
+
+
+def use_cpu() -> paddle.base.libpaddle.Place:
+    # In a build for CUDA, each convolution loads cuDNN to ask its version, even on the CPU, unless Paddle has an answer
+    # stored. It only checks that there is one.
+    if getattr(paddle.device, "_cudnn_version", 0) is None:
+        paddle.device._cudnn_version = 0
+    return paddle.set_device("cpu")
+
+
+@contextlib.contextmanager
+def on_cpu() -> Iterator[None]:
+    before = paddle.get_device()
+    use_cpu()
+    try:
+        yield
+    finally:
+        paddle.set_device(before)
+
+
+def why_no_gpu() -> str | None:
+    """Why Paddle has no GPU to use, and what to do about it, as the end of a sentence."""
+    if not paddle.is_compiled_with_cuda():
+        reason = f"this Paddle ({paddle.__version__}) was built without GPU support."
+        gpu = installation.nvidia_gpu()
+        if gpu is None:
+            return f"{reason} An NVIDIA GPU needs its driver, and paddlepaddle-gpu in place of paddlepaddle."
+        if installation.cuda_for(gpu.capability) is None:
+            return f"{reason} {installation.TOO_OLD}"
+        return f"{reason} The {gpu.name} needs paddlepaddle-gpu. {installation.how_to_install(gpu.capability)}"
+    if paddle.device.cuda.device_count() == 0:
+        return (
+            f"Paddle finds no GPU. Check that nvidia-smi lists one, with CUDA Version {paddle.version.cuda()} or "
+            "later, and that CUDA_VISIBLE_DEVICES does not hide it."
+        )
+    return None
+
+
+def gpu_build() -> installation.GpuBuild | None:
+    try:
+        gpu = paddle.device.cuda.get_device_properties(_index_of("gpu"))
+    except (ValueError, OSError, RuntimeError):
+        return None
+    return installation.GpuBuild(
+        paddle.__version__, paddle.version.cuda(), paddle.version.cudnn(), gpu.name, gpu.major + gpu.minor / 10
+    )
+
+
+def remedy(problem: str = "") -> str:
+    """What is installed and what to install, when the selected device fails with that error or crashes."""
+    if is_cpu():
+        return installation.how_to_repair_cpu()
+    build = gpu_build() if is_gpu() else None
+    if build is None:
+        return f"This is Paddle {paddle.__version__}. Install the build for that device, and its maker's toolkit."
+    return f"This is {build}. {build.remedy(problem)} To run on the CPU, add -o Global.use_gpu=false."
 
 
 def _limit_memory_on_windows(index: int) -> None:
@@ -121,11 +178,13 @@ def memory_fields() -> str:
     """The end of upstream's log line."""
     if not is_gpu():
         return ""
-    reserved, allocated = paddle.device.cuda.max_memory_reserved(), paddle.device.cuda.max_memory_allocated()
+    reserved = paddle.device.cuda.max_memory_reserved()
+    allocated = paddle.device.cuda.max_memory_allocated()
     return f", max_mem_reserved: {reserved >> 20} MB, max_mem_allocated: {allocated >> 20} MB"
 
 
 def capacity() -> str:
+    """How much memory there is, as a clause of a message."""
     if is_gpu():
         allowed = paddle.get_flags(MEMORY_LIMIT)[MEMORY_LIMIT]
         share = f", of which {MEMORY_LIMIT} allows {allowed} MB" if allowed else ""

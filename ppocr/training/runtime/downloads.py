@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import logging
 import os
@@ -21,11 +22,21 @@ logger = logging.getLogger("ppocr")
 T = TypeVar("T")
 
 ATTEMPTS = 3
-TIMEOUT_SECONDS = 30
+CONNECT_SECONDS = 10
+READ_SECONDS = 30
 CHUNK_BYTES = 1 << 16
+UNFINISHED = ".download"
 
 
-class Unreachable(Refusal):
+class DownloadFailed(Refusal):
+    """`cause` is a few words, for a message that lists several hosts."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Unreachable(DownloadFailed):
     """No server answered, as on a machine that is offline."""
 
 
@@ -41,76 +52,126 @@ def file_name(url: str) -> str:
     return urllib.parse.urlsplit(url).path.rpartition("/")[2] or "download"
 
 
-def fetch_model(url: str, check: Callable[[Path], object] | None = None) -> Path:
-    """The cached copy of `url`. Each address has its own folder, since many files are called latest.pdparams."""
-    folder, name = cache_dir() / "models", file_name(url)
-    try:
-        return fetch(url, folder / hashlib.sha256(url.encode()).hexdigest()[:16] / name, check=check)
-    except Unreachable:
-        # PaddleOCR's own scripts cache by name alone, and that is where people put files for an offline machine.
-        if not (folder / name).is_file():
-            raise
-        logger.warning("%s cannot be reached. Using %s, which has the same name.", url, folder / name)
-        return folder / name
+def cache_path(url: str) -> Path:
+    """Each address has its own folder, since many files are called latest.pdparams."""
+    return cache_dir() / "models" / _digest(url) / file_name(url)
 
 
-def fetch(url: str, target: Path, sha256: str | None = None, check: Callable[[Path], object] | None = None) -> Path:
-    """Download `url` to `target` unless it is there. What fails `sha256` or `check` is never cached."""
-    if target.is_file() and (sha256 is None or sha256 == files.sha256_of(target)):
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def fetch(
+    url: str, target: Path | None = None, sha256: str | None = None, check: Callable[[Path], object] | None = None
+) -> Path:
+    """Downloads `url` to `target`, or into the cache, unless it is there. What fails `sha256` or `check` is not kept."""
+    import requests
+
+    target = target or cache_path(url)
+    if _is_there(target, sha256):
         return target
     logger.info("Downloading %s to %s", url, target)
-    arriving = target.with_name(f"{target.name}.{os.getpid()}.download")
+    by_hand = f"it by other means and save it as {target}."
     try:
-        _download(url, arriving, target)
-        if sha256 and sha256 != files.sha256_of(arriving):
-            raise Refusal(
-                f"{url} did not deliver {target.name}: its SHA-256 is not {sha256}. A proxy or a login page may have "
-                f"answered instead. Download it by other means and save it as {target}."
-            )
-        if check:
-            check(arriving)
-        files.replace(arriving, target)
-    finally:
-        if arriving.is_file():
-            arriving.unlink()
+        arrived = _download(url, target)
+        try:
+            if not _is_there(arrived, sha256):
+                raise Refusal(
+                    f"{url} did not deliver {target.name}: its SHA-256 is not {sha256}. A proxy or a login page may "
+                    f"have answered instead. Download {by_hand}"
+                )
+            if check:
+                check(arrived)
+            files.replace(arrived, target)
+        finally:
+            for part in _parts_of(target):
+                with contextlib.suppress(OSError):
+                    part.unlink()
+    except (OSError, ValueError, Refusal) as error:
+        if _is_there(target, sha256):  # another rank was quicker
+            return target
+        if isinstance(error, Refusal):
+            raise
+        failure = Unreachable if isinstance(error, requests.ConnectionError) else DownloadFailed
+        remedy = "Run the command again to resume, or download" if _parts_of(target) else "Download"
+        cause = cause_of(error)
+        raise failure(f"Could not download {target.name} from {url} ({cause}). {remedy} {by_hand}", cause) from error
     return target
 
 
-def get(url: str, read: Callable[[Response], T], attempts_left: int = ATTEMPTS) -> T:
+fetch_model = fetch
+
+
+def _is_there(path: Path, sha256: str | None) -> bool:
+    return path.is_file() and (sha256 is None or sha256 == files.sha256_of(path))
+
+
+def get(url: str, read: Callable[[Response], T], attempts: int = ATTEMPTS, headers: dict[str, str] | None = None) -> T:
     """What `read` makes of the answer. A broken connection or a server's own error is tried again, then an OSError."""
     import requests
 
     try:
-        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        with requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
             response.raise_for_status()
             response.raw.enforce_content_length = True  # before urllib3 2, a body that is cut short passes
             return read(response)
     except requests.RequestException as error:
-        if attempts_left == 1 or (error.response is not None and error.response.status_code < 500):
+        is_refused = error.response is not None and error.response.status_code < 500
+        # A blocked host lets each attempt time out, while another host may answer at once.
+        if attempts == 1 or is_refused or isinstance(error, requests.ConnectTimeout):
             raise
     time.sleep(0.2)
-    return get(url, read, attempts_left - 1)
+    return get(url, read, attempts - 1, headers)
 
 
-def _download(url: str, arriving: Path, target: Path) -> None:
-    import requests
+def _parts_of(target: Path) -> list[Path]:
+    return [path for path in target.parent.glob(f"*{UNFINISHED}") if path.stem.rpartition(".")[0] == target.name]
+
+
+def _download(url: str, target: Path) -> Path:
+    """Returns the whole file, under a temporary name. It goes on for as long as its attempts add bytes."""
+    plain = {"Accept-Encoding": "identity"}  # a range counts the bytes as they are sent
+
+    def receive(response: Response) -> Path:
+        size = int(response.headers.get("Content-Length") or 0)
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        can_resume = version and size and not response.headers.get("Content-Encoding")
+        # Named by the file's version, so that the parts of two versions are never joined.
+        label = _digest(f"{version} {size}") if can_resume else os.getpid()
+        part = target.with_name(f"{target.name}.{label}{UNFINISHED}")
+        start = min(part.stat().st_size, size - 1) if can_resume and part.is_file() else 0
+        if not start:
+            return _write(response, part, 0, size)
+        response.close()
+        wanted = {**plain, "Range": f"bytes={start}-", "If-Range": str(version)}
+        return get(url, lambda rest: _write(rest, part, start if rest.status_code == 206 else 0, size), 1, wanted)
+
+    def received() -> int:
+        return sum(part.stat().st_size for part in _parts_of(target))
+
+    while True:
+        before = received()
+        try:
+            return get(url, receive, headers=plain)
+        except OSError:
+            if received() <= before:
+                raise
+
+
+def _write(response: Response, part: Path, start: int, size: int) -> Path:
+    """Writes in place, so that ranks which download one file together put the same bytes at the same offsets."""
     from tqdm import tqdm
 
-    def save(response: Response) -> None:
-        size = int(response.headers.get("Content-Length") or 0) or None
-        bar = tqdm(total=size, unit="B", unit_scale=True, disable=None, leave=False)
-        with bar, files.durable(arriving) as file:
-            for chunk in response.iter_content(CHUNK_BYTES):
-                bar.update(file.write(chunk))
-
-    try:
-        get(url, save)
-    except (OSError, ValueError) as error:
-        refusal = Unreachable if isinstance(error, requests.ConnectionError) else Refusal
-        raise refusal(
-            f"Could not download {target.name} from {url} ({cause_of(error)}). "
-            f"Download it by other means and save it as {target}."
-        ) from error
+    part.parent.mkdir(parents=True, exist_ok=True)
+    part.touch()
+    bar = tqdm(total=size or None, initial=start, unit="B", unit_scale=True, disable=None, leave=False)
+    with bar, open(part, "r+b") as file:
+        file.seek(start)
+        for chunk in response.iter_content(CHUNK_BYTES):
+            bar.update(file.write(chunk))
+        file.truncate()
+    files.sync(part)
+    return part
 
 
 def cause_of(error: BaseException) -> str:

@@ -18,7 +18,7 @@ RENAME_ATTEMPTS = 8
 
 
 def _patiently(rename: Callable[[], None]) -> None:
-    """Waits out the virus scanners and sync clients that hold files open on Windows."""
+    """Retries a rename, since virus scanners and sync clients hold files open for a moment on Windows."""
     for attempt in range(RENAME_ATTEMPTS - 1):
         try:
             return rename()
@@ -46,12 +46,12 @@ def move_all(moves: Sequence[tuple[Path, Path]]) -> None:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, relative to the folder."""
+    """The folder's files at any depth, relative to it."""
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
 def sha256_of(path: Path) -> str:
-    """What is not a file counts as an empty one."""
+    """The file's SHA-256. A missing file has that of an empty one."""
     digest = hashlib.sha256()
     if path.is_file():
         with open(path, "rb") as file:
@@ -90,7 +90,7 @@ def durable(path: Path) -> Iterator[BinaryIO]:
 
 
 def sync(path: Path) -> None:
-    """For a file that a library wrote."""
+    """Waits until a closed file's content is on the disk."""
     with open(path, "r+b") as file:
         _flush(file)
 

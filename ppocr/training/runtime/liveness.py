@@ -44,7 +44,8 @@ if sys.platform == "win32":
         handle = ctypes.c_void_p(kernel.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid))
         if not handle:
             return UNKNOWN_START if ctypes.get_last_error() == _ACCESS_DENIED else None
-        code, times = ctypes.c_ulong(), [ctypes.c_ulonglong() for _ in range(4)]
+        code = ctypes.c_ulong()
+        times = [ctypes.c_ulonglong() for _ in range(4)]
         kernel.GetExitCodeProcess(handle, ctypes.byref(code))
         kernel.GetProcessTimes(handle, *map(ctypes.byref, times))
         kernel.CloseHandle(handle)

@@ -11,13 +11,15 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
 _GLIBC_DEFAULTS = {_M_TRIM_THRESHOLD: 128 << 10, _M_MMAP_THRESHOLD: 128 << 10, _M_MMAP_MAX: 65536}
 _PF_AVX2_INSTRUCTIONS_AVAILABLE = 40
 
 
 def choose_mkl_path() -> None:
-    """Before Paddle is imported. Its MKL otherwise takes the generic path on AMD processors."""
+    """Makes MKL use AVX2 on AMD processors, where it takes a generic path. Call it before Paddle is imported."""
     if _is_amd_with_avx2():
         os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
 
@@ -35,7 +37,7 @@ def _is_amd_with_avx2() -> bool:
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Modules last as long as the process, and searching them for garbage takes up to a sixth of importing Paddle."""
+    """Pauses garbage collection, which takes up to a sixth of importing Paddle, and exempts the modules from it."""
     was_enabled = gc.isenabled()
     gc.collect()  # or today's garbage would be kept with them
     gc.disable()
@@ -48,7 +50,7 @@ def importing() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """Spares the kernel mapping and zeroing every large tensor anew, at the price of some resident memory."""
+    """Makes malloc reuse freed blocks, so that large tensors are not mapped and zeroed anew. It holds more memory."""
     if memory_limit() is None:
         _set_allocator({_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 2**31 - 1})
 

@@ -1,4 +1,4 @@
-"""The processes that `paddle.distributed.launch` started. Alone, every exchange here is free."""
+"""The processes that `paddle.distributed.launch` started. With a single one, nothing is exchanged."""
 
 from __future__ import annotations
 

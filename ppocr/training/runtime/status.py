@@ -9,7 +9,7 @@ import mmap
 import os
 import uuid
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Iterator
 
 from . import liveness
 
@@ -46,6 +46,8 @@ class Launch:
 class Status:
     """The training process's side. Its notes go to a mapped file, so they outlive a crash and cost no system call."""
 
+    watched: ClassVar[Status | None] = None  # this process's, if a watchdog started it
+
     def __init__(self) -> None:
         # Taken out, so that a trainer started by this one is watched afresh.
         encoded = os.environ.pop(ENVIRONMENT_KEY, None)
@@ -53,6 +55,7 @@ class Status:
         self._notes: dict[str, Any] = {}
         self._board: mmap.mmap | None = None
         if encoded:
+            Status.watched = self
             liveness.end_with(self.launch.watchdog)
             with open(self.launch.board, "r+b") as file:
                 self._board = mmap.mmap(file.fileno(), BOARD_BYTES)
@@ -69,6 +72,18 @@ class Status:
             self._notes.update(notes)
             line = json.dumps(self._notes, default=lambda phase: phase.name).encode() + b"\n"
             self._board[: len(line)] = line
+
+
+@contextlib.contextmanager
+def during(phase: Phase, **notes: Any) -> Iterator[None]:
+    """Tells the watchdog, if there is one, what this block does."""
+    status = Status.watched or Status()
+    before = status._notes.get("phase", Phase.START)
+    status.note(phase=phase, **notes)
+    try:
+        yield
+    finally:
+        status.note(phase=before)
 
 
 def read_notes(board: bytes) -> dict[str, Any]:

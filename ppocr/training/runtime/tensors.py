@@ -67,7 +67,7 @@ def as_leaf(tensor: paddle.Tensor) -> paddle.Tensor:
 
 
 def view_of(tensor: paddle.Tensor) -> paddle.Tensor:
-    """For a PyLayer to return: Paddle takes one of its inputs, even detached, for an operation in place."""
+    """A view that a PyLayer can return. Paddle takes a returned input, even detached, for an operation in place."""
     return tensor.detach().unsqueeze(0).squeeze(0)
 
 

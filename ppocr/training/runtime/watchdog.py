@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from . import signals
+from .installation import ASK_THE_DOCTOR
 from .status import BOARD_BYTES, ENVIRONMENT_KEY, Launch, Phase, read_notes
 
 _POLL_SECONDS = 0.25
@@ -49,14 +50,15 @@ def should_watch() -> bool:
 def own_command() -> list[str]:
     """The command that started this process, without its arguments."""
     main = sys.modules["__main__"]
-    spec, script = getattr(main, "__spec__", None), getattr(main, "__file__", "")
-    if spec is None and os.path.isfile(script):
+    script = getattr(main, "__file__", "")
+    if getattr(main, "__spec__", None) is None and os.path.isfile(script):
         return [sys.executable, script]
     return [sys.executable, "-m", "ppocr.training", "train"]
 
 
 def how_to_resume() -> str:
-    arguments, flag = sys.argv[1:], "Global.auto_resume=true"
+    arguments = sys.argv[1:]
+    flag = "Global.auto_resume=true"
     if os.environ.get("PADDLE_TRAINERS_NUM", "1") != "1":
         return f"To resume, run the same launch command with: -o {flag}"
     command = own_command() + arguments + (["-o", flag] if arguments[-1:] != [flag] else [])
@@ -78,7 +80,7 @@ class _NoTemporaryFile(Exception):
 
 
 def _new_board() -> str:
-    """Written out in full, since a mapped file that finds no room later is a crash."""
+    """Creates the file for the child's notes, at full size: a mapped file that finds no room later is a crash."""
     path = ""
     try:
         descriptor, path = tempfile.mkstemp(prefix="ppocr-status-")
@@ -179,8 +181,9 @@ class Watchdog:
                     child.kill()
 
     def _judge(self, code: int) -> int | None:
-        """The exit code, or None to start again."""
-        notes, number = self.notes, self._launch.restarts + 1
+        """Explains how the child ended. Returns the command's exit code, or None to start the child again."""
+        notes = self.notes
+        number = self._launch.restarts + 1
         if "exit_code" in notes:  # even if the interpreter then crashed while shutting down
             return int(notes["exit_code"])
         stop_signal = self._stop_signal or (-code if -code in signals.STOP_SIGNALS else 0)
@@ -189,9 +192,7 @@ class Watchdog:
             return 128 + stop_signal
 
         if notes.get("phase") == Phase.DEVICE_CHECK.name:  # a missing library ends every new process alike
-            self.say(
-                f"The training process {describe_exit(code)[0]} during {Phase.DEVICE_CHECK.value}. {notes['advice']}"
-            )
+            self.say(f"The process {describe_exit(code)[0]} during {Phase.DEVICE_CHECK.value}. {notes['advice']}")
             return 2
         if not self._siblings.asked(number):
             what, meaning = ("could not go on", notes["failure"]) if "failure" in notes else describe_exit(code)
@@ -202,7 +203,7 @@ class Watchdog:
             if number > allowed:
                 tried = f"It was restarted {allowed} time(s), the limit in Global.max_restarts. " if allowed else ""
                 remedy = "Try a smaller Global.micro_batch_size, fewer num_workers, or another version of Paddle."
-                self.say(f"{crash} {remedy} {tried}{self.what_is_left()}")
+                self.say(f"{crash} {remedy} {ASK_THE_DOCTOR} {tried}{self.what_is_left()}")
                 return 1
             in_step = phase in (Phase.PASSES, Phase.OPTIMIZER)
             self._siblings.ask_restart(number, in_step)
