@@ -10,18 +10,18 @@ from unittest import mock
 
 import paddle
 
-from ppocr.training import cli, trainer
+from ppocr.training import cli
 from ppocr.training.check_data.command import check_data
 from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
-from ppocr.training.runtime.signals import StopRequest
-from ppocr.training.runtime.status import Status
+from ppocr.training.run import open_run
 from tests.harness import Result
 
 
 def _train():
     args, draft, _ = read_command_line(ArgsParser())
-    trainer.train(draft, args.opt, Status(), StopRequest(is_watched=False))
+    with open_run(draft, args.opt) as run:
+        run.train()
 
 
 def _run(command, config, overrides):

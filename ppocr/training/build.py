@@ -19,6 +19,7 @@ from .data.loading.data_warnings import warn_about_data
 from .data.loading.loader import open_loader
 from .data.loading.nothing_to_learn import require_some_text
 from .errors import Refusal
+from .evaluator import Evaluator, Limits
 from .fine_tuning.characters import restrict_output_layer
 from .option_kinds import is_unset
 from .options import Options
@@ -83,23 +84,16 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
         raise Refusal("Global.early_stop_patience needs an Eval section to judge by.")
     if options.pretrained.pretrained_dict_path and not options.pretrained.pretrained_model:
         raise Refusal("Global.pretrained_dict_path is the dictionary of Global.pretrained_model, which is not set.")
-    if options.runtime.use_sync_bn and ranks.count > 1 and device.is_cpu():
+    shares_norms = options.runtime.use_sync_bn and ranks.count > 1
+    if shares_norms and device.is_cpu():
         raise Refusal("Global.use_sync_bn needs GPUs: Paddle has no such kernel for the CPU. Turn it off.")
-    if (
-        options.runtime.use_sync_bn
-        and ranks.count > 1
-        and (options.pretrained.freeze_bn or options.pretrained.freeze_layers)
-    ):
+    if shares_norms and (options.pretrained.freeze_bn or options.pretrained.freeze_layers):
         raise Refusal("Global.use_sync_bn cannot be combined with freeze_bn or freeze_layers. Turn one of them off.")
-    if options.fine_tuning.pretrained_weight_share and not (
-        options.pretrained.pretrained_model or options.checkpoint.checkpoints or options.checkpoint.auto_resume
-    ):
+    blends = options.fine_tuning.pretrained_weight_share
+    may_resume = options.checkpoint.checkpoints or options.checkpoint.auto_resume
+    if blends and not (options.pretrained.pretrained_model or may_resume):
         raise Refusal("Global.pretrained_weight_share mixes in Global.pretrained_model, which is not set.")
-    if (
-        options.ema.use_ema
-        and options.fine_tuning.pretrained_weight_share
-        and options.fine_tuning.fine_tune is not True
-    ):
+    if blends and options.ema.use_ema and options.fine_tuning.fine_tune is not True:
         raise Refusal("Global.use_ema cannot be combined with Global.pretrained_weight_share. Turn one of them off.")
     if config.get("profiler_options"):
         Profiler(config["profiler_options"])
@@ -205,6 +199,20 @@ def prepare_for_training(model: Any, config: Config, options: Options, ranks: Ra
         model = paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)
     ranks.copy_from_first(model.parameters())
     return host.apply_to_static(model, config) if options.runtime.to_static else model
+
+
+def build_evaluator(
+    config: Config,
+    options: Options,
+    model: Any,
+    post_process: Any,
+    metric: Any,
+    data: BatchSource,
+    precision: Precision,
+    ranks: Ranks,
+) -> Evaluator:
+    limits = Limits(options.memory.micro_batch_size)
+    return Evaluator(model, data, family_of(config), post_process, metric, precision.autocast, ranks, limits)
 
 
 def build_optimizer(model: Any, config: Config, options: Options, updates_per_epoch: int) -> tuple[Any, Schedulers]:

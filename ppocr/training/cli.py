@@ -50,8 +50,8 @@ def run_training(status: Status, stop: StopRequest) -> None:
     args, draft, options = read_command_line(ArgsParser(description="Train an OCR model."))
     status.note(max_restarts=options.runtime.max_restarts)
     with process_settings.importing():
-        from . import trainer
         from .compat import patches
+        from .run import open_run
         from .runtime import device
         from .runtime.device_check import require_working_device
 
@@ -63,7 +63,8 @@ def run_training(status: Status, stop: StopRequest) -> None:
     process_settings.keep_freed_memory()
     patches.adopt_hosts_logger()
     try:
-        trainer.train(draft, args.opt, status, stop)
+        with open_run(draft, args.opt, status, stop) as run:
+            run.train()
     except Exception as error:
         if status.is_watched and (isinstance(error, RestartNeeded) or device.is_lost(error)):
             status.note(failure=str(error)[-1000:])

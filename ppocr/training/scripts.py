@@ -161,7 +161,7 @@ def train(
     epochs_done: int,
     log_writer: Any,
 ) -> None:
-    """`trainer.train`, with the script's components in place of the builders'."""
+    """`open_run` and `train`, with the script's components in place of the builders'."""
     logs.start()
     # The trainer sums gradients over the ranks itself, once an update.
     model = model._layers if isinstance(model, paddle.DataParallel) else model

@@ -1,4 +1,4 @@
-"""The whole of training. `train` sets a run up, and `Trainer.train` is its loop."""
+"""The training loop, `Trainer.train`, and what happens between its updates."""
 
 from __future__ import annotations
 
@@ -10,20 +10,18 @@ import math
 import signal
 from collections import Counter
 from pathlib import Path
-from typing import Any, Collection, Generator, Iterator, Sequence
+from typing import Any, Generator, Iterator, Sequence
 
 from . import build
 from .causes import Cause
-from .checkpoint import best, resuming, starting
+from .checkpoint import best, resuming
 from .checkpoint.saving import Saver
 from .checkpoint.stored import Checkpoint
 from .compat import fast_paths, patches
 from .compat.families import family_of
 from .config import Config
 from .data.loading.batches import Batch
-from .diagnosis.explaining import explaining
 from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
-from .evaluator import Evaluator, Limits
 from .options import Options
 from .pretrained.weights import blaming_another_model
 from .reporting import summary
@@ -31,7 +29,6 @@ from .reporting.no_learning import warn_if_nothing_was_learnt
 from .reporting.profiling import Profiler
 from .reporting.step_log import StepLog
 from .reporting.trackers import Trackers
-from .resolve import resolve
 from .runtime.ranks import Ranks
 from .runtime.signals import StopRequest, name_of
 from .runtime.status import Phase, Status
@@ -48,43 +45,32 @@ logger = logging.getLogger("ppocr")
 SECONDS_AT_RISK = 30
 
 
-def train(draft: Config, overridden: Collection[str], status: Status, stop: StopRequest) -> None:
-    """`draft` is the recipe with the command line's overrides, and `overridden` holds their keys."""
-    given, ranks = Options.read(draft["Global"]), Ranks.join()
-    build.require_supported(draft, given, ranks)
-    with starting.locked_folder(given, ranks), contextlib.ExitStack() as closing:
-        checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
-        config, options = resolve(draft, overridden, checkpoint)
-        report_dir = Path(options.checkpoint.save_model_dir) if ranks.is_first else None
-        with explaining(config):
-            components = build.build_components(config, options, ranks, closing, checkpoint, report_dir)
-            trainer = Trainer(config, options, ranks, status, stop, components)
-            trainer.resume(checkpoint)
-            trainer.try_a_batch()
-        ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
-        trainer.train()
-
-
 class Trainer:
     def __init__(
         self, config: Config, options: Options, ranks: Ranks, status: Status, stop: StopRequest, built: build.Components
     ) -> None:
         """Takes components that are already built, since upstream's slim scripts bring their own."""
         model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data = built
-        self.config, self.options, self.ranks, self._status, self._stop = config, options, ranks, status, stop
-        self.model, self.train_data, self.eval_data = model, train_data, eval_data
+        self.config = config
+        self.options = options
+        self.ranks = ranks
+        self._status = status
+        self._stop = stop
+        self.model = model
+        self.train_data = train_data
+        self.eval_data = eval_data
         self.main_indicator: str = metric.main_indicator
         fast_paths.switch(options.runtime)
         self.progress = Progress()
         self.schedule = Schedule.of(train_data, options, ranks)
         self.updater = Updater(config, options, ranks, status, model, loss, optimizer, schedulers)
-        family, autocast = family_of(config), self.updater.precision.autocast
+        autocast = self.updater.precision.autocast
         self.evaluator = None
         if eval_data:
-            limits = Limits(options.memory.micro_batch_size)
-            self.evaluator = Evaluator(model, eval_data, family, post_process, metric, autocast, ranks, limits)
+            parts = model, post_process, metric, eval_data
+            self.evaluator = build.build_evaluator(config, options, *parts, self.updater.precision, ranks)
         self._trial = functools.partial(Trial, model, loss, post_process, autocast)
-        self._training_metric = TrainingMetric(family, post_process, metric)
+        self._training_metric = TrainingMetric(family_of(config), post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
         fingerprint = eval_data.fingerprint if eval_data else ""
         self._best = best.BestOnDisk(self._saver.folder, model, ranks, fingerprint, self.main_indicator, self._evaluate)
@@ -131,7 +117,8 @@ class Trainer:
         progress, schedule = self.progress, self.schedule
         while not self.end_reason:
             if schedule.is_epoch_done(progress):
-                progress.epoch, progress.update = progress.epoch + 1, 0
+                progress.epoch += 1
+                progress.update = 0
             self.model.train()
             indices = self.ranks.share(schedule.batches_left_in_epoch(progress))
             with contextlib.closing(self.train_data.batches(progress.epoch, indices)) as loader:

@@ -27,8 +27,6 @@ def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.E
         dry_run.start(closing)
     except Exception as error:
         report.end_with(error)
-    if not dry_run.trainer:
-        closing.close()  # lets go of the datasets, which are then opened anew
     report.surveys = dry_run.surveys()
     for survey in report.surveys:
         survey.take()

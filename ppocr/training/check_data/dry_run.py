@@ -1,4 +1,4 @@
-"""Builds the trainer as `trainer.train` does, and leaves the run's folder alone."""
+"""Opens the run without writing to its folder, and opens as much of the data as it can if the run is refused."""
 
 from __future__ import annotations
 
@@ -6,29 +6,21 @@ import contextlib
 import gc
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Collection, Iterator
 
 import paddle
 
 from .. import build
-from ..checkpoint.resuming import choose_checkpoint
-from ..checkpoint.stored import Checkpoint
 from ..config import Config
 from ..data.loading.ctc_lengths import TimeSteps
 from ..data.loading.data_warnings import warn_about_data
 from ..data.loading.datasets import NothingLoads, dataset_for
 from ..data.loading.loader import Loader
 from ..data.section import Section, sections_of
-from ..diagnosis.explaining import explaining
 from ..errors import message_for
-from ..options import Options
 from ..resolve import resolve
+from ..run import open_run
 from ..runtime.device_check import require_working_device
-from ..runtime.files import require_writable
-from ..runtime.ranks import Ranks
-from ..runtime.signals import StopRequest
-from ..runtime.status import Status
 from ..step.options import AmpOptions
 from ..step.precision import Precision
 from ..step.time_steps import time_step_meter
@@ -39,26 +31,13 @@ from .survey import Survey
 
 @dataclass
 class DryRun:
-    """Each of the last three is None if training would not get that far."""
-
     draft: Config
     overridden: Collection[str]
-    checkpoint: Checkpoint | None = None
-    config: Config | None = None  # resolved
-    trainer: Trainer | None = None
+    trainer: Trainer | None = None  # None if training would be refused
 
     def start(self, closing: contextlib.ExitStack) -> None:
-        given, ranks, status, stop = Options.read(self.draft["Global"]), Ranks(), Status(), StopRequest(False)
         require_working_device()
-        build.require_supported(self.draft, given, ranks)
-        require_writable(Path(given.checkpoint.save_model_dir), "Global.save_model_dir")
-        checkpoint = self.checkpoint = choose_checkpoint(self.draft, given, status.launch)
-        self.config, options = resolve(self.draft, self.overridden, checkpoint)
-        with explaining(self.config):
-            components = build.build_components(self.config, options, ranks, closing, checkpoint)
-            self.trainer = Trainer(self.config, options, ranks, status, stop, components)
-            self.trainer.resume(checkpoint)
-            self.trainer.try_a_batch()
+        self.trainer = closing.enter_context(open_run(self.draft, self.overridden, is_dry=True)).trainer
         with logging_from(logging.WARNING):
             self.trainer.log_plan()
 
@@ -79,7 +58,7 @@ class DryRun:
         config, time_steps = self.draft, None  # a draft that cannot be resolved still names the data
         with logging_from(logging.ERROR), _noting(gaps):
             self.draft["Global"].update(pretrained_model=None, fine_tune=False)  # the weights may be what was refused
-            config = self.config or resolve(self.draft, self.overridden, self.checkpoint)[0]
+            config = resolve(self.draft, self.overridden, None)[0]
             with paddle.utils.unique_name.guard():  # a host's layers may have fixed names, which the dry run has taken
                 time_steps = time_step_meter(build.build_network(config)[0], config, Precision(AmpOptions()))
         surveys = [_open_what_can_be(section, time_steps) for section in sections_of(config)]

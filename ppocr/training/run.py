@@ -1,0 +1,111 @@
+"""Opens a run: from a recipe to built components. Training, the dry run and evaluation all start here."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Any, Callable, Collection, Iterator
+
+from . import build
+from .checkpoint import resuming, starting
+from .compat import host
+from .config import Config
+from .data.loading.batches import Batch
+from .data.loading.loader import open_loader
+from .diagnosis.explaining import explaining
+from .errors import Refusal
+from .evaluator import Evaluator, Feed
+from .options import Options
+from .resolve import resolve
+from .runtime.files import require_writable
+from .runtime.ranks import Ranks
+from .runtime.signals import StopRequest
+from .runtime.status import Status
+from .step.precision import Precision
+from .trained import Trained, load_trained
+from .trainer import Trainer
+
+_NOTHING_TO_EVALUATE = "There is nothing to evaluate. Check Eval.dataset.label_file_list."
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingRun:
+    """A run that has passed every check, and stands at its first step or at the one that it resumes from."""
+
+    trainer: Trainer
+
+    def train(self) -> dict[str, Any]:
+        """Trains to the end, and returns the best model's metrics. They are empty without an Eval section."""
+        self.trainer.train()
+        return dict(self.trainer.progress.best)
+
+    def evaluate(self) -> dict[str, Any]:
+        """The metrics of the weights that would be saved now."""
+        if not self.trainer.evaluator:
+            raise Refusal(_NOTHING_TO_EVALUATE)
+        with self.trainer.updater.averaged_weights():
+            return self.trainer.evaluator.run()
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedRun:
+    """A trained model with its evaluation data. It needs no Train, Loss or Optimizer section."""
+
+    trained: Trained
+    evaluator: Evaluator
+
+    def evaluate(self, observe: Callable[[Batch, list[Feed]], None] | None = None) -> dict[str, Any]:
+        """The model's metrics. `observe` sees each batch, with the metric's arguments for it."""
+        return dataclasses.replace(self.evaluator, observe=observe).run()
+
+
+@contextlib.contextmanager
+def open_run(
+    draft: Config,
+    overridden: Collection[str] = (),
+    status: Status | None = None,
+    stop: StopRequest | None = None,
+    *,
+    is_dry: bool = False,
+) -> Iterator[TrainingRun]:
+    """`draft` is the recipe with the command line's overrides, and `overridden` holds their keys.
+
+    A dry run makes every check, and neither locks the run's folder nor writes to it.
+    """
+    status = status or Status()
+    given = Options.read(draft["Global"])
+    folder = Path(given.checkpoint.save_model_dir)
+    ranks = Ranks() if is_dry else Ranks.join()
+    build.require_supported(draft, given, ranks)
+    with contextlib.ExitStack() as closing:
+        if is_dry:
+            require_writable(folder, "Global.save_model_dir")
+        else:
+            closing.enter_context(starting.locked_folder(given, ranks))
+        checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
+        config, options = resolve(draft, overridden, checkpoint)
+        report_dir = folder if ranks.is_first and not is_dry else None
+        with explaining(config):
+            components = build.build_components(config, options, ranks, closing, checkpoint, report_dir)
+            trainer = Trainer(config, options, ranks, status, stop or StopRequest(is_watched=False), components)
+            trainer.resume(checkpoint)
+            trainer.try_a_batch()
+        if not is_dry:
+            ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
+        yield TrainingRun(trainer)
+
+
+@contextlib.contextmanager
+def open_trained(draft: Config) -> Iterator[TrainedRun]:
+    """Opens the weights that `Global.checkpoints` or `Global.pretrained_model` names, and writes nothing."""
+    options = Options.read(draft["Global"])
+    trained = load_trained(draft, options)
+    metric = host.build_metric(trained.config)
+    precision = Precision(options.amp)
+    precision.decorate(trained.model)
+    with contextlib.closing(open_loader(trained.config, "Eval")) as data:
+        if not data.batch_sizes(1):
+            raise Refusal(_NOTHING_TO_EVALUATE)
+        parts = trained.model, trained.post_process, metric, data
+        yield TrainedRun(trained, build.build_evaluator(trained.config, options, *parts, precision, Ranks()))
