@@ -7,6 +7,9 @@ ROOT = Path(__file__).parent
 VERSION = runpy.run_path(str(ROOT / "ppocr/training/config/shipped.py"))["VERSION"]
 # `paddleocr` pins OpenCV 4. Version 5 cuts slightly different crops, so scores would differ from the deployed ones.
 OPENCV = "opencv-python-headless>=4.6,<5"
+# The two versions that the tests run on.
+PADDLE = ">=2.6.2,!=3.0.*,!=3.1.*,!=3.2.*,!=3.3.0,<3.4"
+TEST = ["pytest>=8.2", "pytest-xdist", "hypothesis", "setuptools>=70.1"]
 
 setup(
     name="ppocr-trainer",
@@ -15,7 +18,7 @@ setup(
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.8",
+    python_requires=">=3.8,<3.14",  # Paddle has no wheels for later ones
     # The recipes and the sample data stay at the top of the clone, and go inside the package once installed.
     packages=[*find_packages(include=["ppocr", "ppocr.*"]), "ppocr.configs", "ppocr.train_data_sample"],
     package_dir={"ppocr.configs": "configs", "ppocr.train_data_sample": "train_data_sample"},
@@ -32,7 +35,10 @@ setup(
         "PyYAML",
         "charset-normalizer",
         "lmdb",
+        "onnx",
+        "onnxruntime",
         "pyclipper",
+        "python-bidi",
         "rapidfuzz",
         "requests",
         "shapely",
@@ -40,28 +46,20 @@ setup(
     ],
     extras_require={
         # Paddle imports setuptools without declaring it.
-        "cpu": ["paddlepaddle>=2.6.2,<3.4", "setuptools", OPENCV],
-        "gpu": ["paddlepaddle-gpu>=2.6.2,<3.4", "setuptools", OPENCV],
+        "cpu": [f"paddlepaddle{PADDLE}", "setuptools", OPENCV],
+        "gpu": [f"paddlepaddle-gpu{PADDLE}", "setuptools", OPENCV],
         "wandb": ["wandb"],
         "infer": ["paddleocr>=3.7,<4"],
-        "onnx": ["onnx", "paddle2onnx", "onnxruntime"],
-        "dev": [
-            "onnx",
-            "onnxruntime",
-            "pytest",
-            "pytest-xdist",
-            "hypothesis",
-            "ruff",
-            "mypy",
-            "types-PyYAML",
-            "setuptools>=70.1",
-        ],
+        "onnx": [],  # ONNX export needs nothing more
+        "test": TEST,
+        "dev": [*TEST, "ruff", "mypy", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "ppocr-finetune = ppocr.commands.pipeline:finetune",
             "ppocr-prepare-data = ppocr.commands.pipeline:prepare_data",
             "ppocr-eval-pipeline = ppocr.commands.pipeline:evaluate_pipeline",
+            "ppocr-doctor = ppocr.training.doctor:main",
             "ppocr-recipes = ppocr.commands.recipes:main",
             "ppocr-train = ppocr.training.cli:train",
             "ppocr-check-data = ppocr.training.cli:check_data",

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.harness import Trainer
+from tests.training.servers import internet  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ install() {
   "${PYTHON:-python3}" -m pip install -q --no-compile --platform win_amd64 --python-version 3.11 --only-binary=:all: \
     --target "$packages" "$@"
 }
-install ".[cpu]" pytest pytest-xdist hypothesis colorama
+install ".[cpu,test]" colorama
 rm -r "$packages"/ppocr "$packages"/ppocr_trainer-* "$packages"/safetensors*  # the tests use the clone's ppocr
 install --no-deps safetensors==0.4.3
 

@@ -72,8 +72,9 @@ def _index_of(name: str) -> int:
 def use_cpu() -> paddle.base.libpaddle.Place:
     # In a build for CUDA, each convolution loads cuDNN to ask its version, even on the CPU, unless Paddle has an answer
     # stored. It only checks that there is one.
-    if getattr(paddle.device, "_cudnn_version", 0) is None:
-        paddle.device._cudnn_version = 0
+    stored = paddle.get_cudnn_version.__globals__  # Paddle 3's `paddle.device` is only a proxy of this module
+    if stored.get("_cudnn_version") is None:
+        stored["_cudnn_version"] = 0
     return paddle.set_device("cpu")
 
 

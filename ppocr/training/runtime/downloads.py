@@ -22,6 +22,7 @@ logger = logging.getLogger("ppocr")
 T = TypeVar("T")
 
 ATTEMPTS = 3
+PAUSE_SECONDS = 0.2
 CONNECT_SECONDS = 10
 READ_SECONDS = 30
 CHUNK_BYTES = 1 << 16
@@ -64,7 +65,7 @@ def _digest(text: str) -> str:
 def fetch(
     url: str, target: Path | None = None, sha256: str | None = None, check: Callable[[Path], object] | None = None
 ) -> Path:
-    """Downloads `url` to `target`, or into the cache, unless it is there. What fails `sha256` or `check` is not kept."""
+    """Downloads `url` to `target` or the cache, unless it is there. What fails `sha256` or `check` is not kept."""
     import requests
 
     target = target or cache_path(url)
@@ -93,6 +94,8 @@ def fetch(
         if isinstance(error, Refusal):
             raise
         failure = Unreachable if isinstance(error, requests.ConnectionError) else DownloadFailed
+        with contextlib.suppress(OSError):
+            _part(target, os.getpid()).unlink()
         remedy = "Run the command again to resume, or download" if _parts_of(target) else "Download"
         cause = cause_of(error)
         raise failure(f"Could not download {target.name} from {url} ({cause}). {remedy} {by_hand}", cause) from error
@@ -120,8 +123,12 @@ def get(url: str, read: Callable[[Response], T], attempts: int = ATTEMPTS, heade
         # A blocked host lets each attempt time out, while another host may answer at once.
         if attempts == 1 or is_refused or isinstance(error, requests.ConnectTimeout):
             raise
-    time.sleep(0.2)
+    time.sleep(PAUSE_SECONDS)
     return get(url, read, attempts - 1, headers)
+
+
+def _part(target: Path, label: object) -> Path:
+    return target.with_name(f"{target.name}.{label}{UNFINISHED}")
 
 
 def _parts_of(target: Path) -> list[Path]:
@@ -137,8 +144,7 @@ def _download(url: str, target: Path) -> Path:
         version = response.headers.get("ETag") or response.headers.get("Last-Modified")
         can_resume = version and size and not response.headers.get("Content-Encoding")
         # Named by the file's version, so that the parts of two versions are never joined.
-        label = _digest(f"{version} {size}") if can_resume else os.getpid()
-        part = target.with_name(f"{target.name}.{label}{UNFINISHED}")
+        part = _part(target, _digest(f"{version} {size}") if can_resume else os.getpid())
         start = min(part.stat().st_size, size - 1) if can_resume and part.is_file() else 0
         if not start:
             return _write(response, part, 0, size)

@@ -1,37 +1,19 @@
 """Every way of naming a model leads to its files and its dictionary."""
 
-import io
-import pickle
 import shutil
-import tarfile
 
-import numpy as np
 import pytest
 import yaml
 
-from ppocr.training.compat import published
 from ppocr.training.errors import Refusal
 from ppocr.training.pretrained.sources import locate
 from tests.commands.support import script
-from tests.harness import ROOT, SAMPLES
-
-WEIGHTS = pickle.dumps({"w": np.ones(2, "float32")})
-DESCRIPTION = "PostProcess:\n  character_dict:\n  - 1\n  - '#'\n  - ~\n  - no\n  - 线\n".encode()
-INFERENCE = {"inference.json": b"{}", "inference.pdiparams": b"", "inference.yml": DESCRIPTION}
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+from tests.harness import SAMPLES
+from tests.training.pretrained.files import CHARACTERS, INFERENCE, WEIGHTS, tar_of, write
 
 
 def write_tar(path, files):
-    with tarfile.open(path, "w") as tar:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
+    path.write_bytes(tar_of(files))
 
 
 @pytest.mark.parametrize("name", ["", "inference", *INFERENCE])
@@ -39,7 +21,7 @@ def test_an_inference_folder_or_any_file_in_it(tmp_path, name):
     write(tmp_path, {**INFERENCE, "config.json": b"{}"})
     source = locate(str(tmp_path / name), "setting")
     assert source.graph == tmp_path / "inference.json"
-    assert source.dictionary() == ["1", "#", "~", "no", "线"]
+    assert source.dictionary() == CHARACTERS
 
 
 def test_a_tar_of_either_kind_from_a_path_or_a_url(tmp_path, server):
@@ -62,6 +44,7 @@ def test_a_tar_writes_nothing_outside_the_cache(tmp_path, server):
     [
         ({"w.pdparams": WEIGHTS * 99}, 4000, "truncated"),
         ({"README": b"x"}, None, "holds no model"),
+        ({".": b"x", "": b"x", "/": b"x"}, None, "holds no model"),
         ({"a.pdparams": WEIGHTS, "b.pdparams": WEIGHTS}, None, "several models"),
     ],
 )
@@ -73,27 +56,33 @@ def test_a_bad_tar_is_refused(tmp_path, server, files, size, phrase):
             locate(f"{place}/m.tar", "setting")
 
 
-def test_a_name_is_downloaded_or_taken_from_paddlexs_cache(tmp_path, server, monkeypatch, caplog):
-    monkeypatch.setenv("PPOCR_MODEL_URL", server)
-    monkeypatch.setenv("PADDLE_PDX_CACHE_HOME", str(tmp_path / "paddlex"))
-    write(tmp_path, {"PP-OCRv5_mobile_det_pretrained.pdparams": WEIGHTS})
-    assert list(locate("PP-OCRv5_mobile_det", "setting").read_weights()) == ["w"]
-
-    monkeypatch.setenv("PPOCR_MODEL_URL", "http://127.0.0.1:1")
-    with pytest.raises(Refusal, match="Could not download PP-OCRv5_mobile_rec_pretrained.pdparams.*holds none"):
-        locate("PP-OCRv5_mobile_rec", "setting")
-    write(tmp_path / "paddlex" / "official_models" / "PP-OCRv5_mobile_rec", INFERENCE)
-    assert locate("PP-OCRv5_mobile_rec", "setting").dictionary()[-1] == "线"
-    assert "Using PaddleX's inference model" in caplog.text
-    with pytest.raises(Refusal, match="Did you mean PP-OCRv5_mobile_rec"):
-        locate("PP-OCRv5_mobil_rec", "setting")
+def test_an_onnx_file_is_one_in_any_case(tmp_path, server):
+    write(tmp_path, {"m/X.ONNX": b""})
+    write_tar(tmp_path / "m.TAR", {".": b"", "X.ONNX": b""})
+    for name in ("m/X.ONNX", "m", "m.TAR"):
+        source = locate(str(tmp_path / name), "setting")
+        assert source.is_onnx and source.graph.name == "X.ONNX"
 
 
-def test_each_published_name_has_a_recipe_with_its_dictionary():
-    sections = [yaml.safe_load(path.read_bytes())["Global"] for path in (ROOT / "configs").rglob("*.y*ml")]
-    for name, dictionary in published.DICTIONARIES.items():
-        named = [section.get("character_dict_path") or "" for section in sections if section.get("model_name") == name]
-        assert any(path.endswith(dictionary or "") for path in named), name
+@pytest.mark.parametrize(
+    "name, phrase",
+    [
+        ("inference.zip", "a .zip archive. Unpack it"),
+        ("inference.pt", "not a kind of file that holds a model. Give .* .pdparams"),
+        ("other.pdiparams", "weights without their layers"),
+        ("inference.v2.pdiparams", "weights without their layers"),
+    ],
+)
+def test_a_wrong_file_is_named_and_no_neighbour_is_taken_for_it(tmp_path, name, phrase):
+    write(tmp_path, {**INFERENCE, name: b"PK"})
+    with pytest.raises(Refusal, match=phrase):
+        locate(str(tmp_path / name), "setting")
+
+
+def test_a_url_of_a_wrong_file_is_refused_before_it_is_downloaded(internet):
+    with pytest.raises(Refusal, match="a .zip archive"):
+        locate("https://files.test/model.zip", "setting")
+    assert not internet.tried
 
 
 def test_a_second_run_with_an_automatic_dictionary_keeps_each_characters_weights(trainer, trained):

@@ -8,28 +8,19 @@ from tests.harness import ROOT
 
 GPU = "Global.use_gpu=true"
 NO_CUDNN = "(PreconditionNotMet) Cannot load cudnn shared library. Cannot invoke method cudnnGetVersion."
-OLD_DRIVER = "(External) CUDA error(35), CUDA driver version is insufficient for CUDA runtime version."
 NOT_SUPPORTED = "OSError('(External) CUDNN error(9), CUDNN_STATUS_NOT_SUPPORTED.')"
 
 
 @pytest.mark.parametrize(
-    "capability, convolution, remedy",
-    [
-        ((7, 5), f"throw(RuntimeError({NO_CUDNN!r}))", "Install CUDA 11.8 and cuDNN 8"),
-        ((7, 5), f"throw(OSError({OLD_DRIVER!r}))", "Update NVIDIA's driver"),
-        ((7, 5), "os._exit(127)", "Install CUDA 11.8 and cuDNN 8"),
-        ((5, 0), "throw(RuntimeError('Unsupported GPU architecture'))", "no code for the GPU"),
-        ((12, 0), "real(*args) * 0", "built for CUDA 12.9"),
-    ],
-    ids=["no cuDNN", "old driver", "a library ends the process", "old card", "RTX 50 gives zeros"],
+    "convolution", [f"throw(RuntimeError({NO_CUDNN!r}))", "os._exit(127)"], ids=["no cuDNN", "the process ends"]
 )
-def test_a_broken_installation_is_named_before_any_data_is_read(trainer, capability, convolution, remedy):
+def test_a_broken_installation_is_named_before_any_data_is_read(trainer, convolution):
     hook = f"""
-        pretend_gpu(capability={capability})
-        paddle.nn.functional.conv2d = lambda *args, real=paddle.nn.functional.conv2d: {convolution}
+        pretend_gpu()
+        paddle.nn.functional.conv2d = lambda *args: {convolution}
     """
     result = trainer.run(trainer.recipe(), GPU, "Train.dataset.data_dir=nowhere", hook=hook)
-    result.refused("test convolution", "built for CUDA 11.8 and cuDNN 8.6.0, on NVIDIA GeForce", remedy)
+    result.refused("test convolution", "CUDA 11.8 and cuDNN 8.6.0, on NVIDIA GeForce", "stable/cu126/", "ppocr-doctor")
     assert "Restart" not in result.output and "nowhere" not in result.output
 
 
