@@ -29,13 +29,14 @@ test-windows: .venv-windows/installed
 	.venv-windows/python tools/train.py -c configs/sample/rec.yml -o Global.save_model_dir=output/sample_rec_windows
 	WINE_LOCALE=zh_CN.UTF-8 .venv-windows/python $(PYTEST) @tests/windows/tests.txt
 
-# make test-upstream UPSTREAM=~/PaddleOCR. As for a vendored trainer, only the checkout's requirements are installed.
+# make test-upstream UPSTREAM=~/PaddleOCR. This package is not installed, as it is not for a vendored trainer.
 test-upstream:
 	$(if $(UPSTREAM),,$(error Name a PaddleOCR checkout: make $@ UPSTREAM=FOLDER))
 	test -d $(UPSTREAM_VENV) || $(PYTHON) -m venv $(UPSTREAM_VENV)
-	$(UPSTREAM_VENV)/$(BIN)/python $(INSTALL) -r $(UPSTREAM)/requirements.txt "paddlepaddle<3.4" "setuptools<80" \
-		visualdl wandb pytest pytest-xdist hypothesis
-	PPOCR_UPSTREAM=$$(realpath $(UPSTREAM)) $(UPSTREAM_VENV)/$(BIN)/python $(PYTEST) -rs @tests/upstream.txt
+	$(UPSTREAM_VENV)/$(BIN)/python $(INSTALL) -r $(UPSTREAM)/requirements.txt "paddlepaddle<3.4" "paddleocr>=3.7,<4" \
+		"opencv-python<5" "opencv-python-headless<5" "setuptools<80" visualdl wandb pytest pytest-xdist hypothesis
+	PPOCR_UPSTREAM=$$(realpath $(UPSTREAM)) $(UPSTREAM_VENV)/$(BIN)/python $(PYTEST) -rs @tests/upstream.txt \
+		-k "not stand-in and not standalone"
 
 # make test-published MODELS=FOLDER, which holds the published models that the test names, and wire-markers/.
 test-published: .venv/installed
