@@ -5,14 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
-
-import numpy as np
+from typing import List, Mapping
 
 from ppocr.training.config import Config
+from ppocr.training.data.profile.duplicates import Image, find_groups
 from ppocr.training.errors import Refusal
 
 from .photos import Photo, read_photos
@@ -20,11 +18,11 @@ from .photos import Photo, read_photos
 logger = logging.getLogger("ppocr")
 
 HELD_OUT_SHARE = 0.15  # for validation, and again for tuning
-MOST_FOR_VALIDATION, MOST_FOR_TUNING = 500, 100
+MOST_FOR_VALIDATION = 500
+MOST_FOR_TUNING = 100
 FEWEST_PHOTOS = 5
-# Of two thumbnails, in levels of 255. Saving a photo again, or resizing it, stays well below this.
-SAME_LOOK = 3
-_CROP_NAME = re.compile(r"(.+)_crop_\d+")  # PPOCRLabel's
+
+Group = List[Photo]
 
 
 @dataclass(frozen=True)
@@ -54,30 +52,15 @@ class Split:
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def read_and_split(location: Path, val_location: Path | None, seed: int, overrides: Config) -> Split:
+def read_and_split(
+    location: Path, val_location: Path | None, seed: int, overrides: Config, earlier: Mapping[str, str] | None = None
+) -> Split:
     photos, report = read_photos(location, overrides, val_location)
     val, val_report = read_photos(val_location, overrides) if val_location else ([], [])
     if val and val[0].is_crop != photos[0].is_crop:
         raise Refusal(f"One of {location} and --val {val_location} holds photos, and the other crops. Give one kind.")
-    scored = set(map(id, val))
-    groups = [group for group in group_duplicates(photos + val) if scored.isdisjoint(map(id, group))]
-    copies = len(photos) - sum(map(len, groups))
-    if copies:
-        logger.warning("%d images of %s are in --val too, so they are not trained on.", copies, location)
-    backgrounds = [photo for group in groups if not any(photo.texts for photo in group) for photo in group]
-    groups = [group for group in groups if any(photo.texts for photo in group)]
-    if len(groups) < FEWEST_PHOTOS:
-        raise Refusal(
-            f"{location} has {len(groups)} different photo(s) with text{' beside those of --val' * bool(val)}, which "
-            f"is too few to split into training, tuning and validation. Label at least {FEWEST_PHOTOS}; a model gains "
-            "little from under 100."
-        )
-    # By content, so that a renamed folder or a corrected label leaves the split as it was.
-    groups.sort(key=lambda group: hashlib.sha256(f"{seed} {min(each.digest for each in group)}".encode()).digest())
-    held_out, remaining = max(round(HELD_OUT_SHARE * len(groups)), 1), iter(groups)
-    val = val or _take(remaining, min(held_out, MOST_FOR_VALIDATION))
-    tune = _take(remaining, min(held_out, MOST_FOR_VALIDATION if photos[0].is_crop else MOST_FOR_TUNING))
-    split = Split(_take(remaining, len(groups)) + backgrounds, tune, val, report + val_report)
+    parts = split_photos(photos, val, seed, earlier or {}, str(location))
+    split = Split(parts["train"], parts["tune"], parts["val"], report + val_report)
     logger.info(
         "Split into %(train_photos)d images for training, %(tune_photos)d for tuning and %(val_photos)d for "
         "validation. %(val_texts_also_in_training)d of the %(val_texts)d validation texts also occur in training.",
@@ -86,39 +69,105 @@ def read_and_split(location: Path, val_location: Path | None, seed: int, overrid
     return split
 
 
-def _take(groups: Iterator[list[Photo]], count: int) -> list[Photo]:
-    return [photo for _, group in zip(range(count), groups) for photo in group]
+def split_photos(
+    photos: list[Photo], val: list[Photo], seed: int, earlier: Mapping[str, str], place: str
+) -> dict[str, list[Photo]]:
+    """The photos of each part. Copies of a photo, and the crops of one, are in the same part.
+
+    `val` are the user's own validation photos. `earlier` gives, by digest, the part that a photo had in an earlier
+    round and keeps. `place` names the photos in messages.
+    """
+    groups = _without_copies_of(val, _grouped(photos + val), earlier, place)
+    with_text = [group for group in groups if _size(group)]
+    if len(with_text) < FEWEST_PHOTOS:
+        raise Refusal(
+            f"{place} has {len(with_text)} different photo(s) with text{' beside those of --val' * bool(val)}, which "
+            f"is too few to split into training, tuning and validation. Label at least {FEWEST_PHOTOS}; a model gains "
+            "little from under 100."
+        )
+    # By content, so that a renamed folder or a corrected label leaves the split as it was.
+    with_text.sort(key=lambda group: hashlib.sha256(f"{seed} {min(each.digest for each in group)}".encode()).digest())
+    parts: dict[str, list[Photo]] = {"train": [], "tune": [], "val": list(val)}
+    new = _place_earlier(with_text + [group for group in groups if not _size(group)], earlier, parts)
+    held_out = max(round(HELD_OUT_SHARE * sum(map(_size, with_text))), 1)
+    if not val:
+        new = _fill(parts["val"], min(held_out, MOST_FOR_VALIDATION), new)
+    new = _fill(parts["tune"], min(held_out, MOST_FOR_VALIDATION if photos[0].is_crop else MOST_FOR_TUNING), new)
+    parts["train"] += [photo for group in new for photo in group]
+    return parts
 
 
-def group_duplicates(photos: list[Photo]) -> list[list[Photo]]:
-    """Together are the same pixels, the same look with the same texts, and the crops of one photo."""
-    leaders = list(range(len(photos)))
-
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
-    firsts: dict[object, int] = {}
-    by_texts: dict[tuple[str, ...], list[int]] = {}
-    for index, photo in enumerate(photos):
-        cut_from = _CROP_NAME.fullmatch(Path(photo.path).stem) if photo.is_crop else None
-        keys = [photo.digest, *([(Path(photo.path).parent, cut_from[1])] if cut_from else [])]
-        same_texts = by_texts.setdefault(tuple(sorted(box.text for box in photo.texts)), [])
-        twins = [firsts.setdefault(key, index) for key in keys] + _alike(photo, same_texts, photos)
-        same_texts.append(index)
-        for twin in twins:
-            leaders[leader(twin)] = leader(index)
-    groups: dict[int, list[Photo]] = {}
-    for index, photo in enumerate(photos):
-        groups.setdefault(leader(index), []).append(photo)
+def _grouped(photos: list[Photo]) -> list[Group]:
+    # In the order of their content, so that the groups do not depend on the files' names.
+    ordered = sorted(photos, key=lambda photo: photo.digest)
+    listed = list(map(_image, ordered))
+    leaders = dict(zip(map(id, ordered), find_groups(listed)))
+    groups: dict[int, Group] = {}
+    for photo in photos:
+        groups.setdefault(leaders[id(photo)], []).append(photo)
     return list(groups.values())
 
 
-def _alike(photo: Photo, others: list[int], photos: list[Photo]) -> list[int]:
-    if not others:
-        return []
-    thumbnails = np.array([photos[index].thumbnail for index in others], np.int16)
-    gaps = np.abs(thumbnails - photo.thumbnail).mean(axis=(1, 2, 3))
-    return [index for index, gap in zip(others, gaps) if gap < SAME_LOOK]
+def _image(photo: Photo) -> Image:
+    texts = [str(box.text) for box in photo.texts]
+    return Image(photo.path, "".join(texts) if photo.is_crop else None, photo.digest, texts)
+
+
+def _without_copies_of(val: list[Photo], groups: list[Group], earlier: Mapping[str, str], place: str) -> list[Group]:
+    scored = set(map(id, val))
+    kept = []
+    left_out: list[Photo] = []
+    for group in groups:
+        if scored.isdisjoint(map(id, group)):
+            kept.append(group)
+        else:
+            left_out += group
+    for photo in left_out:
+        if earlier.get(photo.digest, "val") != "val":
+            raise Refusal(
+                f"--val holds {photo.place} or a copy of it, which an earlier round used for training or tuning. Its "
+                "score would be too good. Take it out of --val, or start again with another --out."
+            )
+    if len(left_out) > len(val):
+        logger.warning("%d images of %s are in --val too, so they are not trained on.", len(left_out) - len(val), place)
+    return kept
+
+
+def _place_earlier(groups: list[Group], earlier: Mapping[str, str], parts: dict[str, list[Photo]]) -> list[Group]:
+    """Puts each group that has an earlier photo into that photo's part, and returns the others."""
+    new = []
+    for group in groups:
+        names = {earlier[photo.digest] for photo in group if photo.digest in earlier}
+        if not names:
+            new.append(group)
+            continue
+        for photo in group:
+            if photo.digest in earlier or len(names) == 1:
+                parts[earlier.get(photo.digest) or min(names)].append(photo)
+            else:
+                logger.warning(
+                    "%s is left out, as a copy of photos in both %s.", photo.place, " and ".join(sorted(names))
+                )
+    return new
+
+
+def _fill(part: list[Photo], wanted: int, groups: list[Group]) -> list[Group]:
+    """Moves groups to the part while they fit, or else the smallest one. Returns the others."""
+    room = wanted - _size(part)
+    others = []
+    for group in groups:
+        if 0 < _size(group) <= room:
+            room -= _size(group)
+            part += group
+        else:
+            others.append(group)
+    if not part:
+        smallest = min(filter(_size, others), key=_size, default=[])
+        part += smallest
+        others = [group for group in others if group is not smallest]
+    return others
+
+
+def _size(photos: list[Photo]) -> int:
+    """Photos with no text are not counted. They are only trained on."""
+    return sum(bool(photo.texts) for photo in photos)

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import faulthandler
-import importlib.util
 import os
 import sys
 from typing import Callable, NoReturn
 
-from .errors import Refusal, RestartNeeded, Stopped, exit_code_of, message_for
-from .runtime import watchdog
+from .errors import RestartNeeded, Stopped, exit_code_of, message_for
+from .runtime import installation, watchdog
 from .runtime.signals import StopRequest
 from .runtime.status import Status
-
-_INSTALL_HINTS = {
-    "paddle": "pip install paddlepaddle (for the CPU) or paddlepaddle-gpu (for an NVIDIA GPU)",
-    "cv2": 'pip install "opencv-python-headless<5"',
-}
 
 
 def train() -> NoReturn:
@@ -59,7 +53,7 @@ def run_training(status: Status, stop: StopRequest) -> None:
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
     device.select(options.device)
-    require_working_device(status)
+    require_working_device()
     process_settings.keep_freed_memory()
     patches.adopt_hosts_logger()
     try:
@@ -73,7 +67,6 @@ def run_training(status: Status, stop: StopRequest) -> None:
 
 
 def check_data() -> NoReturn:
-
     def check() -> int:
         from .check_data.command import check_data
         from .runtime import process_settings
@@ -103,9 +96,6 @@ def explained(work: Callable[[], int | None]) -> int:
 def prepare_for_paddle() -> None:
     from .compat import patches
 
-    # Paddle and OpenCV are not installed with this package, so that it never replaces a user's builds.
-    missing = [hint for module, hint in _INSTALL_HINTS.items() if importlib.util.find_spec(module) is None]
-    if missing:
-        raise Refusal(f"A package is missing. Run: {'; and '.join(missing)}")
+    installation.require_packages()
     patches.before_importing_paddle()
     patches.hide_paddles_notices()

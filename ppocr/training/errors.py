@@ -82,4 +82,7 @@ def message_for(error: BaseException) -> str:
             f"Out of memory outside a training step ({describe(error)}). Close other programs, or use a smaller model."
         )
     trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    return f"{trace}The run ended on an unexpected error. {describe(error)}"
+    return (
+        f"{trace}The run ended on an unexpected error. {describe(error)}\n"
+        "If Paddle or the GPU may be at fault, run ppocr-doctor."
+    )

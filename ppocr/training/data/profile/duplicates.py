@@ -8,8 +8,9 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
+import zlib
 from collections import defaultdict
-from typing import Callable, Hashable, Iterator, NamedTuple, Sequence
+from typing import Callable, Hashable, Iterable, Iterator, NamedTuple, Sequence
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ from . import alignment
 CANDIDATES = 3  # for each image
 # More images than this that look alike are one print that recurs, such as a stamp, and are not all joined.
 MOST_COPIES = 50
-FEWEST_VOTES = 0.2
+FEWEST_VOTES = 0.1
 OUTLINE = (24, 6)  # the width and height of the thumbnail by which crops are ranked
 SEARCHED_CROPS = 1024  # to either side, among those with one text
 LARGEST_SIDE = 1600
@@ -31,6 +32,7 @@ class Image(NamedTuple):
     path: str
     text: str | None = None  # of a crop. None for a photo
     digest: Hashable = None  # of the pixels, where the caller has it
+    box_texts: Sequence[str] = ()  # of a photo. They only suggest which photos to compare
 
 
 class Groups:
@@ -74,8 +76,10 @@ def find_copies(listed: Sequence[Image]) -> list[int]:
             by_text[image.text].append(index)
     for text, members in by_text.items():
         load = functools.lru_cache(4096 if text is not None else 16)(lambda index: _grey(listed[index]))
-        if len(members) > 1:
-            (_join_photos if text is None else _join_crops)(members, load, groups)
+        if len(members) > 1 and text is None:
+            _join_photos(members, [listed[index].box_texts for index in members], load, groups)
+        elif len(members) > 1:
+            _join_crops(members, load, groups)
     return groups.leaders()
 
 
@@ -129,25 +133,38 @@ def _grey(image: Image) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(grey)) if image.text is not None and len(grey) > grey.shape[1] else grey
 
 
-def _join_photos(members: list[int], load: Callable[[int], np.ndarray], groups: Groups) -> None:
+def _join_photos(
+    members: list[int], texts: list[Sequence[str]], load: Callable[[int], np.ndarray], groups: Groups
+) -> None:
     features = [alignment.features_of(load(index)) for index in members]
-    for first, second in _photos_with_like_features(features):
+    by_looks = _photos_that_share(_feature_keys(features), len(members))
+    by_texts = _photos_that_share([_text_keys(texts)], len(members))
+    for first, second in sorted({*by_looks, *by_texts}):
         one, other = members[first], members[second]
         points = groups.may_join(one, other) and alignment.matching_points(features[first], features[second])
         if points and alignment.are_same_photo(load(one), load(other), points):
             groups.join(one, other)
 
 
-def _photos_with_like_features(features: list[alignment.Features]) -> list[tuple[int, int]]:
-    """Features that agree in three bytes of their descriptors vote for their photos. A common one counts for less."""
-    count = len(features)
-    owners = np.repeat(np.arange(count), [len(each.descriptors) for each in features])
+def _feature_keys(features: list[alignment.Features]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For every three bytes of a descriptor: their values, and the photo of each."""
+    owners = np.repeat(np.arange(len(features)), [len(each.descriptors) for each in features])
     descriptors = np.concatenate([each.descriptors for each in features])
+    for start in range(0, 30, 3):
+        yield descriptors[:, start : start + 3] @ np.array([1, 1 << 8, 1 << 16], np.int64), owners
+
+
+def _text_keys(texts: list[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
+    keys = np.array([zlib.crc32(ascii(text).encode()) for each in texts for text in each], np.int64)
+    return keys, np.repeat(np.arange(len(texts)), list(map(len, texts)))
+
+
+def _photos_that_share(tables: Iterable[tuple[np.ndarray, np.ndarray]], count: int) -> list[tuple[int, int]]:
+    """The likeliest pairs. Each key that two photos share is a vote, which counts for less if others share it too."""
     ballots = []
     weights = []
-    for start in range(0, 30, 3):
-        keys = descriptors[:, start : start + 3] @ np.array([1, 1 << 8, 1 << 16], np.int64)
-        keys, photos = np.divmod(np.unique(keys * count + owners), count)
+    for all_keys, owners in tables:
+        keys, photos = np.divmod(np.unique(all_keys * count + owners), count)
         sharers = np.searchsorted(keys, keys, "right") - np.searchsorted(keys, keys) - 1
         for step in range(1, CANDIDATES + 1):
             same = np.flatnonzero(keys[step:] == keys[:-step])
