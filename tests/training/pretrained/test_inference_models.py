@@ -180,6 +180,13 @@ def edit_program(edit):
     return damage
 
 
+def other_width(folder):
+    program = framework_pb2.ProgramDesc.FromString((folder / "inference.pdmodel").read_bytes())
+    kernel = next(var for var in program.blocks[0].vars if var.persistable and "conv" in var.name)
+    kernel.type.ListFields()[1][1].tensor.dims[0] += 8
+    (folder / "inference.pdmodel").write_bytes(program.SerializeToString())
+
+
 def other_stride(convolutions):
     next(each for each in convolutions[0].attrs if each.name == "strides").ints[0] = 1
 
@@ -193,6 +200,7 @@ def other_stride(convolutions):
         (lambda folder: (folder / "inference.pdiparams").unlink(), "has no inference.pdiparams"),
         (lambda folder: os.truncate(folder / "inference.pdiparams", 1 << 23), "holds more"),
         (edit_program(lambda ops: setattr(ops[3], "type", "fake_quantize_dequantize_abs_max")), "is quantised"),
+        (other_width, "inference.pdiparams holds .* belongs to another model"),
         (edit_program(other_stride), r"stride \[1, 2\] where"),
     ],
 )

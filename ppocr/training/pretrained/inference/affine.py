@@ -70,7 +70,8 @@ def summed(left: Expression, right: Expression) -> Expression:
 
 def fold(expression: Expression, shape: tuple[int, ...]) -> Folded:
     """The one kernel of that shape, and the bias, that compute the expression."""
-    kind, zeros = expression.kind, np.zeros(shape[0])
+    kind = expression.kind
+    zeros = np.zeros(shape[0])
     if kind == INPUT:
         return Folded(_centred(np.resize(np.eye(shape[1]), shape[:2])[:, :, None, None], shape), zeros)
     if kind in KERNELS:
@@ -80,7 +81,8 @@ def fold(expression: Expression, shape: tuple[int, ...]) -> Folded:
     operands = [fold(operand, shape) for operand in expression.operands]
     if kind == SUM:
         return Folded(*(np.sum(each, axis=0) for each in zip(*operands)))
-    (kernel, bias), values = operands[0], [weight.values.astype("float64").ravel() for weight in expression.weights]
+    kernel, bias = operands[0]
+    values = [weight.values.astype("float64").ravel() for weight in expression.weights]
     if values[0].size not in (1, shape[0]):
         raise UnusableModel(f"has a tensor, {expression.weights[0].name}, that this model has no place for.")
     if kind == SHIFT:
@@ -94,7 +96,8 @@ def fold(expression: Expression, shape: tuple[int, ...]) -> Folded:
 
 def unfold(expression: Expression, target: Folded) -> Arrays:
     """Values for the expression's weights. Of parallel branches, the widest gets the kernel and the rest start off."""
-    kind, (kernel, bias) = expression.kind, target
+    kind = expression.kind
+    kernel, bias = target
     if kind in KERNELS:
         if bias.any():
             raise UnusableModel(f"has a bias after {expression.weights[0].name}, where this model has none.")

@@ -12,6 +12,7 @@ from typing import Sequence
 import numpy as np
 
 from . import affine, graph
+from .activations import Activation, activations_in
 from .affine import Expression
 from .graph import Graph, Operator, Weight
 
@@ -22,6 +23,7 @@ _INPUT = Expression(affine.INPUT)
 class Block:
     expression: Expression
     parents: frozenset[Block]  # the nearest blocks that its input depends on
+    activations: list[Activation] = field(default_factory=list)  # between it and the next blocks
 
 
 @dataclass(eq=False)
@@ -36,6 +38,7 @@ class _Node:
 def blocks_of(network: Graph) -> list[Block]:
     """Parents come before their children."""
     nodes = _nodes_of(network)
+    activations = activations_in(network)
     readers = Counter(source for node in nodes for source in node.inputs)
     blocks: list[Block] = []
     nearest: dict[_Node, frozenset[Block]] = {}
@@ -52,15 +55,19 @@ def blocks_of(network: Graph) -> list[Block]:
         return growing[node] if node in growing and readers[node] == 1 else (_INPUT, node)
 
     for node in nodes:
-        kind, operands = node.operator.kind, [as_expression(source) for source in node.inputs]
+        kind = node.operator.kind
+        operands = [as_expression(source) for source in node.inputs]
         if node.weights and len(operands) == 1 and kind in (graph.ADD, graph.MULTIPLY, graph.BATCH_NORM):
             grown = _elementwise(node, operands[0][0]), operands[0][1]
         elif kind == graph.ADD and len(operands) == 2 and _are_branches(*operands):
             grown = affine.summed(operands[0][0], operands[1][0]), operands[0][1]
         elif node.weights and len(operands) == 1 and kind in (*affine.KERNELS, graph.LAYER_NORM):
-            grown, operands = (_starting(node), node.inputs[0]), []
+            grown = _starting(node), node.inputs[0]
+            operands = []
         else:
             nearest[node] = frozenset().union(*map(finish, node.inputs))
+            for block in nearest[node] if id(node.operator) in activations else ():
+                block.activations.append(activations[id(node.operator)])
             if node.weights:
                 blocks.append(Block(Expression(kind, (), tuple(node.weights)), nearest[node]))
                 nearest[node] = frozenset(blocks[-1:])
@@ -108,10 +115,11 @@ def _elementwise(node: _Node, operand: Expression) -> Expression:
 
 def _starting(node: _Node) -> Expression:
     """A kernel or a LayerNorm, with its bias if the operator takes one."""
-    kind, attributes, (weight, *bias) = node.operator.kind, node.operator.attributes, node.weights
+    kind = node.operator.kind
+    weight, *bias = node.weights
     expression = Expression(affine.SCALE if kind == graph.LAYER_NORM else kind, (_INPUT,), (weight,))
     if kind in (graph.CONV, graph.CONV_TRANSPOSE):
-        strides, dilations = (_pair(attributes.get(name, ())) for name in ("strides", "dilations"))
+        strides, dilations = (_pair(node.operator.attributes.get(name, ())) for name in ("strides", "dilations"))
         expression = replace(expression, strides=strides, dilations=dilations)
     return Expression(affine.SHIFT, (expression,), tuple(bias)) if bias else expression
 

@@ -21,6 +21,7 @@ MULTIPLY = "multiply"
 COPY = "copy"
 RESHAPE = "reshape"  # the same values in the same order
 SHAPE = "shape"  # does not depend on its input's values
+NUMBERS = ("full", "fill_constant")  # no input, and the attribute `value`
 
 
 class UnusableModel(Exception):

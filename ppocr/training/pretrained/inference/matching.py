@@ -27,7 +27,10 @@ def restore(stored: Graph, model: Graph) -> Restored:
     arrays: Arrays = {}
     folded_norms: set[str] = set()
     used = set()
-    for theirs, ours in _pairs(blocks_of(stored), blocks_of(model)):
+    for their_block, our_block in _pairs(blocks_of(stored), blocks_of(model)):
+        _require_same_activations(their_block, our_block)
+        theirs = their_block.expression
+        ours = our_block.expression
         used.update(theirs.all_weights())
         if theirs.layout() == ours.layout():
             arrays.update(_copied(theirs, ours))
@@ -42,18 +45,33 @@ def restore(stored: Graph, model: Graph) -> Restored:
     return Restored(arrays, frozenset(folded_norms))
 
 
-def _pairs(stored: Sequence[Block], model: Sequence[Block]) -> list[tuple[Expression, Expression]]:
+def _pairs(stored: Sequence[Block], model: Sequence[Block]) -> list[tuple[Block, Block]]:
     """Two blocks correspond if they have the same shape, and so does everything before and after them."""
     numbers: dict[Hashable, int] = {}
-    (their_pasts, their_places), (our_pasts, our_places) = _places(stored, numbers), _places(model, numbers)
+    their_pasts, their_places = _places(stored, numbers)
+    our_pasts, our_places = _places(model, numbers)
     if sorted(their_places) != sorted(our_places):
         raise OtherArchitecture(_first_difference(dict(zip(stored, their_pasts)), dict(zip(model, our_pasts))))
     # Blocks in equal places are interchangeable, apart from the order in which they are concatenated.
     theirs, ours = (
-        [blocks[index].expression for index in sorted(range(len(blocks)), key=places.__getitem__)]
+        [blocks[index] for index in sorted(range(len(blocks)), key=places.__getitem__)]
         for blocks, places in ((stored, their_places), (model, our_places))
     )
     return list(zip(theirs, ours))
+
+
+def _require_same_activations(theirs: Block, ours: Block) -> None:
+    def unmatched(block: Block, other: Block) -> str:
+        return next((str(each) for each in block.activations if not any(map(each.is_like, other.activations))), "")
+
+    extra = unmatched(theirs, ours)
+    lacking = unmatched(ours, theirs)
+    if extra or lacking:
+        other = f"{lacking} with other constants" if lacking == extra else lacking
+        raise OtherArchitecture(
+            f"its activation function after {_describe(ours)} is {extra or 'none'}, "
+            f"and this model's is {other or 'none'}"
+        )
 
 
 def _places(blocks: Sequence[Block], numbers: dict[Hashable, int]) -> tuple[list[int], list[int]]:
@@ -117,7 +135,8 @@ def _copied(theirs: Expression, ours: Expression) -> Arrays:
 
 
 def _converted(theirs: Expression, ours: Expression) -> Arrays:
-    their_kernel, our_kernel = theirs.widest_kernel(), ours.widest_kernel()
+    their_kernel = theirs.widest_kernel()
+    our_kernel = ours.widest_kernel()
     if their_kernel is None or our_kernel is None or their_kernel.kernel().shape != our_kernel.kernel().shape:
         raise OtherArchitecture(f"its {theirs.all_weights()[0].name} is not built like {ours.all_weights()[0].name}")
     return affine.unfold(ours, affine.fold(theirs, our_kernel.kernel().shape))

@@ -77,7 +77,13 @@ def read(path: Path) -> Graph:
         if node.op_type != "Constant":
             attributes["groups"] = attributes.get("group", 1)
             operators.append(Operator(_KINDS.get(node.op_type, node.op_type), inputs, list(node.output), attributes))
-    return Graph(operators, _learnt(constants, operators))
+    weights = _learnt(constants, operators)
+    numbers = [
+        Operator("full", [], [name], {"value": values.item()})
+        for name, values in constants.items()
+        if values.size == 1 and name not in weights
+    ]
+    return Graph([*numbers, *operators], weights)
 
 
 def _learnt(constants: dict[str, np.ndarray], operators: list[Operator]) -> dict[Hashable, Weight]:

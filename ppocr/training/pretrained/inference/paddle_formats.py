@@ -8,7 +8,7 @@ import math
 import struct
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Hashable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from paddle.base.proto import framework_pb2
@@ -49,6 +49,12 @@ _DTYPES = {
 _DENSE_TENSOR = 7  # its name differs between Paddle 2 and 3
 
 
+class Program(NamedTuple):
+    operators: list[Operator]
+    names: dict[Hashable, str]  # of each value that is stored
+    shapes: dict[str, list[int]]  # by those names
+
+
 def operator(name: str, inputs: Sequence[Hashable], outputs: Sequence[Hashable], attributes: Mapping) -> Operator:
     name = name.rpartition(".")[2].rstrip("_")  # without the dialect, and the mark of working in place
     return Operator(_KINDS.get(name, name), inputs, outputs, attributes)
@@ -69,26 +75,28 @@ def read(path: Path) -> Graph:
     """From inference.pdmodel or inference.json, and the .pdiparams beside it."""
     try:
         parse = _parse_json if path.suffix == ".json" else parse_pdmodel
-        operators, names = parse(path.read_bytes())
+        operators, names, shapes = parse(path.read_bytes())
     except (OSError, MemoryError):
         raise
     except Exception as error:
         raise UnusableModel(f"is truncated or is not a Paddle inference model ({error}). Copy it again.") from error
     graph.refuse_if_quantised([each.kind for each in operators])
-    arrays = _read_tensors(path.with_suffix(".pdiparams"), sorted(set(names.values())))
+    arrays = _read_tensors(path.with_suffix(".pdiparams"), shapes)
     return Graph(
         with_idle_steps_as_copies(operators), {value: Weight(name, arrays[name]) for value, name in names.items()}
     )
 
 
-def parse_pdmodel(content: bytes) -> tuple[list[Operator], dict[Hashable, str]]:
-    """The operators, and the name of each value that is stored."""
+def parse_pdmodel(content: bytes) -> Program:
     block = framework_pb2.ProgramDesc.FromString(content).blocks[0]
     operators = []
     for op in block.ops:
-        attributes = {each.name: list(each.ints) or each.i or each.f for each in op.attrs}
+        attributes = {each.name: list(each.ints) or each.i or each.f or each.float64 for each in op.attrs}
         operators.append(operator(op.type, _in_slot_order(op.inputs), _in_slot_order(op.outputs), attributes))
-    return operators, {var.name: var.name for var in block.vars if var.persistable and var.type.type == _DENSE_TENSOR}
+    stored = [var for var in block.vars if var.persistable and var.type.type == _DENSE_TENSOR]
+    # The field after the type describes the tensor. Its name, too, differs between Paddle 2 and 3.
+    shapes = {var.name: list(var.type.ListFields()[1][1].tensor.dims) for var in stored}
+    return Program(operators, {name: name for name in shapes}, shapes)
 
 
 def _in_slot_order(slots: Iterable[Any]) -> list[Hashable]:
@@ -97,15 +105,18 @@ def _in_slot_order(slots: Iterable[Any]) -> list[Hashable]:
     return [argument for name in names for argument in by_name[name]]
 
 
-def _parse_json(content: bytes) -> tuple[list[Operator], dict[Hashable, str]]:
-    operators, names = [], {}
+def _parse_json(content: bytes) -> Program:
+    operators = []
+    names = {}
+    shapes = {}
     for op in json.loads(content)["program"]["regions"][0]["blocks"][0]["ops"]:
         if op["#"] == "p":
             names[op["O"]["%"]] = op["A"][3]
+            shapes[op["A"][3]] = op["O"]["TT"]["D"][1]
         else:
             inputs, outputs = ([value["%"] for value in op.get(key, ()) if value["%"]] for key in "IO")
             operators.append(operator(op["#"], inputs, outputs, {a["N"]: _plain(a["AT"]) for a in op.get("A", ())}))
-    return operators, names
+    return Program(operators, names, shapes)
 
 
 def _plain(attribute: Any) -> Any:
@@ -113,13 +124,14 @@ def _plain(attribute: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 
-def _read_tensors(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
+def _read_tensors(path: Path, shapes: Mapping[str, list[int]]) -> dict[str, np.ndarray]:
     """The file holds one tensor after another, in the order of their sorted names."""
     if not path.is_file():
         raise UnusableModel(f"has no {path.name} beside it, which holds its weights.")
     content = path.read_bytes()
-    stream, arrays = io.BytesIO(content), {}
-    for name in names:
+    stream = io.BytesIO(content)
+    arrays = {}
+    for name in sorted(shapes):
         try:
             _, _, _, description_size = struct.unpack("<IQIi", stream.read(20))
             description = _VAR_TYPES.TensorDesc.FromString(stream.read(description_size))
@@ -130,9 +142,13 @@ def _read_tensors(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
             raise
         except Exception as error:
             raise UnusableModel(
-                f"needs {len(names)} tensors, but {path.name} ({len(content):,} bytes) holds only {len(arrays)}: it is "
-                "truncated, or belongs to another model. Copy it again."
+                f"needs {len(shapes)} tensors, but {path.name} ({len(content):,} bytes) holds only {len(arrays)}: it "
+                "is truncated, or belongs to another model. Copy it again."
             ) from error
+    foreign = "it belongs to another model. Use the two files of one export."
     if stream.read(1):
-        raise UnusableModel(f"needs {len(names)} tensors, but {path.name} holds more: it belongs to another model.")
+        raise UnusableModel(f"needs {len(shapes)} tensors, but {path.name} holds more: {foreign}")
+    for name, array in arrays.items():
+        if array.size != math.prod(shapes[name]):
+            raise UnusableModel(f"needs {name} as {shapes[name]}, but {path.name} holds {list(array.shape)}: {foreign}")
     return arrays

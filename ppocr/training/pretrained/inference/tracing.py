@@ -26,7 +26,7 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
             model.train()
     is_old_format = hasattr(program, "desc")
     operators, names = (
-        paddle_formats.parse_pdmodel(program.desc.serialize_to_string()) if is_old_format else _walk(program)
+        paddle_formats.parse_pdmodel(program.desc.serialize_to_string())[:2] if is_old_format else _walk(program)
     )
     stored = {value: tensors[name] for value, name in names.items() if name in tensors}
     # A traced program of the old format has no operator for its input.
@@ -67,7 +67,8 @@ def _native_output_hidden() -> Iterator[None]:
 
 
 def _walk(program: Any) -> tuple[list[Operator], dict[Hashable, str]]:
-    operators, names = [], {}
+    operators = []
+    names = {}
     for op in program.global_block().ops:
         inputs, outputs = ([v.id for v in values if v.initialized()] for values in (op.operands_source(), op.results()))
         if op.name() == "builtin.parameter":
