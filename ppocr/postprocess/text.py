@@ -35,9 +35,10 @@ class CTCLabelDecode:
 
     def _spell(self, rows: np.ndarray) -> list[str]:
         texts = ["".join([self.character[index] for index in row if index]) for row in rows.tolist()]
-        if self.reverse:
-            return ["".join(reversed(_DIRECTIONAL_UNIT.findall(text))) for text in texts]
-        return texts
+        return list(map(self.pred_reverse, texts)) if self.reverse else texts
+
+    def pred_reverse(self, text: str) -> str:
+        return "".join(reversed(_DIRECTIONAL_UNIT.findall(text)))
 
 
 class DistillationCTCLabelDecode(CTCLabelDecode):

@@ -6,50 +6,65 @@ import copy
 import hashlib
 import logging
 import pickle
+from pathlib import Path
 from typing import Collection
 
 import paddle
 
 from .build import build_network
 from .checkpoint.assigning import fits
-from .compat import published
 from .compat.families import model_type
 from .config import Config
-from .data.labels.dictionary import read_dictionary, use_entries
+from .data.labels.dictionary import prepare_dictionary
 from .errors import Refusal
 from .options import Options
-from .pretrained.sources import locate
+from .pretrained.sources import ModelSource, locate
+from .pretrained.trained_with import require_same_settings
 from .pretrained.weights import read_for
 from .resolve import resolve_for_inference
+from .resolve_text import prepare_text_for_fine_tuning, resolve_text_for_inference
 from .runtime import archives, downloads, files
 
 logger = logging.getLogger("ppocr")
 
 
-def convert_pretrained_model(config: Config, overridden: Collection[str]) -> None:
-    """Points `Global.pretrained_model` at a .pdparams file, and the config at the dictionary that came with it."""
+def prepare_for_script(config: Config, overridden: Collection[str], is_train: bool = False) -> None:
+    """Rewrites a script's config for the model that it names: its weights as a .pdparams file, and its dictionary."""
     given = Options.read(config["Global"])
-    location = given.pretrained.pretrained_model
-    if given.checkpoint.checkpoints or not location or location.endswith(".pdparams"):
+    checkpoints = given.checkpoint.checkpoints
+    location = checkpoints or given.pretrained.pretrained_model
+    is_plain = bool(checkpoints or not location or location.endswith(".pdparams"))
+    is_recogniser = model_type(config) == "rec"
+    if not location or (is_plain and (downloads.is_url(location) or not is_recogniser)):
+        prepare_dictionary(config)
         return
-    source = locate(location, "Global.pretrained_model")
-    if source.checkpoint and not (location in published.NAMES or archives.is_archive(location)):
-        return
-    resolved, options = resolve_for_inference(copy.deepcopy(config), source, overridden)
+    source = locate(location, "Global.checkpoints" if checkpoints else "Global.pretrained_model")
+    is_converted = not is_plain and bool(source.graph or source.published_as or archives.is_archive(location))
+    if is_converted:
+        path = _converted(source, resolve_for_inference(copy.deepcopy(config), source, overridden)[0])
+        config["Global"]["pretrained_model"] = str(path.with_suffix(""))
+    if is_recogniser and (is_converted or not is_train):
+        require_same_settings(source, config)
+        prepare_text_for_fine_tuning(config, overridden)
+        resolve_text_for_inference(config, overridden, source)
+    else:
+        prepare_dictionary(config, source.checkpoint.prefix.parent if source.checkpoint and checkpoints else None)
+
+
+def _converted(source: ModelSource, config: Config) -> Path:
     with paddle.utils.unique_name.guard("converted_"):  # the script's own model must get the usual names
-        model = build_network(resolved)[0]
-    tensors, arrays = model.state_dict(), read_for(model, source, resolved).arrays
+        model = build_network(config)[0]
+    tensors = model.state_dict()
+    arrays = read_for(model, source, config).arrays
     misfit = next((key for key in arrays if source.graph and not fits(arrays[key], tensors[key])), None)
     if misfit:
         raise Refusal(
-            f"{location} has {arrays[misfit].shape[-1]:,} classes and this config's model "
+            f"{source.name} has {arrays[misfit].shape[-1]:,} classes and this config's model "
             f"{tensors[misfit].shape[-1]:,}. Give its own dictionary as Global.character_dict_path."
         )
     content = pickle.dumps(arrays, protocol=4)
     path = downloads.cache_dir() / "models" / "converted" / f"{hashlib.sha256(content).hexdigest()[:16]}.pdparams"
     with files.atomic(path) as file:
         file.write(content)
-    logger.info("Converted %s to %s", location, path)
-    config["Global"]["pretrained_model"] = str(path.with_suffix(""))
-    if model_type(config) == "rec" and options.text.character_dict_path:
-        use_entries(config, read_dictionary(options.text.character_dict_path))
+    logger.info("Converted %s to %s", source.name, path)
+    return path

@@ -34,6 +34,8 @@ from .runtime.tensors import (
     to_float32,
     to_tensors,
 )
+from .text.metric import TextMetric
+from .text.normal_form import Comparison
 
 logger = logging.getLogger("ppocr")
 
@@ -49,7 +51,7 @@ class EvaluationFailed(TrainingFailed):
 
 @dataclass
 class Limits:
-    """What running out of memory has taught. It holds for the rest of the run, so that scores stay comparable."""
+    """The sizes that fit in memory. They hold for the rest of the run, so that scores stay comparable."""
 
     micro_batch_size: int | None = None
     pixels: int | None = None
@@ -70,8 +72,8 @@ class _Tally:
 
     @property
     def shortfall(self) -> str:
-        unscored, scored = self.counts["unscored"], self.counts["scored"]
-        return f"{unscored:,} of the {unscored + scored:,} evaluation samples could not be scored."
+        unscored = self.counts["unscored"]
+        return f"{unscored:,} of the {unscored + self.counts['scored']:,} evaluation samples could not be scored."
 
 
 @dataclass
@@ -94,6 +96,8 @@ class Evaluator:
     # Sees each batch with the metric's arguments for each of its micro-batches.
     observe: Callable[[Batch, list[Feed]], None] | None = None
     most_batches: int | None = None  # for a dry run
+    # Of a recogniser under `fine_tune`: each line of the last run, in the batches' order.
+    lines: list[Comparison] = field(default_factory=list, init=False)
     _last: _Tally = field(default_factory=_Tally, init=False)
 
     def run(self, stop_signal: Callable[[], int] = lambda: 0) -> dict[str, Any]:
@@ -110,18 +114,25 @@ class Evaluator:
             if was_training:
                 self.model.train()
         metrics = {name: _plain(value) for name, value in self.metric.get_metric().items()}
+        self.lines = self.metric.lines if isinstance(self.metric, TextMetric) else []
         metrics["fps"] = tally.counts["scored"] / tally.seconds if tally.seconds else 0
         metrics.update({name: tally.counts[name] for name in ("unscored", "scaled_down") if tally.counts[name]})
         if tally.counts["unscored"]:
             logger.warning("%s The score is of the others.", tally.shortfall)
         return metrics
 
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the samples or the way to score them do, and scores can no longer be compared."""
+        return self.source.fingerprint + " whole labels" * isinstance(self.metric, TextMetric)
+
     def run_to_compare(
         self, best: Mapping[str, Any], most_unscored: float, stop_signal: Callable[[], int]
     ) -> dict[str, Any]:
         """As `run`, for a score that may choose the best model. It fails if too much of the data is away."""
         checksum_before = self._last.checksum
-        metrics, tally = self.run(stop_signal), self._last
+        metrics = self.run(stop_signal)
+        tally = self._last
         unscored = tally.counts["unscored"]
         if unscored > most_unscored * (unscored + tally.counts["scored"]):
             raise EvaluationFailed(
@@ -136,13 +147,15 @@ class Evaluator:
         return {**metrics, "unscored_checksum": tally.checksum} if unscored else metrics
 
     def state(self) -> dict[str, Any]:
-        return {"evaluation_data": self.source.fingerprint, "evaluation_pixels": self.limits.pixels}
+        return {"evaluation_data": self.fingerprint, "evaluation_pixels": self.limits.pixels}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.limits.pixels = state.get("evaluation_pixels")
 
     def _score_all(self, stop_signal: Callable[[], int]) -> _Tally:
-        sizes, tally, held = self.source.batch_sizes(1)[: self.most_batches], _Tally(), []
+        sizes = self.source.batch_sizes(1)[: self.most_batches]
+        tally = _Tally()
+        held = []  # for the other ranks
         indices = self.ranks.share(range(len(sizes)))
         batches = self.source.batches(1, indices)
         try:
@@ -179,7 +192,7 @@ class Evaluator:
         return tally
 
     def _score_together(self, held: list[Any], own: _Tally) -> _Tally:
-        """Metrics cannot be merged in general, so each rank's is fed with every rank's predictions."""
+        """Feeds each rank's metric with every rank's predictions, since metrics cannot be merged in general."""
         shares = self.ranks.gather((held, own))
         tally = _Tally(
             sum((each.counts for _, each in shares), Counter()),
@@ -215,7 +228,8 @@ class Evaluator:
                 logger.debug("A batch failed in evaluation", exc_info=True)
                 if device.is_lost(error):
                     raise RestartNeeded(f"The device failed in evaluation. {describe(error)}") from error
-                is_out_of_memory, text = device.is_out_of_memory(error), describe(error)
+                is_out_of_memory = device.is_out_of_memory(error)
+                text = describe(error)
             else:
                 if self.observe:
                     self.observe(batch, feeds)
@@ -225,25 +239,37 @@ class Evaluator:
             if not (is_out_of_memory and self._lower_limits(batch.fields)):
                 if not tally.error:
                     logger.warning("Could not evaluate %s: %s", ", ".join(batch.sources[:8]), text)
-                tally.error, self.limits = text, limits  # lower ones did not help, and would only cost the others
+                tally.error = text
+                self.limits = limits  # lower ones did not help, and would only cost the others
                 break
         return []
 
     def _feeds(self, batch: Batch, tally: _Tally) -> list[Feed]:
         seed_for(0, "evaluation", batch.index)
-        fields, size = self._within_pixel_limit(batch.fields), sample_count(batch.fields)
+        fields = self._within_pixel_limit(batch.fields)
+        size = sample_count(batch.fields)
         feeds = []
         for span in spans(size, self.limits.micro_batch_size if can_split(fields) else None):
-            micro_batch, started = take(fields, span), time.perf_counter()
+            micro_batch = take(fields, span)
+            started = time.perf_counter()
             with self.autocast():
                 preds = self.family.call(self.model, to_tensors(micro_batch))
             device.synchronize()
             tally.seconds += time.perf_counter() - started
             # As upstream feeds a metric: arrays, but tensors inside nested fields.
             labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in micro_batch]
-            feeds.append(self.family.feed(self.post_process, to_float32(preds), labels))
+            feed = self.family.feed(self.post_process, to_float32(preds), labels)
+            feeds.append(feed)
         tally.counts["scaled_down"] += size * (fields is not batch.fields)
         return feeds
+
+    def _with_labels(self, results: Any, labels: list[str]) -> Any:
+        """Replaces the labels that were decoded from the batch, which lack what the encoder could not hold."""
+        if isinstance(results, dict):  # of a distillation model's members
+            return {name: self._with_labels(each, labels) for name, each in results.items()}
+        if getattr(self.post_process, "reverse", False):
+            labels = list(map(self.post_process.pred_reverse, labels))
+        return results[0], [(label, 1.0) for label in labels]
 
     def _lower_limits(self, fields: Fields) -> bool:
         size = min(self.limits.micro_batch_size or math.inf, sample_count(fields))
@@ -271,7 +297,8 @@ class Evaluator:
             return fields
         import cv2
 
-        images, shapes = fields[0], fields[1].copy()
+        images = fields[0]
+        shapes = fields[1].copy()
         old = np.array(images.shape[-2:])
         new = np.maximum(old * math.sqrt(self.limits.pixels / old.prod()) // SIZE_STEP, 1).astype(int) * SIZE_STEP
         planes = [
@@ -282,7 +309,7 @@ class Evaluator:
 
 
 def _to_ship(feed: Feed, batch: Batch) -> Feed:
-    """No metric reads the images, which are most of a batch."""
+    """The feed as it is sent to other ranks: without the images, which no metric reads."""
     images = batch.fields[0]
 
     def lighten(leaf: Any) -> Any:
@@ -299,5 +326,5 @@ def _reset(metric: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Results go into pickles and JSON."""
+    """A Python number for an array or a tensor, since results go into pickles and JSON."""
     return np.asarray(value).item() if isinstance(value, (np.generic, np.ndarray, paddle.Tensor)) else value

@@ -16,19 +16,18 @@ import paddle
 from . import build
 from .causes import Cause
 from .checkpoint import resuming, starting
-from .checkpoint.stored import Checkpoint
 from .compat import host, patches
-from .compat.families import family_named
+from .compat.families import family_named, model_type
 from .config import Config
 from .config.reader import ArgsParser
 from .config.validation import read_command_line
-from .conversion import convert_pretrained_model
-from .data.loading.batches import Batch
+from .conversion import prepare_for_script
+from .data.loading.batches import Batch, BatchSource
+from .data.loading.loader import open_loader
 from .errors import Explained, Refusal, Stopped, TrainingFailed, describe, exit_code_of, message_for
 from .evaluator import Evaluator, Limits
 from .options import Options
 from .pretrained.freezing import freeze
-from .resolve import resolve_dictionary
 from .runtime import device, logs
 from .runtime.device_check import require_working_device
 from .runtime.ranks import Ranks
@@ -38,12 +37,13 @@ from .runtime.tensors import sample_count, to_numpy, to_tensors
 from .step.options import AmpOptions
 from .step.precision import Precision
 from .step.schedule import Schedulers
+from .text.dictionary import LOGICAL
 from .trainer import Trainer
 
 logger = logging.getLogger("ppocr")
 
 # From `preprocess` to `evaluate`, which upstream's scripts call without their config.
-_limits = Limits()
+_script_config: Config = {"Global": {}}
 
 
 @contextlib.contextmanager
@@ -60,7 +60,9 @@ class LoaderSource:
 
     def __init__(self, loader: Any, ranks: Ranks | None = None, config: Config | None = None) -> None:
         """With `config`, it is the training loader, and its data is drawn anew each epoch if it asks for that."""
-        self._loader, self._rank_count, self._config = loader, ranks.count if ranks else 1, config
+        self._loader = loader
+        self._rank_count = ranks.count if ranks else 1
+        self._config = config
         self.fingerprint = f"a script's loader of {len(loader)} batches"
         self.left_out: Counter[Cause] = Counter()
         self.incidents: Counter[Cause] = Counter()
@@ -71,12 +73,14 @@ class LoaderSource:
 
     def batches(self, epoch: int, indices: Sequence[int]) -> Generator[Batch, None, None]:
         self._redraw(epoch)
-        remaining, taken = iter(self._loader), 0
+        remaining = iter(self._loader)
+        taken = 0
         for index in indices:
             # Counted out, because asking for a batch past the last one ends the process on Windows.
             while taken <= index // self._rank_count:
                 try:
-                    fields, taken = next(remaining), taken + 1
+                    fields = next(remaining)
+                    taken += 1
                 except StopIteration:
                     raise TrainingFailed(
                         f"The loader ended after {taken} of its {len(self._loader)} batches."
@@ -113,12 +117,9 @@ def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
         logs.limit_to_ranks(paddle.distributed.get_rank(), options.reporting.log_ranks)
         place = device.select(options.device)
         require_working_device()
-        convert_pretrained_model(config, getattr(config, "overridden", ()))
-        options = Options.read(config["Global"])
-        _limits.micro_batch_size = options.memory.micro_batch_size
-        weights = options.checkpoint.checkpoints or (None if is_train else options.pretrained.pretrained_model)
-        has_own_dictionary = weights and options.text.character_dict_path == "auto"
-        resolve_dictionary(config, Checkpoint.at(str(weights), "The model") if has_own_dictionary else None)
+        prepare_for_script(config, getattr(config, "overridden", ()), is_train)
+    patches.impose_reading_order(config["Global"].get("reading_order"))
+    _script_config.update(copy.deepcopy(config))
     config["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     logger.info("Paddle %s on %s", paddle.__version__, paddle.get_device())
     return config, place, logger, None
@@ -128,7 +129,7 @@ def prepare_export(config: Config, overridden: Collection[str]) -> None:
     logs.start()
     patches.adopt_hosts_logger()
     with _exiting_with_the_reason():
-        convert_pretrained_model(config, overridden)
+        prepare_for_script(config, overridden)
 
 
 def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype: str) -> AmpOptions:
@@ -165,12 +166,19 @@ def train(
     logs.start()
     # The trainer sums gradients over the ranks itself, once an update.
     model = model._layers if isinstance(model, paddle.DataParallel) else model
-    config, status, stop = copy.deepcopy(config), Status(), StopRequest(is_watched=False)
+    config = copy.deepcopy(config)
+    status = Status()
+    stop = StopRequest(is_watched=False)
     with _exiting_with_the_reason(), stop.listening():
         ema = {} if ema_decay is None else {"use_ema": True, "ema_decay": ema_decay}
         options = dataclasses.replace(Options.read({**config["Global"], **ema}), amp=amp)
         ranks = Ranks.join()
         build.require_supported(config, options, ranks)
+        if options.text.reading_order == LOGICAL and options.text.label_order != "display":
+            raise Refusal(
+                "This model reads right-to-left text, and this script's own loader does not reorder labels. Save them "
+                "in display order (python-bidi's get_display does that), and add -o Global.label_order=display."
+            )
         with starting.locked_folder(options, ranks):
             checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(config, options, status.launch))
             if not len(train_loader):
@@ -187,12 +195,18 @@ def train(
 
 
 def evaluate(
-    model: Any, loader: Any, post_process: Any, metric: Any, model_type: Any, extra_input: bool, amp: AmpOptions
+    model: Any, loader: Any, post_process: Any, metric: Any, family_name: Any, extra_input: bool, amp: AmpOptions
 ) -> dict[str, Any]:
-    family, precision = family_named(model_type, extra_input), Precision(amp)
-    with _exiting_with_the_reason():
-        parts = model, LoaderSource(loader), family, post_process, metric, precision.autocast
-        return Evaluator(*parts, limits=copy.copy(_limits)).run()
+    config = _script_config
+    options = Options.read(config["Global"])
+    with _exiting_with_the_reason(), contextlib.ExitStack() as closing:
+        data: BatchSource = LoaderSource(loader)
+        # The script's loader would squeeze long lines, and neither reorder labels nor keep them whole.
+        if (options.fine_tuning.fine_tune or options.text.reading_order == LOGICAL) and model_type(config) == "rec":
+            data = closing.enter_context(contextlib.closing(open_loader(config, "Eval")))
+            metric = host.build_metric(config)
+        parts = model, data, family_named(family_name, extra_input), post_process, metric, Precision(amp).autocast
+        return Evaluator(*parts, limits=Limits(options.memory.micro_batch_size)).run()
 
 
 def character_centres(model: Any, loader: Any, post_process: Any) -> dict[int, np.ndarray]:

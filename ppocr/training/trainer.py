@@ -72,7 +72,7 @@ class Trainer:
         self._trial = functools.partial(Trial, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family_of(config), post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
-        fingerprint = eval_data.fingerprint if eval_data else ""
+        fingerprint = self.evaluator.fingerprint if self.evaluator else ""
         self._best = best.BestOnDisk(self._saver.folder, model, ranks, fingerprint, self.main_indicator, self._evaluate)
         self._step_log = StepLog(options)
         self._trackers = Trackers()

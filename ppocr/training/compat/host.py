@@ -19,6 +19,10 @@ from typing import Any, Iterator
 from ..config import Config
 from ..errors import ComponentFailed, Explained, Refusal, describe
 from ..runtime import process_settings
+from ..text.bidi_order import to_logical
+from ..text.dictionary import LOGICAL, REVERSED
+from ..text.direction import has_right_to_left
+from ..text.metric import TextMetric
 
 ROOT = Path(__file__).absolute().parents[3]
 
@@ -131,7 +135,19 @@ def build_post_process(config: Config) -> Any:
     # Global is merged over the section, and PaddleX's model_name is not a distillation post-process's.
     shared = {key: value for key, value in config["Global"].items() if key != "model_name"}
     with building("PostProcess"):
-        return postprocess.build_post_process(copy.deepcopy(config["PostProcess"]), copy.deepcopy(shared))
+        post_process = postprocess.build_post_process(copy.deepcopy(config["PostProcess"]), copy.deepcopy(shared))
+    set_reading_order(post_process, config["Global"].get("reading_order"))
+    return post_process
+
+
+def set_reading_order(decoder: Any, order: str | None) -> None:
+    """PaddleOCR's text decoders reverse their readings if the word "arabic" is anywhere in the dictionary's path."""
+    if not hasattr(decoder, "pred_reverse"):
+        return
+    if order == LOGICAL:
+        decoder.pred_reverse = to_logical
+    if order or not has_right_to_left("".join(decoder.character)):
+        decoder.reverse = order in (LOGICAL, REVERSED)
 
 
 def build_model(config: Config) -> Any:
@@ -155,7 +171,9 @@ def build_loss(config: Config) -> Any:
 def build_metric(config: Config) -> Any:
     metrics = _module("metrics")
     with building("Metric"):
-        return metrics.build_metric(copy.deepcopy(config["Metric"]))
+        metric = metrics.build_metric(copy.deepcopy(config["Metric"]))
+    is_fine_tuning = config["Global"].get("fine_tune") and config["Metric"].get("name") == "RecMetric"
+    return TextMetric(metric) if is_fine_tuning else metric
 
 
 def build_optimizer(config: Config, updates_per_epoch: int, model: Any) -> tuple[Any, Any, Any]:

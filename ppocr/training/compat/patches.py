@@ -66,6 +66,20 @@ def fix_transform(transform: Any) -> None:
         module.region_wise_random_select = types.FunctionType(select.__code__, scope, argdefs=select.__defaults__)
 
 
+def impose_reading_order(order: str | None) -> None:
+    """PaddleOCR 2.7 to 3.7: a script builds its own decoder, which takes the order from the dictionary's path."""
+    decoder_class = host.optional("postprocess.rec_postprocess", "BaseRecLabelDecode")
+    if decoder_class is None:
+        return
+    initialise = decoder_class.__init__
+
+    def in_order(decoder: Any, *arguments: Any, **named: Any) -> None:
+        initialise(decoder, *arguments, **named)
+        host.set_reading_order(decoder, order)
+
+    decoder_class.__init__ = in_order
+
+
 def drop_kept_terms(loss: Any) -> None:
     """PaddleOCR 2.7 to 3.7: MultiLoss keeps its last terms, and with them the graph of a pass that failed."""
     if isinstance(getattr(loss, "total_loss", None), dict):

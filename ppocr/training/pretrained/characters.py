@@ -8,6 +8,8 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from ..errors import Refusal
+from .inference.blocks import blocks_of
+from .sources import ModelSource
 
 
 class Layout(NamedTuple):
@@ -17,8 +19,9 @@ class Layout(NamedTuple):
     leading: int
 
 
+_CTC = Layout(-1, 1)
 _LAYOUTS = {
-    r"(^|\.)(head|ctc_head)\.fc2?\.(weight|bias)$": Layout(-1, 1),
+    r"(^|\.)(head|ctc_head)\.fc2?\.(weight|bias)$": _CTC,
     r"(head|sar_head)\.decoder\.embedding\.weight$": Layout(0, 0),
     r"(head|sar_head)\.decoder\.prediction\.(weight|bias)$": Layout(-1, 0),
     r"(head|gtc_head)\.embedding\.embedding\.weight$": Layout(0, 4),
@@ -28,6 +31,17 @@ _LAYOUTS = {
 
 def layout_of(key: str) -> Layout | None:
     return next((layout for pattern, layout in _LAYOUTS.items() if re.search(pattern, key)), None)
+
+
+def has_space_class(source: ModelSource, entries: Sequence[str]) -> bool | None:
+    """Whether the CTC head has a class after those of its dictionary. None if its size does not tell."""
+    if source.checkpoint:
+        arrays = source.checkpoint.weights()
+        classes = next((array.shape[-1] for key, array in arrays.items() if layout_of(key) == _CTC), 0)
+    else:
+        kernels = (block.expression.widest_kernel() for block in reversed(blocks_of(source.read_graph())))
+        classes = next((len(kernel.kernel()) for kernel in kernels if kernel), 0)
+    return {1: False, 2: True}.get(classes - len(entries))
 
 
 def carry_over(

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..option_kinds import (
-    NAMES,
-    PATH,
-    SWITCH,
-    OptionGroup,
-    option,
-)
+from ..option_kinds import NAMES, PATH, SWITCH, OptionGroup, option
 
 
 @dataclass(frozen=True)

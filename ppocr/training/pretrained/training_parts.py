@@ -51,12 +51,14 @@ def measure_norms(model: Any, names: Collection[str], data: BatchSource, family:
         gain = norm.weight.numpy() / np.sqrt(norm._variance.numpy() + norm._epsilon)
         arrays[f"{name}.bias"] = norm.bias.numpy() + (mean - norm._mean.numpy()) * gain
         arrays[f"{name}.weight"] = gain * np.sqrt(variance + norm._epsilon)
-        arrays[f"{name}._mean"], arrays[f"{name}._variance"] = mean, variance
+        arrays[f"{name}._mean"] = mean
+        arrays[f"{name}._variance"] = variance
     assign(model, arrays)
 
 
 def _input_moments(model: Any, norms: dict[str, Any], data: BatchSource, family: Family) -> dict[str, list[Any]]:
-    moments, name_of = defaultdict(list), {id(norm): name for name, norm in norms.items()}
+    moments = defaultdict(list)
+    name_of = {id(norm): name for name, norm in norms.items()}
 
     def observe(norm: Any, inputs: tuple[paddle.Tensor]) -> None:
         norm.training = False
@@ -79,7 +81,8 @@ def _input_moments(model: Any, norms: dict[str, Any], data: BatchSource, family:
                 for norm in norms.values():
                     norm.training = True  # until it is called, so that no block merges it into a convolution
                 family.call(model, to_tensors(take(batch.fields, span)))
-                samples, pixels = samples + span.stop - span.start, pixels + (span.stop - span.start) * size
+                samples += span.stop - span.start
+                pixels += (span.stop - span.start) * size
                 if samples >= MEASURED_SAMPLES or pixels >= MEASURED_PIXELS:
                     return moments
     return moments

@@ -12,13 +12,14 @@ from ..checkpoint.stored import Checkpoint
 from ..compat.families import members
 from ..compat.paddle_files import Arrays, require_finite
 from ..config import Config
-from ..data.labels.dictionary import find_dictionary, read_dictionary
+from ..data.labels.dictionary import dictionary_of, find_dictionary, read_dictionary
 from ..errors import Refusal
 from ..options import Options
 from ..runtime import logs
 from . import characters, recipes, training_parts
 from .inference import matching, tracing
 from .inference.graph import UnusableModel
+from .options import PretrainedOptions
 from .other_models import require_same_model
 from .sources import ModelSource, locate
 
@@ -40,7 +41,9 @@ def read_for(model: Any, source: ModelSource, config: Config, untouched: Collect
     if source.checkpoint:
         arrays = source.read_weights()
         return Stored(*match_names(model, arrays, untouched), len(arrays))
-    graph, arrays, misfit = source.read_graph(), {}, None
+    graph = source.read_graph()
+    arrays = {}
+    misfit = None
     folded_norms: set[str] = set()
     for prefix, member in members(model).items():
         if prefix in untouched:
@@ -60,9 +63,9 @@ def read_for(model: Any, source: ModelSource, config: Config, untouched: Collect
     return Stored(arrays, " (an inference model)", len(graph.weights), frozenset(folded_norms))
 
 
-def dictionary_of_weights(source: ModelSource, options: Options) -> list[str] | None:
-    if options.pretrained.pretrained_dict_path:
-        return read_dictionary(find_dictionary(options.pretrained.pretrained_dict_path, "Global.pretrained_dict_path"))
+def dictionary_of_weights(source: ModelSource, options: PretrainedOptions) -> list[str] | None:
+    if options.pretrained_dict_path:
+        return read_dictionary(find_dictionary(options.pretrained_dict_path, "Global.pretrained_dict_path"))
     return source.dictionary()
 
 
@@ -74,7 +77,8 @@ def match_names(model: Any, arrays: Arrays, untouched: Collection[str] = ()) -> 
 
     tops = {key.partition(".")[0] + "." for key in arrays if key.partition(".")[2].startswith(_PARTS)}
     sources = sorted(tops, key=lambda top: (top != "Student.", top)) or [""]
-    matched, phrases = {}, []
+    matched = {}
+    phrases = []
     for prefix in members(model):
         options = []
         for source in sources if prefix not in untouched else ():
@@ -95,11 +99,12 @@ def load_pretrained(
     model: Any, location: str, setting: str, config: Config, options: Options, untouched: Collection[str] = ()
 ) -> Stored:
     """Returns what was loaded."""
-    tensors, source = model.state_dict(), locate(location, setting)
+    tensors = model.state_dict()
+    source = locate(location, setting)
     stored = read_for(model, source, config, untouched)
     if source.checkpoint:
         require_same_model(model, source, stored.arrays, setting)
-    matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, options)}
+    matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, config, options)}
     usable = {key: array for key, array in matched.items() if fits(array, tensors[key])}
     if not usable:
         raise Refusal(
@@ -155,7 +160,9 @@ def _report_the_rest(left: dict[str, Any], matched: Arrays) -> None:
         logger.info("Starting untrained: %s%s", ", ".join(groups[:10]), " and more" * (len(groups) > 10))
 
 
-def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], source: ModelSource, options: Options) -> Arrays:
+def _for_new_dictionary(
+    matched: Arrays, tensors: dict[str, Any], source: ModelSource, config: Config, options: Options
+) -> Arrays:
     keys = [key for key in matched if characters.layout_of(key)]
     if not (keys and options.text.character_dict_path):
         if options.pretrained.pretrained_dict_path:
@@ -164,14 +171,18 @@ def _for_new_dictionary(matched: Arrays, tensors: dict[str, Any], source: ModelS
                 f"which {source.name} does not have for this model. Remove it."
             )
         return {}
-    old, new = dictionary_of_weights(source, options), read_dictionary(options.text.character_dict_path)
-    if old is None or (old == new and all(fits(matched[key], tensors[key]) for key in keys)):
+    dictionary = dictionary_of(config)
+    old = dictionary_of_weights(source, options.pretrained)
+    if old is None and options.fine_tuning.fine_tune:
+        old = [entry for entry in dictionary.entries if entry not in dictionary.new]
+    if old is None or (tuple(old) == dictionary.entries and all(fits(matched[key], tensors[key]) for key in keys)):
         return {}
-    new, known = new + [" "] * options.text.use_space_char, {*old, " "}
-    arrays = {key: characters.carry_over(key, matched[key], tensors[key].shape, old, new, source.name) for key in keys}
-    logger.info(
-        "Carried the head over to the new dictionary: %d characters keep their weights, and %d are new",
-        sum(character in known for character in new),
-        sum(character not in known for character in new),
-    )
+    wanted = dictionary.classes[1:]
+    arrays = {
+        key: characters.carry_over(key, matched[key], tensors[key].shape, old, wanted, source.name) for key in keys
+    }
+    known = {*old, " "} - dictionary.new
+    kept = sum(character in known for character in wanted)
+    message = "Carried the head over to the new dictionary: %d characters keep their weights, and %d are new"
+    logger.info(message, kept, len(wanted) - kept)
     return arrays

@@ -11,6 +11,8 @@ import unicodedata
 
 LETTERS = "\u05d0-\u05f2\u0620-\u064a\u066e\u066f\u0671-\u06d3\u06d5\u06fa-\u08c9\ufb1d-\ufdfb\ufe70-\ufefc"
 RIGHT_TO_LEFT = re.compile(f"[{LETTERS}\U00010800-\U00010fff\U0001e800-\U0001efff]")
+# Most lines are only letters, spaces and stops, and the algorithm takes a hundred times as long to reverse them.
+_PLAIN = re.compile("[\u05d0-\u05ea\u0621-\u064a\u0671-\u06d3\u200c .,:!?\u060c\u061b\u061f]+")
 
 
 def to_display(text: str) -> str:
@@ -29,6 +31,8 @@ def to_logical(text: str) -> str:
 
 
 def _reorder(text: str, base_direction: str | None) -> str:
+    if base_direction != "L" and text == text.strip() and _PLAIN.fullmatch(text):
+        return text[::-1]
     # The implementation that `paddleocr` calls. The package's other one mirrors brackets in some versions only.
     from bidi.algorithm import get_display
 

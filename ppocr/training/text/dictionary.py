@@ -9,11 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
+from ..errors import Refusal
 from .bidi_order import to_display, to_logical
 from .direction import DIRECTION_MARKS
 from .normal_form import normalize
 
 KEY = "character_dict_path"
+
+# The values of Global.reading_order, for a dictionary with right-to-left letters.
+LOGICAL = "logical"  # the model learns display order, and labels and readings pass through the bidi algorithm
+REVERSED = "reversed"  # PaddleOCR's rule for Arabic: labels are learnt as saved, and readings are roughly reversed
+DISPLAY = "display"  # nothing is reordered
+# `paddleocr` puts readings in logical order for models of these names, and for no others.
+REORDERING_MODELS = ("arabic_PP-OCRv5_mobile_rec", "arabic_PP-OCRv3_mobile_rec")
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,7 @@ class Dictionary:
 
     entries: tuple[str, ...] = tuple(string.digits + string.ascii_lowercase)  # the file's lines
     has_space: bool = False  # one more class, after the entries
-    # The model reads right-to-left text in display order, and labels and readings pass through the bidi algorithm.
-    uses_bidi: bool = False
+    reading_order: str = DISPLAY
     new: frozenset[str] = frozenset()  # the characters that the pretrained model had no class for
     path: Path | None = None  # of a clean file, for the host's label encoders and decoders
 
@@ -33,13 +40,21 @@ class Dictionary:
         if not settings.get(KEY):
             return cls()
         path = Path(str(settings[KEY]))
+        try:
+            entries = entries_in(path.read_bytes())
+        except (OSError, UnicodeDecodeError) as error:
+            raise Refusal(f"The dictionary {path} cannot be read as UTF-8 text: {error}.") from error
         return cls(
-            entries=entries_in(path.read_bytes()),
+            entries=entries,
             has_space=bool(settings.get("use_space_char")),
-            uses_bidi=bool(settings.get("use_bidi")),
+            reading_order=settings.get("reading_order") or DISPLAY,
             new=frozenset(settings.get("new_characters") or ""),
             path=path,
         )
+
+    @property
+    def uses_bidi(self) -> bool:
+        return self.reading_order == LOGICAL
 
     @property
     def classes(self) -> tuple[str, ...]:

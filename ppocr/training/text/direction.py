@@ -14,6 +14,7 @@ from .bidi_order import LETTERS, RIGHT_TO_LEFT, to_display, to_logical
 # They steer the bidi algorithm, so they stay in a label until it is in display order.
 DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
 SAMPLED_LABELS = 2000
+ALPHABET_SIZE = 20  # some dictionaries of other scripts have a few right-to-left letters
 
 _WORD = re.compile(f"[{LETTERS}]{{2,}}")
 _VOWEL_SIGNS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
@@ -30,6 +31,11 @@ _FORWARD_WORD = re.compile(
 
 def has_right_to_left(text: str) -> bool:
     return bool(RIGHT_TO_LEFT.search(text))
+
+
+def has_alphabet(entries: Iterable[str]) -> bool:
+    """Whether a dictionary is that of a model which reads right-to-left text."""
+    return len(RIGHT_TO_LEFT.findall("".join(entries))) >= ALPHABET_SIZE
 
 
 def require_bidi() -> None:

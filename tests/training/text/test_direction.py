@@ -64,7 +64,7 @@ def test_vowel_signs_that_reversal_put_before_their_letters_go_back():
 @pytest.mark.parametrize("displayed", ["גבא ab", "ab גבא", "ab גבא cd", "12 גבא"])
 def test_a_reversed_label_is_learnt_as_it_was_saved(displayed):
     restore = restorer_for([displayed], "train.txt", "display")
-    assert Dictionary(uses_bidi=True).target(restore(displayed)) == displayed
+    assert Dictionary(reading_order="logical").target(restore(displayed)) == displayed
 
 
 def test_codes_are_taken_as_typed():
@@ -79,7 +79,7 @@ def test_a_file_with_both_orders_is_refused():
 
 
 def test_a_direction_mark_steers_the_order_and_is_not_learnt():
-    dictionary = Dictionary(tuple("abאב"), has_space=True, uses_bidi=True)
+    dictionary = Dictionary(tuple("abאב"), has_space=True, reading_order="logical")
     assert dictionary.target("ab אב") == "ab בא"
     assert dictionary.target("\u200fab אב") == "בא ab"
 

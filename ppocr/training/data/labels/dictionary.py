@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import io
 import itertools
@@ -11,12 +10,14 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from ...compat import host, upstream_dictionaries
 from ...config import Config
 from ...errors import Refusal
 from ...runtime import downloads, files
+from ...text.dictionary import KEY, Dictionary
+from ...text.normal_form import drop_invisible
 from ..section import LABEL_FILE_DATASETS, Section, sections_of
 from .label_files import unquote, usable_rows, why_no_labels
 from .options import TextOptions
@@ -24,7 +25,6 @@ from .text_files import TextFile, open_text
 
 logger = logging.getLogger("ppocr")
 
-KEY = "character_dict_path"
 AUTO_NAME = "dict.txt"
 # An entry that stands for a class of its own, and so is no title: <unk>, [PAD], blank.
 TOKEN = re.compile(r"[<\[].*[>\]]|blank|unk|pad|sos|eos|space", re.IGNORECASE)
@@ -42,11 +42,18 @@ def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path |
             )
         if resolved[name] != Path(name):
             holder[KEY] = str(resolved[name])
-    return dictionary_of(config)
+    return Path(named_in(config)) if holders else None
 
 
-def dictionary_of(config: Config) -> Path | None:
-    return next((Path(str(holder[KEY])) for holder in _holders(config) if holder.get(KEY)), None)
+def named_in(config: Config) -> str:
+    """The dictionary's path as the config has it. A recipe may name it in its transforms alone."""
+    return next((str(holder[KEY]) for holder in _holders(config) if holder.get(KEY)), "")
+
+
+def dictionary_of(config: Config) -> Dictionary:
+    """Of a config whose dictionary has been prepared."""
+    holder = next((holder for holder in _holders(config) if holder.get(KEY)), {})
+    return Dictionary.of({**holder, **config["Global"], KEY: holder.get(KEY)})
 
 
 def read_dictionary(path: str | Path) -> list[str]:
@@ -59,9 +66,8 @@ def read_dictionary(path: str | Path) -> list[str]:
 
 def known_characters(section: Section) -> frozenset[str] | None:
     """Those of the label encoder's dictionary, if it has one."""
-    arguments = section.arguments(section.text_encoder or "")
-    path = arguments.get(KEY)
-    return frozenset(read_dictionary(path) + [" "] * bool(arguments.get("use_space_char"))) if path else None
+    dictionary = Dictionary.of(section.arguments(section.text_encoder or ""))
+    return dictionary.characters if dictionary.path else None
 
 
 def compose(text: str) -> str:
@@ -81,7 +87,7 @@ def _holders(config: Config) -> Iterator[Config]:
 def find_dictionary(name: str, setting: str = f"Global.{KEY}") -> Path:
     """A path or a URL. Upstream's own are downloaded if they are not there."""
     if downloads.is_url(name):
-        return downloads.fetch_model(name)
+        return downloads.fetch(name)
     portable = name.replace("\\", "/")
     for path in (Path(name), Path(portable), host.ROOT / portable):
         if path.is_file():
@@ -95,29 +101,12 @@ def find_dictionary(name: str, setting: str = f"Global.{KEY}") -> Path:
             + ", or set it to auto to build one from the training labels" * (KEY in setting)
             + "."
         )
-    base_url = os.environ.get("PPOCR_DICTIONARY_URL") or upstream_dictionaries.BASE_URL
-    sha256 = upstream_dictionaries.SHA256[known[0]]
-    url = f"{base_url.rstrip('/')}/{upstream_dictionaries.FOLDER}/{known[0]}"
-    return downloads.fetch(url, _download_target(known[0]), sha256)
+    return upstream_dictionaries.fetch(known[0])
 
 
-def _download_target(upstream_name: str) -> Path:
-    return downloads.cache_dir() / "dictionaries" / Path(upstream_name).name
-
-
-def spare_download(entries: list[str]) -> None:
-    """If a model came with one of upstream's dictionaries, a recipe that names it finds it in the cache."""
-    for text in ("\n".join(entries), "\n".join([*entries, ""])):
-        digest = hashlib.sha256(text.encode()).hexdigest()
-        for name in (name for name, known in upstream_dictionaries.SHA256.items() if known == digest):
-            with contextlib.suppress(OSError):
-                if not _download_target(name).is_file():
-                    files.write_text(_download_target(name), text)
-
-
-def use_entries(config: Config, entries: list[str]) -> None:
+def use_entries(config: Config, entries: Iterable[str], name: str = AUTO_NAME) -> None:
     """Makes these the dictionary, line for line, since weights depend on each of them."""
-    path = _cached(entries, AUTO_NAME)
+    path = _cached(list(entries), name)
     for holder in [config["Global"], *(holder for holder in _holders(config) if holder.get(KEY))]:
         holder[KEY] = str(path)
     config["Global"]["normalize_dictionary"] = False
@@ -230,7 +219,8 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
         if saved.is_file():
             logger.info("Using the dictionary that was saved with the checkpoint, %s", saved)
             return _cached(read_dictionary(saved), AUTO_NAME)
-    entries = characters_in_labels(config)
+    found = characters_in_labels(Section(config, "Train"), lambda label: compose(drop_invisible(label)))
+    entries = sorted(character for character in found if not character.isspace())  # that is for use_space_char
     if not entries:
         problem = f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from."
         raise Refusal(f"{problem} {why_no_labels(Section(config, 'Train'))}".rstrip())
@@ -239,14 +229,13 @@ def _automatic(config: Config, saved_with: Path | None) -> Path:
     return path
 
 
-def characters_in_labels(config: Config) -> list[str]:
-    section = Section(config, "Train")
-    if "Train" not in config or section.dataset.get("name") not in LABEL_FILE_DATASETS or not section.text_encoder:
+def characters_in_labels(section: Section, spelt: Callable[[str], str]) -> set[str]:
+    has_files = section.mode in section.config and section.dataset.get("name") in LABEL_FILE_DATASETS
+    if not (has_files and section.text_encoder):
         raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
-    labels = (compose(label) for path in section.label_files for _, label in usable_rows(section, path))
+    labels = (spelt(label) for path in section.label_files for _, label in usable_rows(section, path))
     found = set(itertools.chain.from_iterable(labels))
-    # The space belongs to use_space_char; control characters and undecodable bytes are no text.
-    return sorted(entry for entry in found if entry != " " and unicodedata.category(entry) not in ("Cc", "Cs"))
+    return {character for character in found if unicodedata.category(character) != "Cs"}  # undecodable bytes
 
 
 def _cached(entries: list[str], name: str) -> Path:

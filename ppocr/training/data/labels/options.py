@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...option_kinds import (
-    COUNT,
-    PATH,
-    SWITCH,
-    OptionGroup,
-    option,
-)
+from ...option_kinds import COUNT, PATH, SWITCH, OptionGroup, one_of, option, or_word
 
 
 @dataclass(frozen=True)
@@ -22,3 +16,5 @@ class TextOptions(OptionGroup):
     normalize_dictionary: bool = option(SWITCH, True)
     use_space_char: bool = option(SWITCH, False)
     max_text_length: int | None = option(COUNT)
+    reading_order: str | None = option(or_word("auto", one_of("logical", "reversed", "display")))
+    label_order: str | None = option(or_word("auto", one_of("logical", "display")))

@@ -1,0 +1,71 @@
+"""The settings that a model was trained with and must be used with, from its run's config.yml or its inference.yml."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import yaml
+
+from ..config import Config
+from ..config.reader import ConfigError, load_config
+from ..errors import Refusal
+from ..text.dictionary import LOGICAL, REORDERING_MODELS
+from ..text.direction import has_alphabet
+from .sources import ModelSource
+
+
+def reading_order_of(source: ModelSource) -> str | None:
+    """None if the model does not say. An inference model gives what `paddleocr` gives for its Arabic ones."""
+    if source.graph:
+        is_right_to_left = source.model_name() in REORDERING_MODELS or has_alphabet(source.dictionary() or ())
+        return LOGICAL if is_right_to_left else None
+    return _config_of_run(source).get("Global", {}).get("reading_order")
+
+
+def require_same_settings(source: ModelSource, config: Config) -> None:
+    """Weights load whatever these settings are, and then give wrong results."""
+    if source.graph:
+        then = _settings(source.description().get("PreProcess", {}).get("transform_ops"), {})
+        then = {name: value for name, value in then.items() if name == "line height"}
+        remedy = "Set the same in the image_shape of this config's resizing."
+    else:
+        own = _config_of_run(source)
+        then = _settings(_transforms(own), own.get("Global", {}))
+        remedy = (
+            f"Use the config that its run saved: -c {source.checkpoint and source.checkpoint.run_folder}/config.yml"
+        )
+    for name, now in _settings(_transforms(config), config["Global"]).items():
+        if then.get(name, now) != now:
+            raise Refusal(
+                f"{source.name} was trained with the {name} {then[name]}, and this config has {now}. {remedy}"
+            )
+
+
+def _config_of_run(source: ModelSource) -> Config:
+    """Empty if the weights came alone, or were only put beside some config.yml."""
+    if source.checkpoint and source.checkpoint.file(".states"):
+        with contextlib.suppress(OSError, ConfigError, yaml.YAMLError, Refusal):
+            return load_config(source.checkpoint.run_folder / "config.yml")
+    return {}
+
+
+def _transforms(config: Config) -> list[Config]:
+    section = config.get("Eval") or config.get("Train") or {}
+    return (section.get("dataset") or {}).get("transforms") or []
+
+
+def _settings(transforms: list[Config] | None, shared: Config) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for transform in transforms or ():
+        for name, given in transform.items():
+            arguments = {**(given or {}), **shared}
+            if name == "DecodeImage":
+                found["colour order"] = arguments.get("img_mode", "RGB")
+            elif name == "NormalizeImage" and arguments.get("mean") and arguments.get("std"):
+                found["mean and std"] = [arguments["mean"], arguments["std"]]
+            elif name == "ClsLabelEncode":
+                found["label_list"] = list(map(str, arguments.get("label_list") or ()))
+            elif name.endswith("ResizeImg") and len(arguments.get("image_shape") or ()) == 3:
+                found["line height"] = int(arguments["image_shape"][1])
+    return found
