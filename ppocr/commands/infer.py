@@ -11,18 +11,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-import paddle
 
+from ppocr.inference.preprocessing import Preprocessing
+from ppocr.inference.runners import run_layers
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.data.loading import images
 from ppocr.training.errors import Explained, Refusal, describe
 from ppocr.training.options import Options
 from ppocr.training.runtime import device, files
+from ppocr.training.trained import load_trained
 
 from .image_list import list_images, path_setting
-from .preprocessing import Preprocessing, misfit
-from .trained import load_trained
 
 logger = logging.getLogger("ppocr")
 
@@ -35,14 +35,14 @@ def run(config: Config, options: Options, task: str) -> None:
         raise Refusal(f"This config's model_type is {model_type(config)}, and this command is for {task} models.")
     paths = list_images(config)
     target = _result_file(config, task, paths)
-    reader = _Reader(config, options, _Drawings(target.parent, paths))
+    predicted = _Results(config, options, _Drawings(target.parent, paths))
     failed = 0
     try:
-        with files.atomic(target) as results, paddle.no_grad():
+        with files.atomic(target) as results:
             for path in paths:
                 logger.info("infer_img: %s", path)
                 try:
-                    results.write(f"{path}\t{reader.result_for(path)}\n".encode("utf-8", "surrogateescape"))
+                    results.write(f"{path}\t{predicted.result_for(path)}\n".encode("utf-8", "surrogateescape"))
                 except images.ImageError as error:
                     logger.warning("%s is left out: %s", path, error)
                     failed += 1
@@ -87,10 +87,12 @@ class _Drawings:
         logger.info("The detected Image saved in %s", path)
 
 
-class _Reader:
+class _Results:
     def __init__(self, config: Config, options: Options, drawings: _Drawings) -> None:
         preprocessing = Preprocessing.of(config)
-        self._task, self._prepare, self._drawings = preprocessing.task, preprocessing.build(), drawings
+        self._task = preprocessing.task
+        self._prepare = preprocessing.build()
+        self._drawings = drawings
         self._ignores_orientation = bool(preprocessing.steps["DecodeImage"].get("ignore_orientation"))
         self._trained = load_trained(config, options)
 
@@ -98,20 +100,16 @@ class _Reader:
         """What follows the path in the result file."""
         if any(mark in path for mark in "\t\r\n"):
             raise images.ImageError("the result file cannot hold a name with a tab or a line break")
-        content = images.plain_bytes(images.read_bytes(path), self._ignores_orientation)
-        sample = self._prepare(content)
-        if sample is None:
-            raise images.ImageError("the file is damaged")
+        pixels = images.decode(path, self._ignores_orientation)
+        sample = self._prepare(pixels)
         output = self._predict(sample["image"])
         if self._task == "det":
-            return self._boxes(self._trained.post_process(output, sample["shape"][None]), Path(path), content)
+            return self._boxes(self._trained.post_process(output, sample["shape"][None]), Path(path), pixels)
         return self._text(self._trained.post_process(output))
 
     def _predict(self, image: np.ndarray) -> Any:
         try:
-            return self._trained.model(paddle.to_tensor(image[None]))
-        except ValueError as error:
-            raise misfit(image.shape, error) from error
+            return run_layers(self._trained.model, image[None])
         except Exception as error:
             if not device.is_out_of_memory(error):
                 raise
@@ -124,16 +122,16 @@ class _Reader:
             named = {name: {"label": text, "score": float(score)} for name, ((text, score),) in result.items()}
             line = json.dumps(named, ensure_ascii=False)
         else:
-            text, score = result[0][0], float(result[0][1])
+            text = result[0][0]
+            score = float(result[0][1])
             line = f"{text}\t{score}"
         logger.info("\t result: %s", (text, score) if self._task == "cls" else line)
         return line
 
-    def _boxes(self, result: Any, path: Path, content: bytes) -> str:
+    def _boxes(self, result: Any, path: Path, pixels: np.ndarray) -> str:
         """Draws every member's boxes, and returns the first one's."""
         by_folder = {f"det_results_{name}": result[name] for name in result} if isinstance(result, dict) else {}
         by_folder = by_folder or {"det_results": result}
-        pixels = images.decode(content, self._ignores_orientation)
         for subfolder, (found,) in by_folder.items():
             self._drawings.save(subfolder, path, pixels, list(found["points"]))
         boxes = next(iter(by_folder.values()))[0]["points"]

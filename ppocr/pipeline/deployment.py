@@ -8,12 +8,13 @@ from pathlib import Path
 
 import yaml
 
-from ppocr.commands import description, export
-from ppocr.commands.preprocessing import Preprocessing
-from ppocr.commands.trained import Trained
+from ppocr.inference.export import checking, description
+from ppocr.inference.export import folder as export
+from ppocr.inference.preprocessing import Preprocessing
 from ppocr.training.config import Config
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
+from ppocr.training.trained import Trained
 
 from .configs import set_detector_size
 from .reading import LEAST_CONFIDENCE
@@ -42,7 +43,7 @@ def export_module(trained: Trained, folder: Path, settings: Settings) -> Config:
     module = {"model_name": description.model_name(config, preprocessing.task), "model_dir": str(folder)}
     if preprocessing.task == "rec" and (preprocessing.stretches or preprocessing.has_fixed_width):
         module["input_shape"] = list(preprocessing.line_shape or ())  # type: ignore[assignment]
-    return module if export.suits_onednn(graph, preprocessing) else {**module, **copy.deepcopy(_WITHOUT_ONEDNN)}
+    return module if checking.suits_onednn(graph, preprocessing) else {**module, **copy.deepcopy(_WITHOUT_ONEDNN)}
 
 
 def write_pipeline(path: Path, modules: dict[str, Config], settings: Settings) -> None:

@@ -13,12 +13,12 @@ from typing import Iterator, Sequence
 import numpy as np
 import paddle
 
-from ppocr.commands.preprocessing import Preprocessing
-from ppocr.commands.trained import Trained
+from ppocr.inference.preprocessing import Preprocessing
 from ppocr.training.build import build_network
 from ppocr.training.config import Config, shipped
 from ppocr.training.config.reader import load_config
 from ppocr.training.resolve import resolve_for_inference
+from ppocr.training.trained import Trained
 
 from . import crops
 from .photos import Photo

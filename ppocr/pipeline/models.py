@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from ppocr.commands.trained import Trained, load_trained
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.config.reader import ArgsParser, load_config
@@ -20,6 +19,7 @@ from ppocr.training.options import Options
 from ppocr.training.pretrained.recipes import recipes_for
 from ppocr.training.pretrained.sources import ModelSource, locate
 from ppocr.training.runtime.downloads import is_url
+from ppocr.training.trained import Trained, load_trained
 
 logger = logging.getLogger("ppocr")
 

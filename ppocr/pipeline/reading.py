@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 import paddle
 
-from ppocr.commands.preprocessing import Preprocessing
-from ppocr.commands.trained import Trained
+from ppocr.inference.preprocessing import Preprocessing
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.config import Config
 from ppocr.training.data.loading.line_widths import WIDEST
@@ -21,6 +20,7 @@ from ppocr.training.errors import describe
 from ppocr.training.runtime import device, process_settings
 from ppocr.training.runtime.device_check import require_working_device
 from ppocr.training.runtime.options import DeviceOptions
+from ppocr.training.trained import Trained
 
 from . import crops
 from .photos import Photo
@@ -60,7 +60,7 @@ def _merged(trained: Trained) -> Any:
 
 
 def _predict(network: Any, prepare: Callable[[bytes], Any], pixels: np.ndarray) -> tuple[Any, Config]:
-    sample = prepare(cv2.imencode(".bmp", pixels)[1].tobytes())
+    sample = prepare(pixels)
     with paddle.no_grad():
         return network(paddle.to_tensor(sample["image"][None])), sample
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import paddle
 
-from ppocr.commands import export
-from ppocr.commands.trained import Trained
+from ppocr.inference.export import folder as export
 from ppocr.training.config.reader import dump_config
 from ppocr.training.runtime import files
 from ppocr.training.state import BEST
+from ppocr.training.trained import Trained
 
 from . import configs, crops, datasets, deployment, direction, report, scoring, tuning
 from .models import Model, identify

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from ppocr.commands import description
+from ppocr.inference.export import description
 from ppocr.metrics.detection import match_boxes
 from ppocr.pipeline import crops
 from ppocr.training.compat.families import model_type
@@ -24,12 +24,11 @@ from tests.pipeline import folders
 from tests.training.fine_tuning.lines import long_lines
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")
-needs_onnx = pytest.mark.skipif(importlib.util.find_spec("paddle2onnx") is None, reason="needs the onnx extra")
 
 FORMATS = [
     pytest.param([], {}, id="json"),
     pytest.param(["Global.export_with_pir=false"], {}, id="pdmodel"),
-    pytest.param(["--onnx"], {"engine": "onnxruntime"}, id="onnx", marks=needs_onnx),
+    pytest.param(["--onnx"], {"engine": "onnxruntime"}, id="onnx"),
 ]
 
 
@@ -100,7 +99,6 @@ def test_recognition(tool, paddleocr, reader, export, load):
     assert np.mean([result["rec_text"] == label for result, (_, label) in zip(theirs, rows_in(labels))]) > 0.8
 
 
-@needs_onnx
 def test_a_model_fine_tuned_from_onnx_scores_the_same_in_paddleocr_on_long_lines(tool, paddleocr, reader, trainer):
     tool("export", *reader.args("Global.save_inference_dir=start"), "--onnx").ok()
     start = shutil.copy("start/inference.onnx", trainer.scratch / "alone.onnx")  # the dictionary is inside

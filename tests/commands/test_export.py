@@ -1,5 +1,5 @@
-import importlib.util
 import json
+import sys
 from pathlib import Path
 
 import cv2
@@ -10,15 +10,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.commands import export as exporting
-from ppocr.commands import runtimes
-from ppocr.commands.preprocessing import Preprocessing
+from ppocr.inference import runners
+from ppocr.inference.export import folder as exporting
+from ppocr.inference.export import paddle_format
+from ppocr.inference.preprocessing import Preprocessing
 from ppocr.training.config.reader import load_config
 from tests.commands.support import read_yaml, rows_in, script, untrained
 from tests.harness import ROOT, SAMPLES, largest_difference
 
 FOLDER = "Global.save_inference_dir=exported"
-GRAPH = "inference.json" if runtimes.is_paddle_3() else "inference.pdmodel"
+GRAPH = "inference.json" if paddle_format.is_paddle_3() else "inference.pdmodel"
 
 
 def contents(folder):
@@ -27,7 +28,7 @@ def contents(folder):
 
 def test_the_folder_alone_reads_as_the_checkpoint_does(tool, rec, tmp_path):
     output = script("export_model", *rec.args(FOLDER), cwd=tmp_path).ok().output
-    onednn = "" if runtimes.is_paddle_3() else ", enable_mkldnn=False"
+    onednn = "" if paddle_format.is_paddle_3() else ", enable_mkldnn=False"
     assert f"paddleocr.TextRecognition(model_name='PP-OCRv5_mobile_rec', model_dir='exported'{onednn})" in output
     image = SAMPLES / "rec" / "images" / "train_000.jpg"
     tool("infer_rec", *rec.args(f"Global.infer_img={image}", "Global.save_res_path=out.txt")).ok()
@@ -35,8 +36,8 @@ def test_the_folder_alone_reads_as_the_checkpoint_does(tool, rec, tmp_path):
     described = read_yaml("exported/inference.yml")
     recipe = {"Architecture": {"model_type": "rec"}, "Eval": {"dataset": {}}}
     recipe["Eval"]["dataset"]["transforms"] = described["PreProcess"]["transform_ops"]
-    line = Preprocessing.of(recipe).build()(image.read_bytes())["image"]
-    best = runtimes.load_paddle(Path("exported", GRAPH))(line[None])[0].argmax(axis=1)
+    line = Preprocessing.of(recipe).build()(cv2.imread(str(image)))["image"]
+    best = runners.paddle_inference_runner(Path("exported", GRAPH))(line[None])[0].argmax(axis=1)
     characters = ["", *described["PostProcess"]["character_dict"]]
     text = "".join(characters[now] for before, now in zip([0, *best], best) if now != before)
     assert text == rows_in("out.txt")[0][1] != ""
@@ -74,18 +75,20 @@ def test_an_export_that_differs_leaves_the_last_one(tool, rec, monkeypatch):
     assert contents("exported") == {GRAPH: b"the last one"}
 
 
-@pytest.mark.skipif(runtimes.is_paddle_3(), reason="Paddle 3 tries its own oneDNN")
+@pytest.mark.skipif(paddle_format.is_paddle_3(), reason="Paddle 3 tries its own oneDNN")
 def test_a_detector_from_paddle_2_is_loaded_without_onednn(tool, det):
     assert "enable_mkldnn=False)" in tool("export", *det.args(FOLDER)).ok().output
 
 
-@pytest.mark.skipif(not (runtimes.is_paddle_3() and runtimes.has_onednn()), reason="needs Paddle 3 with oneDNN")
-def test_a_graph_that_onednn_spoils_is_warned_of(tool, rec, monkeypatch):
-    def load(graph, with_onednn=False, real=runtimes.load_paddle):
+@pytest.mark.skipif(
+    not (paddle_format.is_paddle_3() and paddle_format.has_onednn()), reason="needs Paddle 3 with oneDNN"
+)
+def test_a_graph_that_onednn_spoils_is_loaded_without_it(tool, rec, monkeypatch):
+    def load(graph, with_onednn=False, real=runners.paddle_inference_runner):
         run = real(graph)
         return lambda images: run(images)[..., ::-1] if with_onednn else run(images)
 
-    monkeypatch.setattr(runtimes, "load_paddle", load)
+    monkeypatch.setattr(runners, "paddle_inference_runner", load)
     assert "model_dir='exported', enable_mkldnn=False)" in tool("export", *rec.args(FOLDER)).ok().output
 
 
@@ -122,13 +125,20 @@ def test_refusals(tool, rec, monkeypatch):
     tool("export", *rec.args("Global.save_inference_dir=file")).refused("cannot write")
     tool("export", *rec.args("Global.export_with_pir=perhaps")).refused("export_with_pir")
     tool("export", *rec.args("Eval.dataset.transforms.2={GrayRecResizeImg: }")).refused("GrayRecResizeImg")
-    monkeypatch.setattr(runtimes, "writes_json", lambda: False)
+    monkeypatch.setattr(paddle_format, "writes_json", lambda: False)
     tool("export", *rec.args("Global.export_with_pir=true")).refused("only the .pdmodel format")
 
 
-@pytest.mark.skipif(importlib.util.find_spec("paddle2onnx") is not None, reason="paddle2onnx is installed")
-def test_onnx_without_its_packages(tool, rec):
-    tool("export", *rec.args(), "--onnx").refused("pip install")
+def test_onnx_is_written_with_its_dictionary_and_can_be_started_from(tool, rec, monkeypatch):
+    tool("export", *rec.args(FOLDER), "--onnx").ok()
+    alone = Path("exported/inference.onnx").rename("alone.onnx")
+    image = f"Global.infer_img={SAMPLES / 'rec' / 'images' / 'train_000.jpg'}"
+    tool("infer_rec", *rec.args(image, "Global.save_res_path=trained.txt")).ok()
+    overrides = f"Global.pretrained_model={alone}", "Global.character_dict_path=auto", "Global.save_res_path=onnx.txt"
+    tool("infer_rec", "-c", rec.config, "-o", image, *overrides).ok()
+    assert rows_in("onnx.txt")[0][1] == rows_in("trained.txt")[0][1] != ""
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    tool("export", *rec.args(), "--onnx").refused("pip install onnxruntime")
 
 
 @pytest.mark.parametrize(
@@ -141,12 +151,12 @@ def test_onnx_without_its_packages(tool, rec):
 )
 def test_preprocessing_without_an_eval_section(recipe, shape):
     config = load_config(ROOT / "configs" / recipe)
-    content = cv2.imencode(".png", np.arange(192, dtype=np.uint8).reshape(8, 8, 3))[1].tobytes()
-    expected = Preprocessing.of(config).build()(content)["image"]
+    pixels = np.arange(192, dtype=np.uint8).reshape(8, 8, 3)
+    expected = Preprocessing.of(config).build()(pixels)["image"]
     assert expected.shape == shape
-    np.testing.assert_array_equal(Preprocessing.of({**config, "Eval": None}).build()(content)["image"], expected)
+    np.testing.assert_array_equal(Preprocessing.of({**config, "Eval": None}).build()(pixels)["image"], expected)
 
 
 @given(st.lists(st.one_of(st.characters(), st.sampled_from("\x85\u2028\ufeff~#'0 ")), max_size=6))
 def test_any_dictionary_survives_the_yaml_file(characters):
-    assert yaml.safe_load(exporting._as_yaml({"character_dict": characters})) == {"character_dict": characters}
+    assert yaml.safe_load(exporting.as_yaml({"character_dict": characters})) == {"character_dict": characters}

@@ -81,7 +81,7 @@ def upsample(x: paddle.Tensor, factor: int) -> paddle.Tensor:
     if is_plain(x):
         return run(partial(pointwise.repeat_pixels, factor), x)
     if getattr(paddle.framework, "in_pir_mode", bool)():
-        # Paddle 3.3 saves `interpolate` with a list of doubles, which paddle2onnx and its own oneDNN kernels refuse.
+        # Paddle 3.3 saves `interpolate` with a list of doubles, which its own oneDNN kernels refuse.
         height, width = paddle.shape(x)[2], paddle.shape(x)[3]
         rows = paddle.stack([x] * factor, axis=4).reshape([0, 0, 0, width * factor])
         return paddle.concat([rows] * factor, axis=3).reshape([0, 0, height * factor, width * factor])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from paddle import Tensor, concat, nn
+import paddle
+from paddle import Tensor, nn
 
 from ppocr.modeling.backbones.mobilenet_v3 import GATE_SLOPE
 from ppocr.modeling.blocks.conv import SqueezeExcite, conv2d
@@ -23,7 +24,9 @@ class ScaleFusion(nn.Layer):
     def forward(self, joined: Tensor) -> Tensor:
         summary = self.conv(joined)
         weights = self.channel_scale(summary + self.spatial_scale(summary.mean(axis=1, keepdim=True)))
-        return concat([level * weight for level, weight in zip(joined.split(4, axis=1), weights.split(4, axis=1))], 1)
+        return paddle.concat(
+            [level * weight for level, weight in zip(joined.split(4, axis=1), weights.split(4, axis=1))], 1
+        )
 
 
 class DBFPN(Pyramid):

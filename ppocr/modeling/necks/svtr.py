@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from paddle import Tensor, concat, nn
+import paddle
+from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, Swish, batch_norm, conv2d
 from ppocr.modeling.blocks.linear import initialise_linears
@@ -71,7 +72,7 @@ class SVTREncoder(nn.Layer):
             x = x.detach()
         context = self.norm(self.svtr_block(to_sequence(self.conv2(self.conv1(x)))))
         context = self.conv3(to_image(context, 1, -1))
-        return self.conv1x1(self.conv4(concat([x, context], axis=1)))
+        return self.conv1x1(self.conv4(paddle.concat([x, context], axis=1)))
 
 
 class LightSVTREncoder(nn.Layer):

@@ -26,7 +26,7 @@ LAST_MODELS = 5
 
 def exporter() -> Callable[..., Any] | None:
     """`export(config, model, folder)`, which checkouts before 2.8 do not have."""
-    return host.optional("utils.export_model", "export") or host.optional("commands.export", "export")
+    return host.optional("utils.export_model", "export") or host.optional("inference.export.folder", "export")
 
 
 def stage(

@@ -14,9 +14,9 @@ import paddle
 import pytest
 from paddle.base.proto import framework_pb2
 
-from ppocr.commands import runtimes
-from ppocr.commands.trained import load_trained
 from ppocr.data.resize import fit_line
+from ppocr.inference.export import paddle_format
+from ppocr.inference.export.targets import TARGETS
 from ppocr.modeling.blocks.folding import reparameterize
 from ppocr.training.build import build_network
 from ppocr.training.checkpoint.assigning import assign
@@ -32,6 +32,7 @@ from ppocr.training.pretrained.sources import locate
 from ppocr.training.pretrained.training_parts import measure_norms
 from ppocr.training.pretrained.weights import read_for
 from ppocr.training.resolve import resolve
+from ppocr.training.trained import load_trained
 from tests.harness import ROOT, SAMPLES
 
 PUBLISHED = os.environ.get("PPOCR_PUBLISHED_MODELS")
@@ -93,7 +94,9 @@ def exported(recipe, folder, as_json):
     expected = outputs(model, images)
     reparameterize(model)
     model.eval()
-    return runtimes.save_paddle(model, [None, *images.shape[1:]], folder, as_json), images, expected
+    graph = folder / TARGETS["json" if as_json else "pdmodel"].files[0]
+    paddle_format.write(model, [None, *images.shape[1:]], None, graph)
+    return graph, images, expected
 
 
 def imported(recipe, location, **options):
@@ -105,7 +108,7 @@ def imported(recipe, location, **options):
 
 @pytest.mark.parametrize("index, recipe", enumerate([*distinct_recipes(), "rec/ch_PP-OCRv2/ch_PP-OCRv2_rec.yml"]))
 def test_every_architecture_survives_export_and_import(tmp_path, index, recipe):
-    graph, images, expected = exported(recipe, tmp_path, as_json=runtimes.writes_json() and index % 3 > 0)
+    graph, images, expected = exported(recipe, tmp_path, as_json=paddle_format.writes_json() and index % 3 > 0)
     model, stored = imported(recipe, graph)
     between_images = np.linalg.norm(expected[0] - expected[1])
     assert np.linalg.norm(outputs(model, images) - expected) < 0.01 * between_images
@@ -259,7 +262,7 @@ def test_published_models_give_their_runtimes_outputs(tmp_path, name, recipe, ch
     photos = sorted(Path(PUBLISHED, "wire-markers", "det/img" if "det" in name else "rec/crop_img").iterdir())[:12]
     shape = (3, 96, 256) if "det" in name else (3, 48, 320 if characters else 192)
     images = np.stack([fit_line(cv2.imread(str(photo)), shape)[0] for photo in photos])
-    expected = (runtimes.load_onnx if name.endswith("onnx") else runtimes.load_paddle)(source.graph)(images)
+    expected = TARGETS[source.graph.suffix[1:]].load(source.graph)(images)
     assert expected.max() > 0.9
     np.testing.assert_allclose(outputs(model, images), expected, atol=1e-4)
     if "v6" in name:

@@ -6,6 +6,9 @@ import copy
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
+import cv2
+import numpy as np
+
 from ppocr import data
 from ppocr.training.compat import host
 from ppocr.training.compat.families import member_configs, model_type
@@ -27,7 +30,8 @@ class Preprocessing:
     @classmethod
     def of(cls, config: Config) -> Preprocessing:
         """From the Eval section, or else from Train without its augmentation."""
-        task, mode = str(model_type(config)), "Eval" if config.get("Eval") else "Train"
+        task = str(model_type(config))
+        mode = "Eval" if config.get("Eval") else "Train"
         listed = config[mode]["dataset"]["transforms"] if config.get(mode) else []
         steps = {name: dict(arguments or {}) for item in listed for name, arguments in item.items() if name in _KEPT}
         if "DecodeImage" not in steps:
@@ -61,6 +65,11 @@ class Preprocessing:
         return not self.steps[name].get("padding", name != "SSLRotateResize")
 
     @property
+    def needs_input_shape(self) -> bool:
+        """Whether `paddleocr` must be told to stretch each line to one width."""
+        return self.task == "rec" and (self.stretches or self.has_fixed_width)
+
+    @property
     def color(self) -> str:
         return self.steps["DecodeImage"].get("img_mode", "RGB")
 
@@ -72,17 +81,25 @@ class Preprocessing:
             return [None, channels, None, None]
         return [None, channels, height, width if self.has_fixed_width else None]
 
-    def build(self) -> Callable[[bytes], dict[str, Any]]:
-        """From an image file's content to the model's `image`, and for a detector its `shape`."""
+    def build(self) -> Callable[[np.ndarray], dict[str, Any]]:
+        """From BGR pixels to the model's `image`, and for a detector its `shape`."""
         steps = copy.deepcopy(self.steps)
+        del steps["DecodeImage"]
         if self.line_resizer == "RecResizeImg" and self.task == "rec":
             # A long line keeps its proportions, as it does in `paddleocr`.
-            steps["RecResizeImg"]["eval_mode"] = not (self.has_fixed_width or self.stretches)
+            steps["RecResizeImg"]["eval_mode"] = not self.needs_input_shape
         if self.line_resizer == "SSLRotateResize":
             steps["SSLRotateResize"]["mode"] = "test"
         with host.building("Eval.dataset.transforms"):
             operators = data.create_operators([{name: arguments} for name, arguments in steps.items()])
-        return lambda content: data.transform({"image": content}, operators)
+        return lambda pixels: data.transform({"image": in_color(pixels, self.color)}, operators)
+
+
+def in_color(pixels: np.ndarray, img_mode: str) -> np.ndarray:
+    """BGR pixels as `DecodeImage` gives them in that mode."""
+    if img_mode == "GRAY":
+        return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if img_mode == "RGB" else pixels
 
 
 def misfit(shape: Sequence[int], error: ValueError) -> Refusal:

@@ -13,8 +13,10 @@ from ppocr.data.basic import NormalizeImage
 from ppocr.data.resize import DetResizeForTest
 from ppocr.training.config import Config
 
-from .preprocessing import Preprocessing
+from ..preprocessing import Preprocessing
 
+DESCRIPTION = "inference.yml"
+STRETCHES = "stretch_lines"  # our own key, for what `paddleocr` is told by `input_shape`
 # `paddleocr` picks its code by the model's name, so a recipe without one borrows a name of the same task.
 STAND_IN_NAMES = {"rec": "PP-OCRv5_mobile_rec", "det": "PP-OCRv5_mobile_det", "cls": "PP-LCNet_x0_25_textline_ori"}
 _LOADERS = {"rec": "TextRecognition", "det": "TextDetection", "cls": "TextLineOrientationClassification"}
@@ -36,10 +38,12 @@ def describe_model(config: Config, preprocessing: Preprocessing, post_process: A
         has_space = config["Global"].get("use_space_char") and characters[-1] == " "
         post = {"name": "CTCLabelDecode", "character_dict": characters[:-1] if has_space else characters}
     elif preprocessing.task == "det":
-        steps, boxes = _for_detection(preprocessing), getattr(post_process, "post_process", post_process)
+        steps = _for_detection(preprocessing)
+        boxes = getattr(post_process, "post_process", post_process)
         post = {"name": "DBPostProcess", **{name: getattr(boxes, name) for name in _BOX_SETTINGS}}
     else:
-        steps, labels = _for_classification(preprocessing), post_process.label_list
+        steps = _for_classification(preprocessing)
+        labels = post_process.label_list
         post = {"Topk": {"topk": 1, "label_list": [str(label) for label in labels] if labels else None}}
     shapes = _tensorrt_shapes(preprocessing)
     content["Hpi"] = {
@@ -49,7 +53,23 @@ def describe_model(config: Config, preprocessing: Preprocessing, post_process: A
         }
     }
     content["PreProcess"] = {"transform_ops": [{name: arguments} for name, arguments in steps.items()]}
+    if preprocessing.needs_input_shape:
+        content["PreProcess"][STRETCHES] = True
     return {**content, "PostProcess": post}
+
+
+def usual_description(input_shape: list[int], output_shape: list[int], characters: list[str]) -> Config | None:
+    """That of a graph which came alone, if it has the shapes of PP-OCR's detectors or recognisers. 0 is a free size."""
+    steps: Config = {"DecodeImage": {"img_mode": "BGR"}}
+    if input_shape[1:] == [3, 0, 0] and len(output_shape) == 4:
+        steps["NormalizeImage"] = {}
+        post: Config = {"name": "DBPostProcess"}
+    elif input_shape[1:] == [3, 48, 0] and characters and output_shape[2:] == [len(characters) + 2]:
+        steps["RecResizeImg"] = {"image_shape": [3, 48, 320]}
+        post = {"name": "CTCLabelDecode", "character_dict": characters}
+    else:
+        return None
+    return {"PreProcess": {"transform_ops": [steps]}, "PostProcess": post}
 
 
 def _decoding(preprocessing: Preprocessing) -> Config:
@@ -100,7 +120,7 @@ def paddleocr_call(config: Config, preprocessing: Preprocessing, folder: Path, s
             arguments.update(limit_side_len=resizer.resize_long, limit_type="resize_long")
         elif not resizer.image_shape:
             arguments.update(limit_side_len=resizer.limit_side_len, limit_type=resizer.limit_type)
-    elif preprocessing.task == "rec" and (preprocessing.stretches or preprocessing.has_fixed_width):
+    elif preprocessing.needs_input_shape:
         arguments["input_shape"] = preprocessing.line_shape
     if not suits_onednn:
         arguments["enable_mkldnn"] = False

@@ -1,0 +1,1 @@
+"""Arrays in, readings out: preprocessing, the runners, decoding and export."""

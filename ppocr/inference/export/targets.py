@@ -1,0 +1,28 @@
+"""The formats that a model can be exported in."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, Sequence
+
+from ..runners import Runner, onnx_runner, paddle_inference_runner
+from . import onnx_format, paddle_format
+
+
+class Target(NamedTuple):
+    files: tuple[str, ...]  # the graph first
+    # From a merged network, its input's shape, a recogniser's characters and the graph's path.
+    write: Callable[[Any, Sequence[int | None], Sequence[str] | None, Path], None]
+    load: Callable[[Path], Runner]
+
+
+# In the order of writing. Paddle's formats come last, since they leave the network converted.
+TARGETS = {
+    "onnx": Target(("inference.onnx",), onnx_format.write, lambda path: onnx_runner(path.read_bytes())),
+    "json": Target(("inference.json", "inference.pdiparams"), paddle_format.write, paddle_inference_runner),
+    "pdmodel": Target(
+        ("inference.pdmodel", "inference.pdiparams", "inference.pdiparams.info"),
+        paddle_format.write,
+        paddle_inference_runner,
+    ),
+}

@@ -1,0 +1,85 @@
+"""What runs a network on a batch of prepared images: ONNX Runtime, Paddle Inference, or Paddle's layers."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+import paddle
+from paddle import inference
+
+from ppocr.training.compat.ascii_paths import ascii_stand_in
+from ppocr.training.errors import Refusal
+
+from .preprocessing import misfit
+
+Runner = Callable[[np.ndarray], np.ndarray]
+
+
+def cores() -> int:
+    """Those that this process is given."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked) or allowed, allowed) if asked.isdigit() else allowed
+
+
+def require_onnx() -> None:
+    missing = [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
+    if missing:
+        raise Refusal(f"A package is missing. Run: pip install {' '.join(missing)}")
+
+
+def onnx_runner(model: bytes, threads: int = 1) -> Runner:
+    """Several threads may call it at once."""
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 4  # its errors arrive as exceptions
+    settings.intra_op_num_threads = threads
+    settings.enable_mem_pattern = False  # it plans for each size of input, and sizes rarely repeat
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda images: session.run(None, {name: images})[0]
+
+
+def run_layers(network: Any, images: np.ndarray) -> Any:
+    """The output as a post-process takes it, from the device that the network is on."""
+    try:
+        with paddle.no_grad():
+            return network(paddle.to_tensor(images))
+    except ValueError as error:
+        raise misfit(images.shape[1:], error) from error
+
+
+def layers_runner(network: Any) -> Runner:
+    def run(images: np.ndarray) -> np.ndarray:
+        output = run_layers(network, images)
+        return (output["maps"] if isinstance(output, dict) else output).numpy()
+
+    return run
+
+
+def paddle_inference_runner(graph: Path, with_onednn: bool = False) -> Runner:
+    weights = graph.with_suffix(".pdiparams")
+    with ascii_stand_in(graph.parent, [graph, weights]) as folder:
+        settings = inference.Config(str(folder / graph.name), str(folder / weights.name))
+        settings.disable_glog_info()
+        if with_onednn:  # as `paddleocr` does, on Paddle 3
+            settings.enable_mkldnn()
+            settings.enable_new_ir(True)
+            settings.enable_new_executor()
+            settings.set_optimization_level(3)
+        elif hasattr(settings, "disable_mkldnn"):
+            settings.disable_mkldnn()
+        predictor = inference.create_predictor(settings)
+
+    def run(images: np.ndarray) -> np.ndarray:
+        predictor.get_input_handle("x").copy_from_cpu(images)
+        predictor.run()
+        return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+    return run
