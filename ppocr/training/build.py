@@ -68,7 +68,7 @@ def build_components(
     if checkpoint is None:
         load_starting_weights(model, config, options, train_data)
     model = prepare_for_training(model, config, options, ranks)
-    fast_paths.accelerate(model, loss, config, options.runtime)
+    fast_paths.accelerate(model, loss, options.runtime)
     updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
     optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
     return Components(model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data)

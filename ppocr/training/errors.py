@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import traceback
-from typing import Any, Callable
 
 
 class Explained(Exception):
@@ -21,16 +20,11 @@ class Refusal(Explained):
 class ComponentFailed(Refusal):
     """A component cannot work with what the config gives it. `diagnosis` then looks for the keys at fault."""
 
-    def __init__(
-        self,
-        message: str,
-        mode: str | None = None,
-        shape: tuple[int, ...] | None = None,
-        attempt: Callable[[tuple[int, ...]], Any] | None = None,
-    ) -> None:
-        """`mode` is Train or Eval if its data is involved. `attempt` runs the model again, on another `shape`."""
+    def __init__(self, message: str, mode: str | None = None, shape: tuple[int, ...] | None = None) -> None:
+        """`mode` is Train or Eval if its data is involved, and `shape` that of the images that the model failed on."""
         super().__init__(message)
-        self.mode, self.shape, self.attempt = mode, shape, attempt
+        self.mode = mode
+        self.shape = shape
 
 
 class TrainingFailed(Explained):

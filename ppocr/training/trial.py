@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -19,7 +18,7 @@ from .diagnosis.sections import class_counts
 from .errors import ComponentFailed, Explained, TrainingFailed, describe
 from .runtime import device
 from .runtime.seeding import RandomState
-from .runtime.tensors import Fields, can_split, sample_count, take, tensors_in, to_float32, to_tensors
+from .runtime.tensors import Fields, can_split, take, tensors_in, to_float32, to_tensors
 from .step.passes import dynamic_graph
 
 logger = logging.getLogger("ppocr")
@@ -107,20 +106,12 @@ class Trial:
 
     def _predict(self, fields: Fields) -> Any:
         try:
-            return self._call_model(fields)
+            with self.autocast():
+                return to_float32(family_of(self.config).call(self.model, to_tensors(fields)))
         except Exception as error:
             _pass_on_unless_the_configs(error)
-            shape, attempt = np.shape(fields[0])[1:], functools.partial(self._try_size, fields)
             message = f"{STAGES[self.mode]} fails with {describe(error)}"
-            raise ComponentFailed(message, self.mode, shape, attempt) from error
-
-    def _call_model(self, fields: Fields) -> Any:
-        with self.autocast():
-            return to_float32(family_of(self.config).call(self.model, to_tensors(fields)))
-
-    def _try_size(self, fields: Fields, shape: tuple[int, ...]) -> None:
-        with self._leaving_no_trace():
-            self._call_model([np.zeros((sample_count(fields), *shape), fields[0].dtype), *fields[1:]])
+            raise ComponentFailed(message, self.mode, np.shape(fields[0])[1:]) from error
 
     @contextlib.contextmanager
     def _failing_in(self, key: str, preds: Any) -> Iterator[None]:

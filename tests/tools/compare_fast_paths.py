@@ -69,7 +69,7 @@ def compare_db_losses():
     for settings, text, counted in itertools.product(({}, {"balance_loss": False}), (0.2, 0), (0.9, 0)):
         config = {"Loss": {"name": "DBLoss", **settings}}
         plain, fast = host.build_loss(config), host.build_loss(config)
-        fast_paths.accelerate(None, fast, config, RuntimeOptions())
+        fast_paths.accelerate(None, fast, RuntimeOptions())
         maps, (*labels, for_text, for_mask) = paddle.rand([2, 3, 24, 24]), paddle.rand([5, 2, 24, 24])
         batch = [*labels, (for_text < text).astype("float32"), (for_mask < counted).astype("float32")]
         maps.stop_gradient = False
@@ -89,7 +89,7 @@ if __name__ == "__main__":
         expected = results(model, images)
         operators = exported_operators(model) if name == "PPLCNetV3" else None
         fast_paths.switch(RuntimeOptions())
-        fast_paths.accelerate(model, None, {"Loss": {}}, RuntimeOptions())
+        fast_paths.accelerate(model, None, RuntimeOptions())
         errors = [
             np.abs(one - other).max() / np.abs(other).max() for one, other in zip(results(model, images), expected)
         ]

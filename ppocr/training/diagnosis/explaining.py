@@ -13,7 +13,7 @@ from ..config import Config
 from ..data.section import Section, sections_of
 from ..errors import ComponentFailed, Refusal
 from ..runtime import logs
-from . import blame, sections, sizes, transforms
+from . import sections, sizes, transforms
 
 logger = logging.getLogger("ppocr")
 
@@ -47,17 +47,18 @@ def mistakes_in(config: Config) -> list[str]:
 
 
 def _explain(config: Config, failure: ComponentFailed) -> str:
-    causes, images = _findings((*MODEL_CHECKS, sections.missing_neck, sections.uneven_neck), config), ""
+    causes = _findings((*MODEL_CHECKS, sections.missing_neck, sections.uneven_neck), config)
+    facts = [str(failure)]
+    shape = failure.shape
+    if shape or "Architecture section" in str(failure):
+        facts += _findings([sections.describe_network], config)
     if failure.mode:
         section = Section(config, failure.mode)
         causes += _findings((transforms.missing, *DATA_CHECKS), section)
-        if failure.shape and len(failure.shape) == 3:
-            images = f"images of {' x '.join(map(str, failure.shape))} from {sizes.origin_of(section, failure.shape)}"
-            if failure.attempt and not causes:
-                causes += filter(None, [sizes.size_that_works(section, failure.shape, failure.attempt)])
-    part = failure.__cause__ and blame.failing_part(failure.__cause__)
-    place = [blame.describe_part(config, part, images)] if part else []
-    return "\n".join([*causes, " ".join([*place, str(failure)])])
+        if shape and len(shape) == 3:
+            causes = causes or _findings([lambda section: sizes.misfit(section, shape)], section)
+            facts.append(f"It is given images of {' x '.join(map(str, shape))} from {sizes.origin_of(section)}.")
+    return "\n".join([*causes, " ".join(facts)])
 
 
 def _findings(checks: Iterable[Check], subject: Config | Section) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Iterator
 
 from ..compat.families import takes_labels
@@ -13,6 +14,7 @@ from .model_kinds import architectures, kind_of, name_in, parts_of
 
 # Each guide of a MultiHead, with its loss and its label encoder.
 GUIDES = {"SARHead": ("SARLoss", "SARLabelEncode"), "NRTRHead": ("NRTRLoss", "NRTRLabelEncode")}
+_SIZE_SETTING = re.compile(r"channels|dim|size|stride|heads")
 
 
 def foreign_parts(config: Config) -> Iterator[str]:
@@ -113,6 +115,17 @@ def uneven_neck(config: Config) -> Iterator[str]:
                 f"{setting} is {neck['out_channels']}, but it must be a multiple of 4, since {key}.Head gets a quarter "
                 f"from each level. Use {as_overrides({setting: better})}"
             )
+
+
+def describe_network(config: Config) -> Iterator[str]:
+    """Its parts and their sizes, for a failure that no check explains."""
+    for key, architecture in architectures(config).items():
+        parts = []
+        for role in filter(architecture.get, ("Transform", "Backbone", "Neck", "Head")):
+            part = architecture[role]
+            sizes = [f"{setting}: {value}" for setting, value in part.items() if _SIZE_SETTING.search(str(setting))]
+            parts.append(f"{key}.{role} ({', '.join([name_in(part) or 'with no name', *sizes])})")
+        yield f"The model is {', then '.join(parts)}."
 
 
 def _names_in(entries: Any) -> list[str]:

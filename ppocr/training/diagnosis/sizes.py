@@ -1,10 +1,9 @@
-"""Finds sizes that the network cannot take: by rule where a key is known, and otherwise by trying other sizes."""
+"""Finds sizes that the network cannot take."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-from typing import Any, Callable, Iterator, NamedTuple, Tuple
+from typing import Any, Iterator, NamedTuple, Tuple
 
 from ..config import Config
 from ..config.advice import as_overrides
@@ -15,7 +14,6 @@ from .transforms import CROPS, LINE_RESIZERS
 Shape = Tuple[int, ...]  # channels, height, width
 
 DETECTION_STEP = 32  # the backbone halves the image five times, and the neck adds the levels up again
-LINE_HEIGHTS = (48, 32, 64)
 AXIS_NAMES = {"c": "channels", "h": "height", "w": "width"}
 # Each transform's setting for a size, and the order of its axes.
 SETTINGS = {
@@ -106,75 +104,28 @@ def other_height(section: Section) -> Iterator[str]:
                 )
 
 
-def size_that_works(section: Section, shape: Shape, attempt: Callable[[Shape], Any]) -> str | None:
-    """`attempt` runs the model on blank images, and has failed on the section's, which are of `shape`."""
-    config, size = section.config, _origin(section, shape)
-    for candidate in dict.fromkeys(_candidates(config, shape)) if _fails(attempt, shape) else ():
-        if candidate == shape or _fails(attempt, candidate):
-            continue
-        finding = f"The model cannot take images of {_spelt(shape)}, but it can take {_spelt(candidate)}"
-        if candidate[0] != shape[0]:
-            return f"{finding}: Architecture.in_channels must be the channels that {section.key('transforms')} gives."
-        steps = [step for step in (DETECTION_STEP, 128) if candidate[1:] == tuple(_up(n, step) for n in shape[1:])]
-        finding += f", where each side is a multiple of {steps[0]}." if steps and _is_detector(config) else "."
-        if size is None:
-            return f"{finding} The size comes from {origin_of(section, shape)}."
-        value = [candidate["chw".index(axis)] for axis in size.axes]
-        return f"{finding} The size comes from {size.key}. Use {_changed(config, size, value)}"
-    return None
+def misfit(section: Section, shape: Shape) -> Iterator[str]:
+    """For a model that has failed on the section's images, which are of `shape`."""
+    key, architecture = next(iter(architectures(section.config).items()))
+    channels = architecture.get("in_channels", 3)
+    if shape[0] != channels:
+        yield f"{key}.in_channels is {channels}, but {section.key('transforms')} gives images of {shape[0]} channel(s)."
+    others = [size for other in sections_of(section.config) for size in _sound_line_sizes(other)]
+    for size in _sound_line_sizes(section):
+        better = next((other for other in others if other.side("h") != size.side("h")), None)
+        if better:
+            yield (
+                f"{size.key} is {size.value}, but {better.key} is {better.value}, and a recogniser is built for one "
+                f"height. Use {as_overrides({size.key: better.value})}"
+            )
 
 
-def origin_of(section: Section, shape: Shape) -> str:
-    size = _origin(section, shape)
-    if size:
-        return size.key
-    return "Train.sampler.scales" if section.sampler else section.key("transforms")
-
-
-def _origin(section: Section, shape: Shape) -> Size | None:
-    """The last setting of any transform, known or not, that holds the image's height and width."""
-    known, sides = {size.key: size for size in _sizes_in(section)}, dict(zip("chw", shape))
-    for item in reversed(section.dataset["transforms"]) if not section.sampler else ():
-        for name, arguments in item.items():
-            for setting, value in (arguments or {}).items():
-                key = section.key(f"transforms.{name}.{setting}")
-                for axes in [known[key].axes] if key in known else ["chw", "hwc", "hw", "wh"]:
-                    if value == [sides[axis] for axis in axes]:
-                        return Size(key, value, axes)
-    return None
-
-
-def _candidates(config: Config, shape: Shape) -> Iterator[Shape]:
-    """The sizes that the config itself names come first, being the likeliest to be meant."""
-    channels, height, width = shape
-    if _is_detector(config):
-        yield from ((channels, _up(height, step), _up(width, step)) for step in (DETECTION_STEP, 128))
-    else:
-        named = [size for section in sections_of(config) for size in _sizes_in(section) if size.is_well_formed]
-        yield from ((channels, size.side("h"), size.side("w")) for size in named)
-        for architecture in architectures(config).values():
-            with contextlib.suppress(KeyError, TypeError):
-                yield (channels, *architecture["Backbone"]["img_size"])
-        yield from ((channels, each, width) for each in LINE_HEIGHTS)
-        yield from ((channels, each, 320) for each in (height, *LINE_HEIGHTS))
-    yield from ((each.get("in_channels", 3), height, width) for each in architectures(config).values())
-
-
-def _is_detector(config: Config) -> bool:
-    return any(each.get("model_type") in ("det", "e2e") for each in architectures(config).values())
-
-
-def _fails(attempt: Callable[[Shape], Any], shape: Shape) -> bool:
-    try:
-        attempt(shape)
-    except Exception:
-        return True
-    return False
+def origin_of(section: Section) -> str:
+    """The key that sets the size of the section's images."""
+    if section.sampler:
+        return "Train.sampler.scales"
+    return [section.key("transforms"), *(size.key for size in _sizes_in(section))][-1]
 
 
 def _up(side: int, step: int) -> int:
     return step * math.ceil(side / step)
-
-
-def _spelt(shape: Shape) -> str:
-    return " x ".join(map(str, shape))

@@ -44,7 +44,7 @@ def time_step_meter(model: Any, config: Config, precision: Precision) -> Callabl
             for context in (paddle.no_grad(), precision.autocast(), wrapped(heads, note), _in_training_mode(model)):
                 stack.enter_context(context)
             for member in members(model).values():
-                with contextlib.suppress(_Measured), _explaining(shape, measure):
+                with contextlib.suppress(_Measured), _explaining(shape):
                     member(paddle.zeros([2, *shape]))
         return min(steps)
 
@@ -65,7 +65,7 @@ def _in_training_mode(model: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining(shape: tuple[int, ...], attempt: Callable[[tuple[int, ...]], int]) -> Iterator[None]:
+def _explaining(shape: tuple[int, ...]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -73,4 +73,4 @@ def _explaining(shape: tuple[int, ...], attempt: Callable[[tuple[int, ...]], int
             raise
         logger.debug("The model failed on a blank image", exc_info=True)
         message = f"The first training step fails with {describe(error)}"
-        raise ComponentFailed(message, "Train", shape, attempt) from error
+        raise ComponentFailed(message, "Train", shape) from error

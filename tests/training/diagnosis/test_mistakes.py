@@ -34,8 +34,16 @@ def cases(*rows):
     ("det", f"{EVAL}.DecodeImage.channel_first=true", [f"{EVAL}.DecodeImage.channel_first"]),
     ("rec", f"{TRAIN}.RecResizeImg.image_shape=[32,80,3]", ["[channels, height, width]", "[3,32,80]"]),
     ("rec", f"{TRAIN}.RecResizeImg.image_shape=[3,80,32]", ["[channels, height, width]", "[3,32,80]"]),
-    ("rec", f"{TRAIN}.RecResizeImg.image_shape=[3,64,80]", [f"{TRAIN}.RecResizeImg.image_shape", "3 x 32 x 80"]),
-    ("rec", f"{EVAL}.RecResizeImg.image_shape=[3,64,80]", [f"{EVAL}.RecResizeImg.image_shape", "3 x 32 x 80"]),
+    (
+        "rec",
+        f"{TRAIN}.RecResizeImg.image_shape=[3,64,80]",
+        [f"{TRAIN}.RecResizeImg.image_shape", "3 x 64 x 80", "[3,32,80]"],
+    ),
+    (
+        "rec",
+        f"{EVAL}.RecResizeImg.image_shape=[3,64,80]",
+        [f"{EVAL}.RecResizeImg.image_shape", "3 x 64 x 80", "[3,32,80]"],
+    ),
     ("rec", f"{EVAL}.RecResizeImg.image_shape=[1,32,80]", ["Architecture.in_channels", f"{EVAL}.RecResizeImg"]),
     ("cls", f"{TRAIN}.ClsResizeImg.image_shape=[4,32,80]", ["the channels", f"{TRAIN}.ClsResizeImg.image_shape"]),
     ("rec", f"{TRAIN}.KeepKeys.keep_keys=[image,label]", ["[image, label, length]", "Loss.name"]),
