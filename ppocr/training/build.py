@@ -23,7 +23,9 @@ from .evaluator import Evaluator, Limits
 from .fine_tuning.characters import restrict_output_layer
 from .option_kinds import is_unset
 from .options import Options
+from .pretrained.assumed_dictionary import require_own_dictionary
 from .pretrained.freezing import freeze, scale_backbone_rate
+from .pretrained.sources import locate
 from .pretrained.training_parts import measure_norms
 from .pretrained.weights import load_pretrained
 from .reporting.profiling import Profiler
@@ -150,6 +152,8 @@ def load_starting_weights(model: Any, config: Config, options: Options, data: Ba
             model, options.pretrained.pretrained_model, "Global.pretrained_model", config, options, loaded
         )
         folded_norms += stored.folded_norms
+        source = locate(options.pretrained.pretrained_model, "Global.pretrained_model")
+        require_own_dictionary(model, data, source, config)
         _review_the_start(any("head." in key for key in stored.arrays), config, options)
     elif not loaded:
         logger.info("train from scratch")

@@ -32,6 +32,7 @@ class Cause(enum.Enum):
     MISSING_ALTERNATIVE = "lists of images with some missing"
     LOST_CHARACTERS = "labels that lost characters outside the dictionary"
     RECOMPOSED = "labels with accents or spaces respelt as in the dictionary"
+    INVISIBLE_CHARACTERS = "labels with invisible characters removed"
     TRIMMED = "labels with spaces around them removed"
     INNER_TAB = "labels with a tab or line break read as a space"
     EXTRA_COLUMN = "lines with an extra column, which is ignored"
@@ -42,6 +43,7 @@ class Cause(enum.Enum):
     RETRIED = "samples augmented again after a transform failed"
 
     # Samples that are used as they are, and are likely wrong.
+    UNKNOWN_CHARACTERS = "labels with characters outside the dictionary, which count as errors"
     CROSSED_EDGES = "polygons whose edges cross"
     REPEATED_BOX = "repeats of a box"
     RELABELLED_BOX = "repeats of a box with a different text"

@@ -259,7 +259,7 @@ class Evaluator:
             # As upstream feeds a metric: arrays, but tensors inside nested fields.
             labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in micro_batch]
             feed = self.family.feed(self.post_process, to_float32(preds), labels)
-            feeds.append(feed)
+            feeds.append((self._with_labels(feed[0], batch.labels[span]), *feed[1:]) if batch.labels else feed)
         tally.counts["scaled_down"] += size * (fields is not batch.fields)
         return feeds
 

@@ -17,6 +17,8 @@ from .diagnosis.explaining import explaining
 from .errors import Refusal
 from .evaluator import Evaluator, Feed
 from .options import Options
+from .pretrained.assumed_dictionary import require_own_dictionary
+from .pretrained.sources import locate
 from .resolve import resolve
 from .runtime.files import require_writable
 from .runtime.ranks import Ranks
@@ -107,5 +109,6 @@ def open_trained(draft: Config) -> Iterator[TrainedRun]:
     with contextlib.closing(open_loader(trained.config, "Eval")) as data:
         if not data.batch_sizes(1):
             raise Refusal(_NOTHING_TO_EVALUATE)
+        require_own_dictionary(trained.model, data, locate(trained.location, "The model"), trained.config)
         parts = trained.model, trained.post_process, metric, data
         yield TrainedRun(trained, build.build_evaluator(trained.config, options, *parts, precision, Ranks()))

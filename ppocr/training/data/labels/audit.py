@@ -48,7 +48,7 @@ class Auditor:
         self._section = section
         self._transforms = transforms
         encoder = transforms.get(section.text_encoder or "")
-        self._text = TextLabels.measure(section, encoder) if encoder else None
+        self.text = TextLabels.measure(section, encoder) if encoder else None
         self._check_label = self._label_check()
         self.audit.has_boxes = self._check_label == self._check_boxes
         self._reads_crops = bool(section.text_encoder) or "ClsLabelEncode" in transforms
@@ -66,20 +66,22 @@ class Auditor:
             raise Refusal(f"{self._section.key('label_file_list')} names no file. List your label files there.")
         table, finder = TableBuilder(), ImageFinder(self._section.data_dir)
         for path, file in zip(paths, short_names(paths)):
-            label_file = open_labels(path, self._section, finder, self._text.characters if self._text else None)
+            label_file = open_labels(path, self._section, finder, self.text.characters if self.text else None)
+            if self.text:
+                self.text.start_file((label for _, _, label in label_file.rows() if label), path)
             self._read_file(label_file, file, finder, table)
             table.end_file(file)
             self.label_files.append(label_file)
         finder.forget_listings()
-        if self._text:
-            self._summarise_text(self._text)
+        if self.text:
+            self._summarise_text(self.text)
         self._add_remedies()
         return table.finish()
 
     def fit_time_steps(self, table: SampleTable, steps: int, remedy: Callable[[int], str]) -> SampleTable:
         """Leaves out the labels that CTC cannot align. `remedy` is given the most steps that one of them needs."""
         self.audit.time_steps = steps
-        needed = np.asarray(self._text.needed_steps if self._text else [])
+        needed = np.asarray(self.text.needed_steps if self.text else [])
         too_long = np.flatnonzero(needed > steps).tolist()
         if not too_long:
             return table
@@ -90,8 +92,8 @@ class Auditor:
         return table.only(needed <= steps)
 
     def _label_check(self) -> Callable[[str, Note], str]:
-        if self._text:
-            return self._text.check
+        if self.text:
+            return self.text.check
         if "DetLabelEncode" in self._transforms:
             return self._check_boxes
         if "ClsLabelEncode" in self._transforms:
@@ -137,7 +139,7 @@ class Auditor:
         self, label_file: LabelFile | Database, finder: ImageFinder, table: TableBuilder
     ) -> Iterator[tuple[int, str, str | None]]:
         """Stretches of flawless text lines go straight into the table, in half the time."""
-        rows, text = label_file.rows(), self._text
+        rows, text = label_file.rows(), self.text
         while stretch := list(itertools.islice(rows, LINES_AT_ONCE)):
             self.audit.lines += len(stretch)
             lines, names, labels = zip(*stretch)
@@ -238,12 +240,12 @@ class Auditor:
         return self._other_kind_of_file() + (start if "".join(names).isascii() else start + garbled)
 
     def _length_remedy(self) -> str:
-        assert self._text
-        extra = self._text.max_text_length - self._text.longest
-        tokens = f", as {extra} of its {self._text.max_text_length} places go to the head's own tokens" if extra else ""
+        assert self.text
+        extra = self.text.max_text_length - self.text.longest
+        tokens = f", as {extra} of its {self.text.max_text_length} places go to the head's own tokens" if extra else ""
         return (
-            f"The limit is {self._text.longest} characters{tokens}. "
-            f"-o Global.max_text_length={self._text.longest_seen + extra} would fit them all."
+            f"The limit is {self.text.longest} characters{tokens}. "
+            f"-o Global.max_text_length={self.text.longest_seen + extra} would fit them all."
         )
 
     def _dictionary_remedy(self) -> str:

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import operator
-import string
 import unicodedata
 from array import array
 from collections import Counter
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 
 from ...causes import Cause
+from ...text.dictionary import Dictionary
+from ...text.direction import DIRECTION_MARKS, restorer_for
+from ...text.normal_form import drop_invisible, invisible_in, name_of, normalize
 from ..section import Section
-from .dictionary import compose, read_dictionary
+from .dictionary import compose
 from .findings import Unusable
+
+logger = logging.getLogger("ppocr")
+
+Note = Callable[[Cause, str], None]
 
 # Upstream's encoders keep up to three places of max_text_length for start, end and padding tokens.
 MAX_EXTRA_TOKENS = 4
@@ -24,13 +32,23 @@ UNTIDY = ("\n\n", "\n ", " \n", "\t", "\r")
 
 
 class TextLabels:
-    def __init__(self, characters: frozenset[str], is_lowercase: bool, max_text_length: int, longest: int) -> None:
-        self.characters = characters
+    """Turns each label of a section into the text that the encoder gets, and tallies the characters."""
+
+    def __init__(self, section: Section, dictionary: Dictionary, is_lowercase: bool, longest: int) -> None:
+        is_fine_tuning = bool(section.options.fine_tuning.fine_tune)
+        self.dictionary = dictionary
+        self.characters = dictionary.characters
         self.is_lowercase = is_lowercase
-        self.max_text_length = max_text_length
+        self.max_text_length = section.arguments(section.text_encoder or "")["max_text_length"]
         self.longest = longest
         self.longest_seen = longest
         self.needed_steps = array("I")  # one for each accepted label
+        # Otherwise a label is changed only where the encoder would lose a part of it, so results are PaddleOCR's.
+        self._normalizes = is_fine_tuning or dictionary.uses_bidi
+        # The evaluator then scores a line against its whole label, whatever the encoder can hold.
+        self.scores_whole_labels = is_fine_tuning and not section.is_training
+        self._label_order = section.options.text.label_order
+        self._restore: Callable[[str], str] | None = None
         self._counts: Counter[str] = Counter()
         self._untallied: list[str] = []
 
@@ -38,43 +56,38 @@ class TextLabels:
     def measure(cls, section: Section, encoder: Any) -> TextLabels | None:
         """Asks the encoder for its limit. None if it does not work by characters, as after a user's edit."""
         arguments = section.arguments(section.text_encoder or "")
-        path, max_length = arguments.get("character_dict_path"), arguments.get("max_text_length")
-        entries = read_dictionary(path) if path else list(string.digits + string.ascii_lowercase)
-        characters = frozenset(entries + ([" "] if path and arguments.get("use_space_char") else []))
-        probe = next((entry for entry in entries if len(entry) == 1 and entry.strip() == entry.lower()), None)
-        if not probe or not max_length or accepts(encoder, probe * (max_length + 1)) or accepts(encoder, "\uffff"):
+        dictionary = Dictionary.of(arguments)
+        limit = arguments.get("max_text_length")
+        probe = _plain_character(dictionary)
+        if not probe or not limit or accepts(encoder, probe * (limit + 1)) or accepts(encoder, "\uffff"):
             return None
-        for length in range(max_length, max(max_length - MAX_EXTRA_TOKENS - 1, 0), -1):
+        for length in range(limit, max(limit - MAX_EXTRA_TOKENS - 1, 0), -1):
             if accepts(encoder, probe * length):
-                return cls(characters, not path or bool(getattr(encoder, "lower", False)), max_length, length)
+                return cls(section, dictionary, not dictionary.path or bool(getattr(encoder, "lower", False)), length)
         return None
 
-    def check(self, label: str, note: Callable[[Cause, str], None]) -> str:
-        text = label.strip(" \t") or label.strip("\t")
-        if not text:
-            raise Unusable(Cause.EMPTY_LABEL, "nothing follows the image's name")
-        if len(text) != len(label) and text != label.strip("\t"):
-            note(Cause.TRIMMED, repr(label))
-        if ("\t" in text and "\t" not in self.characters) or "\r" in text:
-            note(Cause.INNER_TAB, repr(text))
-            text = text.replace("\t", " ").replace("\r", " ")
-        if not text.isascii():
-            text = self._recomposed(text, note)
+    def start_file(self, labels: Iterable[str], path: str) -> None:
+        """Looks at the first labels of the file that is checked next, to see whether they were saved reversed."""
+        self._restore = restorer_for(labels, path, self._label_order) if self.dictionary.uses_bidi else None
+        if self._restore:
+            logger.info("%s has its labels in display order already. If not, use -o Global.label_order=logical", path)
+
+    def check(self, label: str, note: Note) -> str:
+        text = self._cleaned(label, note)
         seen = text.lower() if self.is_lowercase else text
         self._count([seen])
-        known = seen if self.characters.issuperset(seen) else "".join(filter(self.characters.__contains__, seen))
-        if not known:
-            raise Unusable(Cause.NO_KNOWN_CHARACTER, repr(text))
-        if len(text) > self.max_text_length or len(known) > self.longest:
-            self.longest_seen = max(self.longest_seen, len(text))
-            raise Unusable(Cause.OVER_MAX_LENGTH, f"{len(text)} characters: {text!r}")
+        known = _known_part(self.dictionary, seen)
+        if not self.scores_whole_labels:
+            self._require_encodable(text, known)
         if seen != text:
             note(Cause.LOWERCASED, f"{text!r} becomes {seen!r}")
-        if len(known) < len(seen):
+        if len(known) < len(seen) and self.scores_whole_labels:
+            note(Cause.UNKNOWN_CHARACTERS, f"{text!r} has {_names(set(seen) - self.characters)}")
+        elif len(known) < len(seen):
             note(Cause.LOST_CHARACTERS, f"{text!r} becomes {known!r}")
         # CTC needs a blank between two equal characters.
         self.needed_steps.append(len(known) + sum(map(operator.eq, known, known[1:])))
-        return text
+        return seen if self.scores_whole_labels else text
 
     def take_if_flawless(self, labels: Sequence[str]) -> bool:
         """Does the work of `check` for many labels at once, if it would neither change nor note any of them."""
@@ -85,6 +98,8 @@ class TextLabels:
             return False
         if self.is_lowercase and text.lower() != text:
             return False
+        if self._normalizes and (self.dictionary.uses_bidi or normalize(text) != " ".join(labels)):
+            return False
         codes = _code_points(text)
         repeats = np.cumsum(np.append(False, codes[1:] == codes[:-1]))
         ends = np.flatnonzero(codes == ord("\n"))
@@ -92,9 +107,47 @@ class TextLabels:
         self._count(labels)
         return True
 
+    @property
+    def encodable(self) -> Callable[[str], str] | None:
+        """Where whole labels are scored: a picklable function that cuts one down to what the encoder takes."""
+        return functools.partial(_encodable, self.dictionary, self.longest) if self.scores_whole_labels else None
+
     def character_counts(self) -> Counter[str]:
         self._tally()
         return self._counts
+
+    def _cleaned(self, label: str, note: Note) -> str:
+        visible = label
+        if not (label.isascii() and label.isprintable()):
+            kept = () if self._normalizes else self.characters
+            dropped = {character for character in invisible_in(label) if character not in kept}
+            if dropped:
+                note(Cause.INVISIBLE_CHARACTERS, _names(dropped))
+                visible = drop_invisible(label, DIRECTION_MARKS if self.dictionary.uses_bidi else kept)
+        text = visible.strip(" \t") or visible.strip("\t")
+        if len(text) != len(visible) and text != visible.strip("\t"):
+            note(Cause.TRIMMED, repr(label))
+        if ("\t" in text and "\t" not in self.characters) or "\r" in text:
+            note(Cause.INNER_TAB, repr(text))
+            text = text.replace("\t", " ").replace("\r", " ")
+        if self._normalizes:
+            spelt = self.dictionary.spell(normalize(text, keep=DIRECTION_MARKS))
+        else:
+            spelt = text if text.isascii() else self.dictionary.spell(compose(text))
+        if spelt != text:
+            note(Cause.RECOMPOSED, repr(spelt))
+        if self.dictionary.uses_bidi:
+            spelt = self.dictionary.target(self._restore(text) if self._restore else text)
+        if not spelt:
+            raise Unusable(Cause.EMPTY_LABEL, "nothing follows the image's name")
+        return spelt
+
+    def _require_encodable(self, text: str, known: str) -> None:
+        if not known:
+            raise Unusable(Cause.NO_KNOWN_CHARACTER, repr(text))
+        if len(text) > self.max_text_length or len(known) > self.longest:
+            self.longest_seen = max(self.longest_seen, len(text))
+            raise Unusable(Cause.OVER_MAX_LENGTH, f"{len(text)} characters: {text!r}")
 
     def _count(self, labels: Sequence[str]) -> None:
         self._untallied += labels
@@ -106,21 +159,24 @@ class TextLabels:
         self._counts.update({chr(code): int(counts[code]) for code in np.flatnonzero(counts)})
         self._untallied.clear()
 
-    def _recomposed(self, text: str, note: Callable[[Cause, str], None]) -> str:
-        """Spells accents as the dictionary does."""
-        spelt = compose(text)
-        if not self.characters.issuperset(spelt):
-            spelt = "".join(map(self._known_spelling, spelt))
-        if spelt != text:
-            note(Cause.RECOMPOSED, repr(spelt))
-        return spelt
 
-    def _known_spelling(self, character: str) -> str:
-        if character in self.characters:
-            return character
-        forms = ("NFKC",) if unicodedata.category(character) == "Zs" else ("NFC", "NFD")
-        spellings = (unicodedata.normalize(form, character) for form in forms)  # type: ignore[arg-type]
-        return next(filter(self.characters.issuperset, spellings), character)
+def _known_part(dictionary: Dictionary, text: str) -> str:
+    known = dictionary.characters
+    return text if known.issuperset(text) else "".join(filter(known.__contains__, text))
+
+
+def _encodable(dictionary: Dictionary, longest: int, text: str) -> str:
+    """An encoder rejects an empty text, so a character stands in for one."""
+    return _known_part(dictionary, text)[:longest] or _plain_character(dictionary)
+
+
+def _plain_character(dictionary: Dictionary) -> str:
+    """One that every encoder takes as it is."""
+    return next((entry for entry in dictionary.entries if len(entry) == 1 and entry.strip() == entry.lower()), "")
+
+
+def _names(characters: Iterable[str]) -> str:
+    return ", ".join(map(name_of, sorted(characters)))
 
 
 def _code_points(text: str) -> np.ndarray:

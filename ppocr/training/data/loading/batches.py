@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Counter, Generator, Protocol, Sequence
 
 from ...causes import Cause
@@ -16,6 +16,7 @@ class Batch:
     index: int  # its place among the epoch's batches
     fields: list[Any]  # as upstream's collate functions give them, in NumPy
     sources: list[str]  # one per sample, such as "train.txt:11"; empty if none could be loaded
+    labels: list[str] = field(default_factory=list)  # the whole texts, where the metric is to use those
 
     def __len__(self) -> int:
         return len(self.sources)

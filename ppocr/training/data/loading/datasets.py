@@ -8,7 +8,7 @@ import functools
 import itertools
 import logging
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -127,11 +127,12 @@ class LabelDataset(Dataset):
         super().__init__(section, time_steps)
         self._transforms: list[Guard] = []
         self._scales: MultiScale | None = None
+        self._encodable: Callable[[str], str] | None = None
         self._keep(TableBuilder().finish())
 
     def _keep(self, table: SampleTable) -> None:
         self.table, self.keys = table, range(len(table))
-        self.reader = LabelReader(self.section, table, self._transforms)
+        self.reader = LabelReader(self.section, table, self._transforms, self._encodable)
 
     def build(self) -> None:
         self._transforms = build_transforms(self.section)
@@ -143,6 +144,7 @@ class LabelDataset(Dataset):
 
     def read(self) -> None:
         self._auditor = Auditor(self.section, {guard.name: guard.transform for guard in self._transforms})
+        self._encodable = self._auditor.text.encodable if self._auditor.text else None
         self._keep(self._auditor.read())
         self.audit, self.is_read = self._auditor.audit, True
 

@@ -54,9 +54,16 @@ def _create(items: list[Config], section: Section) -> list[Any]:
 
 
 class LabelReader(Reader):
-    def __init__(self, section: Section, table: SampleTable, transforms: list[Guard] | None = None) -> None:
+    def __init__(
+        self,
+        section: Section,
+        table: SampleTable,
+        transforms: list[Guard] | None = None,
+        encodable: Callable[[str], str] | None = None,
+    ) -> None:
         super().__init__(section)
         self.table = table
+        self._encodable = encodable
         self._data_dir = section.data_dir
         self._file_ranges = table.file_ranges
         self._transforms = transforms or []
@@ -65,10 +72,13 @@ class LabelReader(Reader):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A spawned worker builds its own transforms, since not all can be pickled.
-        return LabelReader, (self.section, self.table)
+        return LabelReader, (self.section, self.table, None, self._encodable)
 
     def source(self, key: int) -> str:
         return self.table.source(key)
+
+    def whole_labels(self, key: int) -> list[str]:
+        return [self.table[key][1]] if self._encodable else []
 
     def prepare(self, epoch: int) -> Seeder:
         if self._seeder is None or (epoch != self._built_for and follows_shrink_schedule(self.section)):
@@ -106,6 +116,7 @@ class LabelReader(Reader):
 
     def _open(self, row: int) -> Sample:
         name, label = self.table[row]
+        label = self._encodable(label) if self._encodable else label
         listed = listed_names(name)
         path = locate(self._data_dir, random.choice(listed) if listed else name)
         try:

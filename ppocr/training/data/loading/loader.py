@@ -146,7 +146,7 @@ class Loader:
         self._unshared.notes += loaded.notes
         self._unshared.sources = self._unshared.sources or loaded.sources  # shows that the data is not gone
         self._reporter.record(loaded, epoch_samples)
-        batch = Batch(index, loaded.fields, loaded.sources)
+        batch = Batch(index, loaded.fields, loaded.sources, loaded.labels)
         # A batch with failures is loaded again, in case they were passing ones.
         if self._cache_room > 0 and not loaded.failures and _bytes_in(batch.fields) <= self._cache_room:
             self._cache_room -= _bytes_in(batch.fields)

@@ -27,6 +27,7 @@ SHRINK_GROWTH = 0.2
 class Loaded:
     fields: list[Any] = field(default_factory=list)  # or the bare samples, if the config names a collate_fn
     sources: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # see Batch
     failures: list[tuple[Cause, str, str]] = field(default_factory=list)  # cause, source, detail
     notes: Counter[Cause] = field(default_factory=Counter)
 
@@ -51,6 +52,10 @@ class Reader(abc.ABC):
     def read(self, key: Any, task: Task, may_mix: bool) -> Any:
         """The transformed sample. Sets `has_mixed` if it took in another's label."""
 
+    def whole_labels(self, key: Any) -> list[str]:
+        """The sample's text, if the label encoder got only a part of it."""
+        return []
+
     def __call__(self, task: Task, observe: Callable[[Any], None] | None = None) -> Loaded:
         """`observe` sees each sample before each transform."""
         self.notes, self.observe = Counter(), observe
@@ -63,6 +68,7 @@ class Reader(abc.ABC):
                 try:
                     keep(self._sample(key, task, place, seeder))
                     loaded.sources.append(self.source(key))
+                    loaded.labels += self.whole_labels(key)
                 except Unusable as problem:
                     loaded.failures.append((problem.cause, self.source(key), problem.detail))
         if not has_own_collate:
