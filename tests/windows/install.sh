@@ -8,25 +8,24 @@ if ! command -v micromamba >/dev/null; then
   echo "Windows Python comes from conda-forge. Install micromamba, then run this again." >&2
   exit 1
 fi
-if ! command -v wine >/dev/null; then
+if ! command -v wine >/dev/null || ! command -v ld >/dev/null; then
   as_root=$([ "$(id -u)" = 0 ] || echo sudo)
   $as_root apt-get update -qq
-  $as_root apt-get install -y -qq --no-install-recommends wine wine64 >/dev/null
+  $as_root apt-get install -y -qq --no-install-recommends wine wine64 binutils >/dev/null
 fi
 
 rm -rf "$folder"
 micromamba create -y -q -r "$folder/mamba" -p "$folder/windows" --platform win-64 --override-channels -c conda-forge \
   python=3.11 vc14_runtime vcomp14 ucrt
 # pip reads environment markers for this machine, so it leaves out colorama.
-# Later versions of safetensors need bcryptprimitives.dll, which Wine 8 lacks.
 packages="$folder/windows/Lib/site-packages"
-install() {
-  "${PYTHON:-python3}" -m pip install -q --no-compile --platform win_amd64 --python-version 3.11 --only-binary=:all: \
-    --target "$packages" "$@"
-}
-install ".[cpu,test]" colorama
-rm -r "$packages"/ppocr "$packages"/ppocr_trainer-* "$packages"/safetensors*  # the tests use the clone's ppocr
-install --no-deps safetensors==0.4.3
+"${PYTHON:-python3}" -m pip install -q --no-compile --platform win_amd64 --python-version 3.11 --only-binary=:all: \
+  --target "$packages" ".[cpu,test]" colorama
+rm -r "$packages"/ppocr "$packages"/ppocr_trainer-*  # the tests use the clone's ppocr
+
+# Packages written in Rust take their random numbers from a DLL that Wine 8 lacks. This one forwards to an older call.
+printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$folder/prng.def"
+ld -m i386pep --shared --entry 0 -o "$folder/windows/bcryptprimitives.dll" "$folder/prng.def"
 
 # Wine takes the code page from the locale's name, and the encoding of file names from its content.
 mkdir "$folder/locales"
