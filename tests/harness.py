@@ -158,6 +158,17 @@ class Trainer(contextlib.AbstractContextManager):
     def run(self, config, *overrides, **options):
         return self.start(config, *overrides, **options).finish()
 
+    def call(self, config, *overrides, out="out"):
+        """As `run`, but in this process, which saves importing Paddle. For runs that need no hook and no signal."""
+        from tests import in_process
+
+        before = os.getcwd()
+        os.chdir(self.scratch)
+        try:
+            return in_process.train(config, *overrides, folder=self.scratch / out)
+        finally:
+            os.chdir(before)
+
     def __exit__(self, *_):
         for process in self.started:
             if process.poll() is None:

@@ -24,13 +24,15 @@ def _train():
         run.train()
 
 
-def _run(command, config, overrides):
-    folder, console, logger = config.with_name("out"), io.StringIO(), logging.getLogger("ppocr")
+def _run(command, config, overrides, folder=None):
+    folder = folder or config.with_name("out")
+    console = io.StringIO()
+    logger = logging.getLogger("ppocr")
     with contextlib.ExitStack() as stack:
         stack.callback(logger.setLevel, logger.level)
         for context in (
             mock.patch("sys.argv", ["", "-c", str(config), "-o", f"Global.save_model_dir={folder}", *overrides]),
-            mock.patch.dict(os.environ, PADDLE_OCR_BASE_DIR=str(config.with_name("cache"))),
+            mock.patch.dict(os.environ, PADDLE_OCR_BASE_DIR=str(folder.with_name("cache"))),
             mock.patch.multiple(logger, handlers=[], propagate=False),
             paddle.utils.unique_name.guard(),
             contextlib.redirect_stdout(console),
@@ -41,8 +43,8 @@ def _run(command, config, overrides):
     return Result(code, console.getvalue(), folder)
 
 
-def train(config, *overrides):
-    return _run(_train, config, overrides)
+def train(config, *overrides, folder=None):
+    return _run(_train, config, overrides, folder)
 
 
 def check(config, *overrides):

@@ -20,7 +20,7 @@ LINE_11 = "train_010.jpg"
 def reference(tmp_path_factory):
     with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
         recipe = trainer.recipe()
-        return recipe, trainer.run(recipe).ok()
+        return recipe, trainer.call(recipe).ok()
 
 
 def processes_in_session(session):

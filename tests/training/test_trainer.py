@@ -70,8 +70,8 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
         config["Optimizer"]["lr"]["learning_rate"] = 1e-3
 
     recipe = trainer.recipe(train=38, edit=edit)
-    whole = trainer.run(recipe, "Train.loader.batch_size_per_card=16", out="whole").ok()
-    parts = trainer.run(recipe, "Train.loader.batch_size_per_card=4", "Global.grad_accum_steps=4").ok()
+    whole = trainer.call(recipe, "Train.loader.batch_size_per_card=16", out="whole").ok()
+    parts = trainer.call(recipe, "Train.loader.batch_size_per_card=4", "Global.grad_accum_steps=4").ok()
 
     assert largest_difference(whole.weights(), parts.weights()) < 1e-5
     assert largest_difference(whole.weights(), whole.weights("iter_epoch_1")) > 1e-3
@@ -85,7 +85,7 @@ def test_accumulating_4_by_4_ends_at_the_weights_of_1_by_16(trainer):
 
 def test_early_stopping_and_the_evaluation_schedule(trainer):
     overrides = ["Optimizer.lr.learning_rate=1e-9", "Global.freeze_bn=true", "Global.eval_batch_step=[1,2]"]
-    result = trainer.run(trainer.recipe(), "Global.epoch_num=9", "Global.early_stop_patience=2", *overrides).ok()
+    result = trainer.call(trainer.recipe(), "Global.epoch_num=9", "Global.early_stop_patience=2", *overrides).ok()
     assert [record["step"] for record in result.records("eval")] == [3, 5, 7]
     assert "reached early_stop_patience" in result.output
     assert result.states()["global_step"] == 7
@@ -99,7 +99,7 @@ def test_detection_trains_on_backgrounds_and_warns_of_what_crashes_upstream(trai
         boxes = ['[{"transcription": "a", "points": [[1, 1], [9, 9]]}]', *["[]"] * len(paths)]
         labels.write_text("".join(f"{path}\t{each}\n" for path, each in zip(paths, boxes)), encoding="utf-8")
     nothing_but_backgrounds = "Global.max_bad_sample_ratio=1"
-    result = trainer.run(
+    result = trainer.call(
         recipe, nothing_but_backgrounds, "Eval.loader.batch_size_per_card=2", "Global.cal_metric_during_train=true"
     ).ok()
     assert np.isfinite([record["loss"] for record in result.records("train")]).all()
@@ -168,7 +168,6 @@ def test_a_terminal_gets_a_bar_and_the_file_keeps_the_lines(trainer):
 @pytest.mark.parametrize(
     "override, phrases",
     [
-        ("Global.use_gpu=true", ["without GPU support", "-o Global.use_gpu=false"]),
         ("Train.loader.batch_size_per_card=64", ["drop_last"]),
         ("Global.pretrain_model=x", ["Did you mean Global.pretrained_model?"]),
         ("Architecture.Backbone.name=ViTSTR", ["ViTSTR", "tools/vendor.py"]),
@@ -176,8 +175,12 @@ def test_a_terminal_gets_a_bar_and_the_file_keeps_the_lines(trainer):
     ],
 )
 def test_a_mistake_is_refused_with_one_message(trainer, override, phrases):
-    result = trainer.run(trainer.recipe(), override).refused(*phrases)
+    result = trainer.call(trainer.recipe(), override).refused(*phrases)
     assert not list(result.folder.glob("*.pdparams"))
+
+
+def test_a_missing_gpu_is_refused_with_the_override_for_the_cpu(trainer):
+    trainer.run(trainer.recipe(), "Global.use_gpu=true").refused("without GPU support", "-o Global.use_gpu=false")
 
 
 def test_a_missing_paddle_is_named_with_its_install_command(trainer):

@@ -15,7 +15,7 @@ RESUME = "Global.auto_resume=true"
 def reference(tmp_path_factory):
     with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
         recipe = trainer.recipe(edit=lambda config: config["Global"].update(epoch_num=4, save_epoch_step=1), train=16)
-        return recipe, trainer.run(recipe).ok()
+        return recipe, trainer.call(recipe).ok()
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_file_held_through_the_last_save_is_named_and_nothing_is_mixed_or_lost
         assert held.with_suffix(f".{suffix}").read_bytes() == held.with_name(f"iter_epoch_1.{suffix}").read_bytes()
 
     trainer.run(recipe, hook="hold_open('out/latest.pdparams')").refused(f"{held} is held open")
-    resumed = trainer.run(recipe, RESUME).ok()
+    resumed = trainer.call(recipe, RESUME).ok()
     for name in ("latest", "best_accuracy", "iter_epoch_2", "iter_epoch_3"):
         assert largest_difference(resumed.weights(name), expected.weights(name)) == 0
     assert not list(resumed.folder.glob(".*"))
@@ -69,7 +69,7 @@ def test_a_new_run_takes_the_old_export_and_page_aside_and_passes_over_a_held_lo
 
 def test_keep_checkpoints_keeps_the_new_ones_after_a_resume_from_an_earlier_epoch(trainer, reference, finished):
     earlier = f"Global.checkpoints={finished / 'iter_epoch_1'}"
-    trainer.run(reference[0], earlier, "Global.epoch_num=2", "Global.keep_checkpoints=1").ok()
+    trainer.call(reference[0], earlier, "Global.epoch_num=2", "Global.keep_checkpoints=1").ok()
     assert sorted(path.stem[-1] for path in finished.glob("iter_epoch_*.states")) == ["2", "3", "4"]
     assert load(finished / "iter_epoch_2.states")["trainer"]["epoch_num"] == 2
 
@@ -79,7 +79,7 @@ def test_a_resume_with_a_reordered_dictionary_is_refused(trainer, reference, fin
     entries[2:4] = entries[3], entries[2]
     (trainer.scratch / "dict.txt").write_text("\n".join(entries), encoding="utf-8")
     before = contents(finished / "dictionary")
-    result = trainer.run(reference[0], RESUME, "Global.epoch_num=5", "Global.character_dict_path=dict.txt")
+    result = trainer.call(reference[0], RESUME, "Global.epoch_num=5", "Global.character_dict_path=dict.txt")
     result.refused(f"entry 3 is {entries[3]!r}", f"character_dict_path={finished / 'dictionary' / 'dict.txt'}")
     assert contents(finished / "dictionary") == before
 

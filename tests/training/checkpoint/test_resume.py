@@ -26,7 +26,7 @@ def reference(tmp_path_factory):
     """A recipe with augmentation, EMA and a loss scale, and its uninterrupted run."""
     with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
         recipe = trainer.recipe(edit=augmented)
-        return recipe, trainer.run(recipe).ok()
+        return recipe, trainer.call(recipe).ok()
 
 
 def assert_identical(result, expected):
@@ -78,7 +78,7 @@ def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
     killed = trainer.run(recipe, hook=hook, env={"PPOCR_NO_WATCHDOG": "1"})
     assert abs(killed.code) == 9
     assert all(load(path) for kind in ("pd*", "states") for path in killed.folder.glob(f"[!.]*.{kind}"))
-    resumed = trainer.run(recipe, "Global.auto_resume=true").ok()
+    resumed = trainer.call(recipe, "Global.auto_resume=true").ok()
     assert f"step {3 if 'staging' in where else 4}," in resumed.output
     assert_identical(resumed, expected)
     assert not list(resumed.folder.glob(".*"))
@@ -115,7 +115,7 @@ def test_more_epochs_and_a_new_learning_rate_take_effect_and_the_best_is_kept(tr
     (source / "best_accuracy.states").write_bytes(pickle.dumps(states, 2))
 
     overrides = ["Global.epoch_num=3", "Optimizer.lr.learning_rate=0.5", "Global.log_smooth_window=1"]
-    result = trainer.run(recipe, f"Global.checkpoints={source}/latest", *overrides).ok()
+    result = trainer.call(recipe, f"Global.checkpoints={source}/latest", *overrides).ok()
     assert "epoch_num was 2 and is now 3" in result.output and "the learning rate was" in result.output
     assert result.records("train")[0]["step"] == 9
     assert 0.1 < result.records("train")[0]["lr"] <= 0.5
@@ -128,19 +128,20 @@ def test_resuming_from_bare_weights_keeps_the_folders_best_too(trainer, referenc
     (folder / "latest.states").unlink()
     states = load(folder / "best_accuracy.states")
     (folder / "best_accuracy.states").write_bytes(pickle.dumps({**states, "best_model_dict": {"acc": 0.99}}, 2))
-    result = trainer.run(reference[0], f"Global.checkpoints={folder}/latest", "Global.max_steps=1").ok()
+    result = trainer.call(reference[0], f"Global.checkpoints={folder}/latest", "Global.max_steps=1").ok()
     assert "starts at epoch 1" in result.output
     assert largest_difference(result.weights("best_accuracy"), reference[1].weights("best_accuracy")) == 0
 
 
 def test_a_changed_batch_size_or_data_says_what_happens_to_the_position(trainer):
     recipe = trainer.recipe()
-    trainer.run(recipe, "Global.max_steps=3").ok()
+    trainer.call(recipe, "Global.max_steps=3").ok()
     smaller = ["Global.auto_resume=true", "Train.loader.batch_size_per_card=5"]
     assert (
-        "after its first 24 samples, 4 of them again" in trainer.run(recipe, *smaller, "Global.max_steps=4").ok().output
+        "after its first 24 samples, 4 of them again"
+        in trainer.call(recipe, *smaller, "Global.max_steps=4").ok().output
     )
-    assert "epoch 1 starts again" in trainer.run(trainer.recipe(train=30), *smaller, "Global.max_steps=5").ok().output
+    assert "epoch 1 starts again" in trainer.call(trainer.recipe(train=30), *smaller, "Global.max_steps=5").ok().output
 
 
 def test_upstreams_checkpoint_resumes_at_its_next_epoch_and_its_best_is_scored_again(trainer, reference):
@@ -149,7 +150,7 @@ def test_upstreams_checkpoint_resumes_at_its_next_epoch_and_its_best_is_scored_a
     for name in ("iter_epoch_1", "best_accuracy"):
         states = {"best_model_dict": {"acc": 1.0}, "epoch": 1, "global_step": 4}
         (folder / f"{name}.states").write_bytes(pickle.dumps(states, 2))
-    result = trainer.run(recipe, f"Global.checkpoints={folder}/iter_epoch_1.pdparams").ok()
+    result = trainer.call(recipe, f"Global.checkpoints={folder}/iter_epoch_1.pdparams").ok()
     assert "goes on with epoch 2" in result.output and "best_accuracy again" in result.output
     assert result.states()["best_model_dict"]["acc"] < 1
     assert largest_difference(result.weights(), finished.weights()) == 0
@@ -159,7 +160,7 @@ def test_a_fresh_run_sets_the_old_one_aside_and_can_start_from_its_weights(train
     recipe, finished = reference
     folder = shutil.copytree(finished.folder, trainer.scratch / "out")
     weights = folder / "iter_epoch_2"
-    result = trainer.run(recipe, f"Global.pretrained_model={weights}", "Global.max_steps=1").ok()
+    result = trainer.call(recipe, f"Global.pretrained_model={weights}", "Global.max_steps=1").ok()
     (aside,) = (folder / "previous_runs").iterdir()
     assert str(aside) in result.output
     for path in filter(Path.is_file, finished.folder.rglob("*")):
@@ -182,7 +183,7 @@ def test_every_stored_format_resumes(trainer, version):
     folder = shutil.copytree(FIXTURES / version, trainer.scratch / "out")
     shutil.copytree(SAMPLES / "rec", trainer.scratch / "train_data_sample" / "rec")
     before = load(folder / "latest.states")["global_step"]
-    result = trainer.run(folder / "recipe.yml", "Global.auto_resume=true", f"Global.max_steps={before + 1}").ok()
+    result = trainer.call(folder / "recipe.yml", "Global.auto_resume=true", f"Global.max_steps={before + 1}").ok()
     assert "afresh" not in result.output and "has changed" not in result.output
     assert [record["step"] for record in result.records("train")] == [before + 1]
     assert load(folder / "latest.pdema")["step"] == before + 1
