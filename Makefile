@@ -36,7 +36,7 @@ test-upstream:
 	$(UPSTREAM_VENV)/$(BIN)/python $(INSTALL) -r $(UPSTREAM)/requirements.txt "paddlepaddle<3.4" "paddleocr>=3.7,<4" \
 		"opencv-python<5" "opencv-python-headless<5" "setuptools<80" visualdl wandb pytest pytest-xdist hypothesis
 	PPOCR_UPSTREAM=$$(realpath $(UPSTREAM)) $(UPSTREAM_VENV)/$(BIN)/python $(PYTEST) -rs @tests/upstream.txt \
-		-k "not stand-in and not standalone"
+		-k "upstream or not (stand-in or standalone)"
 
 # make test-published MODELS=FOLDER, which holds the published models that the test names, and wire-markers/.
 test-published: .venv/installed
