@@ -1,4 +1,3 @@
-import compileall
 import os
 import sys
 
@@ -6,7 +5,7 @@ import pytest
 from hypothesis import Phase, settings
 
 from ppocr.training.compat import patches
-from tests.harness import ROOT, Trainer
+from tests.harness import Trainer
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 patches.before_importing_paddle()
@@ -20,12 +19,6 @@ settings.load_profile("seeded")
 providers = sys.modules.get("hypothesis.internal.conjecture.providers")
 if hasattr(providers, "_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants
-
-
-def pytest_configure(config):
-    # Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package again.
-    if not hasattr(config, "workerinput"):
-        compileall.compile_dir(ROOT / "ppocr", quiet=2)
 
 
 @pytest.fixture
