@@ -6,9 +6,7 @@ import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import yaml
+from typing import Any, Collection
 
 from .build import build_network
 from .checkpoint.assigning import assign_all, fits
@@ -16,14 +14,11 @@ from .checkpoint.stored import Checkpoint
 from .compat.families import model_type
 from .compat.paddle_files import Arrays
 from .config import Config
-from .config.reader import load_config
-from .data.labels.dictionary import read_dictionary
-from .data.section import sections_of
-from .diagnosis.transforms import LINE_RESIZERS
 from .errors import Refusal
 from .options import Options
 from .pretrained.recipes import TRAINING_ONLY
 from .pretrained.sources import locate
+from .pretrained.trained_with import config_of_run
 from .pretrained.weights import read_for
 from .resolve import resolve_for_inference
 from .state import BEST, LATEST
@@ -44,12 +39,14 @@ class Trained:
 
 def load_trained(draft: Config, options: Options) -> Trained:
     """The model in evaluation mode, with the resolved config that it was built from."""
-    setting, location = _choose_weights(options)
+    overridden = getattr(draft, "overridden", ())
+    setting, location = _choose_weights(options, overridden)
     source = locate(location, setting)
-    config, options = resolve_for_inference(draft, source, getattr(draft, "overridden", ()))
+    config, options = resolve_for_inference(draft, source, overridden)
     model, post_process = build_network(config)
-    stored, checkpoint = read_for(model, source, config), source.checkpoint
-    arrays, how = stored.arrays, stored.mapping
+    stored = read_for(model, source, config)
+    arrays = stored.arrays
+    checkpoint = source.checkpoint
     if not arrays:
         raise Refusal(f"{setting}: {location} holds another kind of model. {_advice(checkpoint)}")
     if model_type(config) == "rec":
@@ -63,38 +60,34 @@ def load_trained(draft: Config, options: Options) -> Trained:
         if is_unused or (TRAINING_ONLY.search(key) and not fits(arrays.get(key), tensor)):
             arrays[key] = tensor.numpy()
     assign_all(model, arrays, location, _advice(checkpoint))
-    logger.info("Loaded the weights in %s%s", location, how)
-    if checkpoint and model_type(config) == "rec":
-        _warn_of_another_dictionary(checkpoint, options)
-    if checkpoint:
-        _warn_of_another_height(checkpoint, config)
+    logger.info("Loaded the weights in %s%s", location, stored.mapping)
     model.eval()
     return Trained(config, model, post_process, location, checkpoint)
 
 
-def _choose_weights(options: Options) -> tuple[str, str]:
+def _choose_weights(options: Options, overridden: Collection[str]) -> tuple[str, str]:
+    """The setting that names the weights, and its value."""
+    location = options.pretrained.pretrained_model
     if options.checkpoint.checkpoints:
         return "Global.checkpoints", options.checkpoint.checkpoints
-    if not options.pretrained.pretrained_model:
+    if not location:
         raise Refusal(f"No weights are named, and an untrained model is of no use. {_how_to_name(options)}")
     own = _own_checkpoint(options)
-    if (
-        own
-        and Path(options.checkpoint.save_model_dir).resolve()
-        not in Path(options.pretrained.pretrained_model).resolve().parents
-    ):
-        logger.warning(
-            "Global.pretrained_model is %s, which is not what was trained in %s. For that, add "
-            "-o Global.checkpoints=%s",
-            *(options.pretrained.pretrained_model, options.checkpoint.save_model_dir, own.prefix),
-        )
-    return "Global.pretrained_model", options.pretrained.pretrained_model
+    if own and own.run_folder.resolve() not in Path(location).resolve().parents:
+        problem = f"Global.pretrained_model is {location}, which is not what was trained in {own.run_folder}."
+        is_the_start = config_of_run(own).get("Global", {}).get("pretrained_model") == location
+        if is_the_start and "Global.pretrained_model" not in overridden:
+            raise Refusal(
+                f"{problem} If you mean the model that the run started from, name it with -o. "
+                f"Otherwise add -o Global.checkpoints={own.prefix}"
+            )
+        logger.warning("%s For that, add -o Global.checkpoints=%s", problem, own.prefix)
+    return "Global.pretrained_model", location
 
 
 def _own_checkpoint(options: Options) -> Checkpoint | None:
-    return next(
-        filter(None, (Checkpoint.named(Path(options.checkpoint.save_model_dir), name) for name in (BEST, LATEST))), None
-    )
+    folder = Path(options.checkpoint.save_model_dir)
+    return Checkpoint.named(folder, BEST) or Checkpoint.named(folder, LATEST)
 
 
 def _how_to_name(options: Options) -> str:
@@ -116,36 +109,3 @@ def _require_same_classes(arrays: Arrays, classes: int, options: Options, locati
                 f"{options.text.character_dict_path or 'of digits and lower-case letters'} gives {classes - 1:,} with "
                 f"Global.use_space_char={str(options.text.use_space_char).lower()}. {advice}"
             )
-
-
-def _warn_of_another_dictionary(checkpoint: Checkpoint, options: Options) -> None:
-    saved, path = checkpoint.dictionary(), options.text.character_dict_path
-    if saved and path and read_dictionary(saved) != read_dictionary(path):
-        logger.warning(
-            "The dictionary %s differs from the one that this model was trained with, %s. It will read wrong "
-            "characters.",
-            *(path, saved),
-        )
-
-
-def _line_shape(config: Config) -> list[int] | None:
-    """The channels, height and width that lines are scaled to: in Eval, or else in Train. None for a detector."""
-    for section in reversed(sections_of(config)):
-        for name in LINE_RESIZERS.intersection(section.transform_names):
-            return section.arguments(name).get("image_shape")
-    return config["Global"].get("d2s_train_image_shape") if model_type(config) == "rec" else None
-
-
-def _warn_of_another_height(checkpoint: Checkpoint, config: Config) -> None:
-    path = checkpoint.run_folder / "config.yml"
-    try:
-        then = _line_shape(load_config(path))
-        now = _line_shape(config)
-    except (OSError, ValueError, LookupError, yaml.YAMLError, Refusal):
-        return  # the weights came alone, or beside some other config.yml
-    if then and now and then[1] != now[1]:
-        logger.warning(
-            "This config scales lines to a height of %d, but %s says that the model was trained with %d. It will "
-            "read worse.",
-            *(now[1], path, then[1]),
-        )

@@ -1,9 +1,10 @@
-"""Every command refuses weights that would give nonsense, and warns of a config that differs from the run's."""
+"""Every command refuses weights that would give nonsense, and a config that differs from the run's."""
 
 import shutil
 
 import numpy as np
 import pytest
+import yaml
 
 from tests.commands.support import Model, untrained
 from tests.harness import SAMPLES
@@ -33,8 +34,8 @@ def test_non_finite_weights(tool, rec, command, tmp_path):
 
 @every_command
 def test_dictionary_of_the_wrong_size(tool, rec, command, tmp_path):
-    result = tool(command, *rec.args(IMAGE, dictionary(tmp_path, CHARACTERS[1:])))
-    result.refused(f"{len(CHARACTERS)} characters", f"gives {len(CHARACTERS) - 1}", "config.yml")
+    result = tool(command, *rec.edited(tmp_path, lambda _: None).args(IMAGE, dictionary(tmp_path, CHARACTERS[1:])))
+    result.refused(f"{len(CHARACTERS)} characters", f"gives {len(CHARACTERS) - 1}")
 
 
 def test_other_models_weights(tool, rec, det, tmp_path):
@@ -49,27 +50,32 @@ def test_a_backbone_alone(tool, rec, tmp_path):
     tool("export", *rec.edited(tmp_path, backbone).args()).refused("backbone only")
 
 
-def test_a_dictionary_in_another_order_is_warned_of(tool, rec, tmp_path):
-    assert "WARNING" not in tool("infer_rec", *rec.args(IMAGE)).ok().output
-    output = tool("infer_rec", *rec.args(IMAGE, dictionary(tmp_path, CHARACTERS[::-1]))).ok().output
-    assert "differs from the one that this model was trained with" in output
+@every_command
+def test_a_dictionary_or_a_height_that_is_not_the_runs(tool, rec, command, tmp_path):
+    tool(command, *rec.args(IMAGE, dictionary(tmp_path, CHARACTERS[::-1]))).refused("came with its own dictionary")
+    taller = "Eval.dataset.transforms.RecResizeImg.image_shape=[3,40,80]"
+    tool(command, *rec.args(IMAGE, taller)).refused("line height 32", "config.yml")
 
 
-def test_another_height_is_warned_of(tool, rec):
-    lower = "Eval.dataset.transforms.RecResizeImg.image_shape=[3,40,80]"
-    assert "a height of 40" in tool("infer_rec", *rec.args(IMAGE, lower)).ok().output
-
-
-def test_a_height_that_the_model_cannot_take(tool, rec):
+def test_a_height_that_the_model_cannot_take(tool, rec, tmp_path):
     tall = "Eval.dataset.transforms.RecResizeImg.image_shape=[3,128,80]"
     for command in ("export", "infer_rec"):
-        tool(command, *rec.args(IMAGE, tall)).refused("image_shape")
+        tool(command, *rec.edited(tmp_path, lambda _: None).args(IMAGE, tall)).refused("image_shape")
 
 
 def test_starting_weights_are_not_taken_for_the_result(tool, rec, tmp_path):
     start = shutil.copy(f"{rec.prefix}.pdparams", tmp_path / "start.pdparams")
     overrides = f"Global.pretrained_model={start}", f"Global.save_model_dir={rec.prefix.parent}", IMAGE
     assert "not what was trained" in tool("infer_rec", "-c", rec.config, "-o", *overrides).ok().output
+
+
+def test_a_runs_config_does_not_export_the_model_that_it_started_from(tool, rec, tmp_path):
+    folder = shutil.copytree(rec.prefix.parent, tmp_path / "run")
+    config = yaml.safe_load((folder / "config.yml").read_bytes())
+    config["Global"]["pretrained_model"] = str(shutil.copy(f"{rec.prefix}.pdparams", tmp_path / "start.pdparams"))
+    (folder / "config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
+    saved = f"Global.save_model_dir={folder}"
+    tool("export", "-c", folder / "config.yml", "-o", saved).refused(f"Global.checkpoints={folder / 'best_accuracy'}")
 
 
 def test_the_command_line_outranks_a_checkpoint_in_the_file(tool, tmp_path):

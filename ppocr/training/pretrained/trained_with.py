@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from ..checkpoint.stored import Checkpoint
 from ..config import Config
-from ..config.reader import ConfigError, load_config
 from ..errors import Refusal
 from ..text.dictionary import LOGICAL, REORDERING_MODELS
 from ..text.direction import has_alphabet
@@ -20,21 +20,19 @@ def reading_order_of(source: ModelSource) -> str | None:
     if source.graph:
         is_right_to_left = source.model_name() in REORDERING_MODELS or has_alphabet(source.dictionary() or ())
         return LOGICAL if is_right_to_left else None
-    return _config_of_run(source).get("Global", {}).get("reading_order")
+    return config_of_run(source.checkpoint).get("Global", {}).get("reading_order")
 
 
 def require_same_settings(source: ModelSource, config: Config) -> None:
     """Weights load whatever these settings are, and then give wrong results."""
-    if source.graph:
+    if not source.checkpoint:
         then = _settings(source.description().get("PreProcess", {}).get("transform_ops"), {})
         then = {name: value for name, value in then.items() if name == "line height"}
         remedy = "Set the same in the image_shape of this config's resizing."
     else:
-        own = _config_of_run(source)
+        own = config_of_run(source.checkpoint)
         then = _settings(_transforms(own), own.get("Global", {}))
-        remedy = (
-            f"Use the config that its run saved: -c {source.checkpoint and source.checkpoint.run_folder}/config.yml"
-        )
+        remedy = f"Use the config that its run saved: -c {source.checkpoint.run_folder / 'config.yml'}"
     for name, now in _settings(_transforms(config), config["Global"]).items():
         if then.get(name, now) != now:
             raise Refusal(
@@ -42,11 +40,12 @@ def require_same_settings(source: ModelSource, config: Config) -> None:
             )
 
 
-def _config_of_run(source: ModelSource) -> Config:
+def config_of_run(checkpoint: Checkpoint | None) -> Config:
     """Empty if the weights came alone, or were only put beside some config.yml."""
-    if source.checkpoint and source.checkpoint.file(".states"):
-        with contextlib.suppress(OSError, ConfigError, yaml.YAMLError, Refusal):
-            return load_config(source.checkpoint.run_folder / "config.yml")
+    if checkpoint and checkpoint.file(".states"):
+        with contextlib.suppress(OSError, yaml.YAMLError):
+            config = yaml.safe_load((checkpoint.run_folder / "config.yml").read_bytes())
+            return config if isinstance(config, dict) and "Global" in config else {}
     return {}
 
 

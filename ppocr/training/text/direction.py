@@ -66,26 +66,34 @@ def restorer_for(labels: Iterable[str], place: str, order: str | None = None) ->
     return restore
 
 
+def look_typed(labels: Iterable[str]) -> bool:
+    """Whether right-to-left words among the labels show that they are in typing order."""
+    words = {word for label in labels for word in _words_of(label)}
+    return sum(map(_is_forward, words)) > 1 + 3 * sum(_is_forward(word[::-1]) for word in words)
+
+
+def _words_of(label: str) -> list[str]:
+    return _WORD.findall(_VOWEL_SIGNS.sub("", label))
+
+
 def _look_reversed(labels: list[str], place: str) -> bool:
     """Goes by how words start and end. Labels that do not tell, such as codes, are taken to be as people type them."""
-    forward: set[str] = set()
-    backward: set[str] = set()
-    typed, flipped, unclear = [], [], []
+    typed: list[str] = []
+    flipped: list[str] = []
+    unclear: list[str] = []
     for label in labels:
-        words = _WORD.findall(_VOWEL_SIGNS.sub("", label))
-        own_forward = {word for word in words if _is_forward(word)}
-        own_backward = {word for word in words if _is_forward(word[::-1])}
-        forward |= own_forward
-        backward |= own_backward
-        if len(own_forward | own_backward) > 1:
-            (unclear if own_forward and own_backward else typed if own_forward else flipped).append(label)
+        words = _words_of(label)
+        forward = {word for word in words if _is_forward(word)}
+        backward = {word for word in words if _is_forward(word[::-1])}
+        if len(forward | backward) > 1:
+            (unclear if forward and backward else typed if forward else flipped).append(label)
     if min(len(typed), len(flipped)) > max(2, len(unclear)):
         raise Refusal(
             f"{place} has right-to-left labels in typing order, such as {typed[0]!r}, and others that look reversed, "
             f"such as {flipped[0]!r}. Keep each kind in a file of its own, or say what all are with "
             "-o Global.label_order=logical or -o Global.label_order=display."
         )
-    return len(backward) > 1 + 3 * len(forward)
+    return look_typed(label[::-1] for label in labels)
 
 
 def _is_forward(word: str) -> bool:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ppocr.training.errors import Refusal
 from ppocr.training.text.bidi_order import to_display, to_logical
 from ppocr.training.text.dictionary import Dictionary
-from ppocr.training.text.direction import require_bidi, restorer_for
+from ppocr.training.text.direction import look_typed, require_bidi, restorer_for
 
 LINES = {
     "arabic": ["ذهب الولد إلى المدرسة", "قرأت الكتاب في المكتبة", "كان الطريق طويلا", "السيارة الجديدة سريعة"],
@@ -51,6 +51,7 @@ def test_any_line_of_words_and_numbers_comes_back_as_it_was_typed(words):
 def test_reversed_labels_are_told_from_typed_ones(lines):
     assert not restorer_for(lines, "train.txt")
     displayed = list(map(to_display, lines))
+    assert look_typed(lines) and not look_typed(displayed)
     assert list(map(restorer_for(displayed, "train.txt"), displayed)) == lines
     assert restorer_for(lines, "train.txt", "display") and not restorer_for(displayed, "train.txt", "logical")
 
