@@ -39,7 +39,7 @@ def construct(
 
 @functools.lru_cache(maxsize=None)
 def warn_once(message: str) -> None:
-    """Transforms are built several times in a run, and again in each spawned worker."""
+    """Logs a warning once, though transforms are built several times in a run and again in each worker."""
     if multiprocessing.parent_process() is None:
         logging.getLogger("ppocr").warning(message)
 

@@ -34,7 +34,7 @@ class DecodeImage:
 
 
 def _parse_scale(scale: float | str) -> float:
-    """Recipes write the scale as a number or as a fraction such as `1./255.`."""
+    """The scale as a number. Recipes write it as a number or as a fraction such as `1./255.`."""
     numerator, _, denominator = str(scale).partition("/")
     try:
         return float(numerator) / float(denominator or 1)

@@ -36,7 +36,7 @@ def _hue(image: np.ndarray, turn: float) -> np.ndarray:
 
 
 def _range(setting: str, value: float | Sequence[float], neutral: float) -> tuple[float, float] | None:
-    """None if the setting changes nothing."""
+    """The range that a setting stands for, or None if it changes nothing."""
     floor, ceiling = (0.0, np.inf) if neutral else (-0.5, 0.5)
     low, high = (max(neutral - value, floor), neutral + value) if isinstance(value, (int, float)) else value
     if not floor <= low <= high <= ceiling:

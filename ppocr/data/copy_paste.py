@@ -26,7 +26,9 @@ class CopyPaste:
         self.limit_paste = limit_paste
 
     def __call__(self, data: Sample) -> Sample:
-        image, polys, texts = data["image"].copy(), data["polys"], list(data["texts"])
+        image = data["image"].copy()
+        polys = data["polys"]
+        texts = list(data["texts"])
         for donor in data["ext_data"][:1]:
             donor_image = np.asarray(donor["image"])
             for index in self._pick(donor):
@@ -50,11 +52,13 @@ class CopyPaste:
     def _paste(self, image: np.ndarray, taken: np.ndarray, donor: np.ndarray, quad: np.ndarray) -> np.ndarray | None:
         """Draws the text in `quad` on `image`. Returns its new box, or None if there is no room."""
         sides = polygons.side_lengths(quad)
-        width, height = int(sides[0::2].max()), int(sides[1::2].max())
+        width = int(sides[0::2].max())
+        height = int(sides[1::2].max())
         if not width or not height:
             return None
         if height >= 1.5 * width:  # Vertical text is laid on its side first.
-            quad, width, height = np.roll(quad, -1, axis=0), height, width
+            quad = np.roll(quad, -1, axis=0)
+            width, height = height, width
         turn = rotation(np.random.randint(360), (width / 2, height / 2))
         _, span_x, span_y = fit_frame(turn, width, height)
         outline = move_points(corners(width, height), turn)

@@ -12,7 +12,7 @@ from ppocr.data.sample import Sample
 
 
 def _scheduled_ratio(base: float, total_epoch: int | None, data: Sample) -> float:
-    """With `total_epoch` set and the sample's `epoch` known, the shrink ratio rises by 0.2 over the run."""
+    """The shrink ratio. With `total_epoch` set and the sample's `epoch` known, it rises by 0.2 over the run."""
     return base + 0.2 * data.get("epoch", 0) / total_epoch if total_epoch else base
 
 
@@ -34,7 +34,8 @@ class MakeShrinkMap:
         polys = data["polys"].clip(0, (width - 1, height - 1)).astype(np.float32)
         tiny = (np.ptp(polys, axis=1).min(axis=1) < self.min_text_size) | (polygons.areas(polys) < 1)
         ignored = tiny | data["ignore_tags"]
-        cores, mask = np.zeros((height, width), np.float32), np.ones((height, width), np.float32)
+        cores = np.zeros((height, width), np.float32)
+        mask = np.ones((height, width), np.float32)
         for index, poly in enumerate(polys):
             pieces = [] if ignored[index] else _shrink(poly, ratio)
             for piece in pieces:
@@ -74,7 +75,8 @@ class MakeBorderMap:
     def __call__(self, data: Sample) -> Sample:
         shape = data["image"].shape[:2]
         ratio = _scheduled_ratio(self.shrink_ratio, self.total_epoch, data)
-        thresholds, mask = np.full(shape, self.thresh_min, np.float32), np.zeros(shape, np.float32)
+        thresholds = np.full(shape, self.thresh_min, np.float32)
+        mask = np.zeros(shape, np.float32)
         for poly in data["polys"][~data["ignore_tags"]]:
             margin = _margin(poly, ratio)
             grown = polygons.offset(poly, margin) if margin > 0 else []
@@ -85,7 +87,7 @@ class MakeBorderMap:
         return data
 
     def _draw_outline(self, thresholds: np.ndarray, poly: np.ndarray, margin: float, grown: np.ndarray) -> None:
-        """Each edge only matters within `margin` of itself, so only that strip is computed."""
+        """Draws one box's border. An edge matters only within `margin` of itself, so only that strip is computed."""
         next_points = np.roll(poly, -1, axis=0)
         low = np.maximum(np.minimum(poly, next_points) - margin, grown.min(axis=0).clip(0))
         high = np.minimum(np.maximum(poly, next_points) + margin, grown.max(axis=0)) + 1
@@ -102,10 +104,12 @@ class MakeBorderMap:
 def _edge_distance(start: list[float], end: list[float], left: int, top: int, right: int, bottom: int) -> np.ndarray:
     """DB's distance to an edge: to its line within the circle that it is a diameter of, else to its nearer end."""
     length = math.dist(start, end)
-    cos, sin = (end[0] - start[0]) / length, (end[1] - start[1]) / length
+    cos = (end[0] - start[0]) / length
+    sin = (end[1] - start[1]) / length
     x = np.arange(left, right, dtype=np.float32) - (start[0] + end[0]) / 2
     y = np.arange(top, bottom, dtype=np.float32)[:, None] - (start[1] + end[1]) / 2
-    across, along = x * sin - y * cos, x * cos + y * sin
+    across = x * sin - y * cos
+    along = x * cos + y * sin
     np.abs(along, out=along)
     along -= length / 2
     along *= x * x > length**2 / 4 - y * y

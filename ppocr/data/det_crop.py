@@ -48,7 +48,8 @@ class _Crop(GeometricTransform):
 
     def plan(self, data: Sample, view: View) -> View:
         piece, left, top = self.cut(data, view)
-        right, bottom = self.width - piece.width - left, self.height - piece.height - top
+        right = self.width - piece.width - left
+        bottom = self.height - piece.height - top
         return View.of(cv2.copyMakeBorder(piece.render(), top, bottom, left, right, cv2.BORDER_CONSTANT, value=0))
 
 
@@ -85,11 +86,13 @@ class EastRandomCropData(_Crop):
         return view.crop(*window).resize(width, height), 0, 0
 
     def _choose(self, text: np.ndarray, view: View) -> Window:
-        columns, rows = _Gaps(view.width, text[:, 0::2]), _Gaps(view.height, text[:, 1::2])
+        columns = _Gaps(view.width, text[:, 0::2])
+        rows = _Gaps(view.height, text[:, 1::2])
         min_width, min_height = (max(side * self.min_crop_side_ratio, 1) for side in (view.width, view.height))
         if len(text) and len(columns.positions) and len(rows.positions):
             for _ in range(self.max_tries):
-                (left, width), (top, height) = columns.draw(), rows.draw()
+                left, width = columns.draw()
+                top, height = rows.draw()
                 window = Window(left, top, width, height)
                 if width >= min_width and height >= min_height and window.touches(text).any():
                     return window
@@ -103,7 +106,8 @@ class RandomCrop(_Crop):
         ignored = data["ignore_tags"]
         window, text = self._choose({int(index): data["polys"][index] for index in np.flatnonzero(~ignored)}, view)
         zoom, width, height = self.fit(window, max_zoom=1)
-        top, left = _draw_offset(self.height - height), _draw_offset(self.width - width)
+        top = _draw_offset(self.height - height)
+        left = _draw_offset(self.width - width)
         kept = ignored & window.touches(polygons.bounds(data["polys"]))
         kept[list(text)] = True
         polys = polygons.stack([text.get(index, poly) for index, poly in enumerate(data["polys"])])
@@ -116,7 +120,8 @@ class RandomCrop(_Crop):
         """A window that holds some text, and what is left of each box in it."""
         extents = polygons.bounds(polygons.stack(list(text.values())))
         for _ in range(self.max_tries if text else 0):
-            width, height = self._draw_side(view.width, self.width), self._draw_side(view.height, self.height)
+            width = self._draw_side(view.width, self.width)
+            height = self._draw_side(view.height, self.height)
             window = Window(_draw_offset(view.width - width), _draw_offset(view.height - height), width, height)
             remains = {
                 index: poly if whole else _cut_box(poly, window)
@@ -159,7 +164,8 @@ def _simplify(outline: np.ndarray) -> np.ndarray:
     """Bisects for the smallest tolerance at which at most four corners remain."""
     if len(outline) <= 4:
         return outline
-    too_fine, enough = 0.0, cv2.arcLength(outline, True) / 2
+    too_fine = 0.0
+    enough = cv2.arcLength(outline, True) / 2
     for _ in range(20):
         tolerance = (too_fine + enough) / 2
         if len(cv2.approxPolyDP(outline, tolerance, True)) > 4:

@@ -51,11 +51,13 @@ class Affine(GeometricTransform):
     def plan(self, data: Sample, view: View) -> View:
         if random.random() >= self.p:
             return view
-        width, height = view.width, view.height
+        width = view.width
+        height = view.height
         matrix = rotation(random.uniform(*self.rotate), ((width - 1) / 2, (height - 1) / 2))
         if self.fit_output:
             matrix, width, height = fit_frame(matrix, width, height)
-            width, height = width + 1, height + 1
+            width = width + 1
+            height = height + 1
         data["polys"] = move_points(data["polys"], matrix)
         return view.warp(matrix, width, height, trims=not self.fit_output)
 
@@ -120,13 +122,15 @@ class RandomPerspective(GeometricTransform):
     def plan(self, data: Sample, view: View) -> View:
         if random.random() > self.prob:
             return view
-        width, height = view.width, view.height
+        width = view.width
+        height = view.height
         matrix = self._draw(max(width, height)) @ translation(-width / 2, -height / 2)
         if self.fit_output:
             matrix, width, height = fit_frame(matrix, width, height)
         else:
             matrix = translation(width / 2, height / 2) @ matrix
-        before, after = data["polys"], move_points(data["polys"], matrix)
+        before = data["polys"]
+        after = move_points(data["polys"], matrix)
         centres = after.mean(axis=1)
         in_frame = ((centres > 0) & (centres < (width, height))).all(axis=1)
         keep_boxes(data, after, in_frame & (polygons.areas(after) > polygons.areas(before) * self.min_area_ratio))
@@ -134,7 +138,8 @@ class RandomPerspective(GeometricTransform):
 
     def _draw(self, long_side: int) -> np.ndarray:
         strength = self.perspective * 640 / long_side  # The setting is stated for an image of 640 pixels.
-        tilt, slant = np.eye(3), np.eye(3)
+        tilt = np.eye(3)
+        slant = np.eye(3)
         tilt[2, :2] = [random.uniform(-strength, strength) for _ in "xy"]
         zoom = 1 + random.uniform(-self.scale, self.scale)
         turn = rotation(random.uniform(-self.degrees, self.degrees), scale=zoom)

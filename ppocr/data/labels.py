@@ -32,7 +32,7 @@ class _TextEncoder:
         self.dict = {character: index for index, character in enumerate(self.character)}
 
     def encode(self, text: str) -> list[int] | None:
-        """Skips unknown characters. None if the text is too long or wholly unknown; empty text is valid."""
+        """The classes of the known characters. None if the text is too long or wholly unknown; it may be empty."""
         indices = [self.dict[char] for char in (text.lower() if self.lower else text) if char in self.dict]
         return None if len(text) > self.max_text_len or (text and not indices) else indices
 

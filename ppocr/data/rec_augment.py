@@ -122,7 +122,8 @@ class RecConAug:
             return data
         height, width = self.image_shape[:2]
         for extra in data.pop("ext_data"):
-            label, pieces = data["label"] + extra["label"], (data["image"], extra["image"])
+            label = data["label"] + extra["label"]
+            pieces = (data["image"], extra["image"])
             aspects = [piece.shape[1] / piece.shape[0] for piece in pieces]
             if len(label) > self.max_text_length or sum(aspects) > width / height:
                 break

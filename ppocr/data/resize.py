@@ -28,7 +28,7 @@ def fit_line(image: np.ndarray, image_shape: Sequence[int], padding: bool = True
 
 
 class RecResizeImg:
-    """In `eval_mode`, and in `infer_mode` with a dictionary, a long line widens the output and is not squeezed."""
+    """Resizes a text line. In `eval_mode`, and in `infer_mode` with a dictionary, a long one is not squeezed."""
 
     def __init__(
         self,
@@ -122,7 +122,8 @@ class DetResizeForTest:
         if self.resize_long:
             sides = _scaled([height, width], self.resize_long / max(height, width))
             return [max(math.ceil(side / 128), 1) * 128 for side in sides]
-        to_long, to_short = self.limit_side_len / max(height, width), self.limit_side_len / min(height, width)
+        to_long = self.limit_side_len / max(height, width)
+        to_short = self.limit_side_len / min(height, width)
         factors = {"max": min(to_long, 1), "min": max(to_short, 1), "resize_long": to_long}
         sides = _scaled([height, width], factors[self.limit_type])
         if max(sides) > self.max_side_limit:

@@ -16,7 +16,7 @@ _MAX_WARP_SIDE = 32766
 
 
 def _angle(limit: float) -> float:
-    """In radians, within `limit` degrees either way, and mostly small."""
+    """A random angle in radians, within `limit` degrees either way, and mostly small."""
     return np.radians(limit) * (2 * np.random.beta(4, 4) - 1)
 
 
@@ -48,7 +48,8 @@ def _turn(image: np.ndarray) -> np.ndarray:
 
 
 def _shear(image: np.ndarray) -> np.ndarray:
-    across, down = np.tan(_angle(45)), np.tan(_angle(15))
+    across = np.tan(_angle(45))
+    down = np.tan(_angle(15))
     matrix = np.array([[1, across], [0, 1]]) @ np.array([[1, 0], [down, 1]]) @ _rotation(_angle(45))
     return _move_corners(image, _corners(image) @ matrix.T / random.uniform(0.5, 2))
 
@@ -85,13 +86,15 @@ def _lose_detail(image: np.ndarray) -> np.ndarray:
 
 
 class SVTRRecAug:
-    """With `aug_type: 1`, a line gets up to three changes of geometry instead of one."""
+    """Changes geometry, quality and colour at random. With `aug_type: 1`, up to three changes of geometry."""
 
     def __init__(
         self, aug_type: int = 0, geometry_p: float = 0.5, deterioration_p: float = 0.25, colorjitter_p: float = 0.25
     ) -> None:
         self.most_warps = 3 if aug_type else 1
-        self.geometry_p, self.deterioration_p, self.colorjitter_p = geometry_p, deterioration_p, colorjitter_p
+        self.geometry_p = geometry_p
+        self.deterioration_p = deterioration_p
+        self.colorjitter_p = colorjitter_p
         self.jitter = ColorJitter(brightness=0.5, contrast=0.5, saturation=0.5, hue=0.1)
 
     def __call__(self, data: Sample) -> Sample:

@@ -42,7 +42,8 @@ def tilt(image: np.ndarray) -> np.ndarray:
 
 def _anchors(image: np.ndarray, segments: int) -> np.ndarray:
     """The corners, clockwise, then the top and bottom of each boundary between segments."""
-    width, down = image.shape[1], image.shape[0] * 1j
+    width = image.shape[1]
+    down = image.shape[0] * 1j
     boundaries = [width // segments * index + y for index in range(1, segments) for y in (0, down)]
     return np.array([0, width, width + down, down, *boundaries])
 
@@ -71,10 +72,12 @@ def _solve(nodes: np.ndarray, anchors: np.ndarray, moved: np.ndarray) -> np.ndar
 
 def _follow(image: np.ndarray, anchors: np.ndarray, moved: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
-    (columns, across), (rows, down) = _grid_axis(width), _grid_axis(height)
+    columns, across = _grid_axis(width)
+    rows, down = _grid_axis(height)
     nodes = columns + 1j * rows[:, None]
     shift = (_solve(nodes, anchors, moved) - nodes).astype(np.complex64)
-    source_x, source_y = down.T @ (shift.real @ across), down.T @ (shift.imag @ across)
+    source_x = down.T @ (shift.real @ across)
+    source_y = down.T @ (shift.imag @ across)
     source_x += np.arange(width, dtype=np.float32)
     source_y += np.arange(height, dtype=np.float32)[:, None]
     return cv2.remap(image, source_x, source_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -18,7 +18,7 @@ def translation(x: float, y: float) -> np.ndarray:
 
 
 def rotation(degrees: float, centre: tuple[float, float] = (0, 0), scale: float = 1) -> np.ndarray:
-    """Anticlockwise."""
+    """The matrix of an anticlockwise turn."""
     return np.vstack([cv2.getRotationMatrix2D(centre, degrees, scale), (0, 0, 1)])
 
 
@@ -35,7 +35,8 @@ def corners(width: float, height: float) -> np.ndarray:
 def fit_frame(matrix: np.ndarray, width: int, height: int) -> tuple[np.ndarray, int, int]:
     """Shifts `matrix` so that the whole warped image is in frame, and gives that frame's width and height."""
     warped = move_points(corners(width, height), matrix)
-    low, high = np.floor(warped.min(axis=0)), np.ceil(warped.max(axis=0))
+    low = np.floor(warped.min(axis=0))
+    high = np.ceil(warped.max(axis=0))
     return translation(*-low) @ matrix, int(high[0] - low[0]), int(high[1] - low[1])
 
 
@@ -73,7 +74,8 @@ class View:
         return replace(self, width=width, height=height, matrix=translation(-left, -top) @ self.matrix, trimmed=True)
 
     def resize(self, width: int, height: int) -> View:
-        x, y = width / self.width, height / self.height
+        x = width / self.width
+        y = height / self.height
         stretch = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
         zoom = min(x, y)
         grain = None if self.grain is None and zoom >= 1 else max((self.grain or 1) * zoom, 1)

@@ -31,14 +31,16 @@ def _overlaps(labelled: dict[int, Polygon], predicted: dict[int, Polygon]) -> di
     first = np.array([shape.bounds for shape in labelled.values()]).reshape(-1, 1, 4)
     second = np.array([shape.bounds for shape in predicted.values()]).reshape(1, -1, 4)
     meet = ((first[..., :2] < second[..., 2:]) & (second[..., :2] < first[..., 2:])).all(axis=2)
-    label_ids, box_ids = list(labelled), list(predicted)
+    label_ids = list(labelled)
+    box_ids = list(predicted)
     near = [(label_ids[row], box_ids[column]) for row, column in np.argwhere(meet).tolist()]
     return {(label, box): labelled[label].intersection(predicted[box]).area for label, box in near}
 
 
 def match_boxes(polys: Iterable[Any], ignore_tags: Sequence[bool], boxes: Iterable[Any]) -> Matching:
     """Gives each labelled polygon the first free predicted box that overlaps it enough."""
-    labelled, predicted = _valid_shapes(polys), _valid_shapes(boxes)
+    labelled = _valid_shapes(polys)
+    predicted = _valid_shapes(boxes)
     overlaps = _overlaps(labelled, predicted)
     missed = {label for label in labelled if not ignore_tags[label]}
     false = set(predicted) - {
@@ -60,8 +62,9 @@ def match_boxes(polys: Iterable[Any], ignore_tags: Sequence[bool], boxes: Iterab
 
 
 def iou(first: Any, second: Any) -> float:
-    """Of two valid polygons."""
-    one, other = Polygon(first), Polygon(second)
+    """The intersection over union of two valid polygons."""
+    one = Polygon(first)
+    other = Polygon(second)
     return float(one.intersection(other).area / one.union(other).area)
 
 

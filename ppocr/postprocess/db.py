@@ -28,8 +28,10 @@ def enclosing_box(points: np.ndarray) -> tuple[np.ndarray, float]:
 def _mean_inside(probability: np.ndarray, outline: np.ndarray) -> float:
     height, width = probability.shape
     left, top, span_x, span_y = cv2.boundingRect(outline)
-    right, bottom = min(left + span_x + 1, width), min(top + span_y + 1, height)
-    left, top = max(left, 0), max(top, 0)
+    right = min(left + span_x + 1, width)
+    bottom = min(top + span_y + 1, height)
+    left = max(left, 0)
+    top = max(top, 0)
     window = probability[top:bottom, left:right]
     mask = np.zeros(window.shape, np.uint8)
     cv2.fillPoly(mask, [(outline - (left, top)).astype(np.int32)], 1)
@@ -69,7 +71,8 @@ class DBPostProcess:
         trace = self._quad if self.box_type == "quad" else self._polygon
         # Fewer than three points enclose nothing, and most specks of an untrained model are such.
         traced = (trace(probability, contour) for contour in contours[: self.max_candidates] if len(contour) > 2)
-        map_size, size = np.array(probability.shape[::-1], np.float32), np.array([width, height], np.float64)
+        map_size = np.array(probability.shape[::-1], np.float32)
+        size = np.array([width, height], np.float64)
         boxes = [np.rint(box / map_size * size).clip(0, size).astype(np.int32) for box in traced if box is not None]
         return np.array(boxes, np.int32).reshape(-1, 4, 2) if self.box_type == "quad" else [b.tolist() for b in boxes]
 

@@ -108,7 +108,7 @@ class LoaderSource:
 
 
 def preprocess(is_train: bool) -> tuple[Config, Any, logging.Logger, None]:
-    """There is no log writer to return: `train` opens wandb and VisualDL itself, so that it can always close them."""
+    """Reads a script's command line. It returns no log writer: `train` opens those, so that it can close them."""
     logs.start()
     patches.hide_paddles_notices()
     patches.adopt_hosts_logger()

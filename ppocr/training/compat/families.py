@@ -83,7 +83,7 @@ _TRAINING_FEEDS_BY_LOSS: dict[str, Feed] = {
 
 
 def family_named(model_type: Any, takes_labels: bool = False) -> Family:
-    """By the names that upstream's scripts pass to `program.eval`."""
+    """The family of a name that upstream's scripts pass to `program.eval`."""
     family = _FAMILIES.get(model_type, _PLAIN)
     return replace(family, call=_on_images_and_labels) if takes_labels else family
 
@@ -120,5 +120,5 @@ def model_type(config: Config) -> str | None:
 
 
 def is_language_model(config: Config) -> bool:
-    """KIE's PaddleNLP models, which upstream keeps in that library's format."""
+    """Whether it is one of KIE's PaddleNLP models, which upstream keeps in that library's format."""
     return model_type(config) == "kie" and config["Architecture"].get("algorithm") != "SDMGR"

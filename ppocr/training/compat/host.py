@@ -141,7 +141,7 @@ def build_post_process(config: Config) -> Any:
 
 
 def set_reading_order(decoder: Any, order: str | None) -> None:
-    """PaddleOCR's text decoders reverse their readings if the word "arabic" is anywhere in the dictionary's path."""
+    """Makes a text decoder follow `Global.reading_order`, in place of the word "arabic" in its dictionary's path."""
     if not hasattr(decoder, "pred_reverse"):
         return
     if order == LOGICAL:

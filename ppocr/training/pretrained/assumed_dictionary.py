@@ -28,7 +28,7 @@ LEAST_SWAPPED_SHARE = 0.2
 
 
 def require_own_dictionary(model: Any, data: Any, source: ModelSource, config: Config) -> None:
-    """`data` is a loader of labelled lines."""
+    """Refuses a model whose readings of some lines from the loader `data` show that it has another dictionary."""
     is_stated = config["Global"].get("pretrained_dict_path")
     if model_type(config) != "rec" or "CTC" not in config["PostProcess"]["name"] or is_stated or source.dictionary():
         return

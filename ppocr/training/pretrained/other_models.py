@@ -20,7 +20,7 @@ NEARLY_ALL = 0.9
 
 
 def require_same_model(model: Any, source: ModelSource, matched: Arrays, setting: str) -> None:
-    """`matched` has the source's arrays under the model's names.
+    """Refuses another model's weights. `matched` has the source's arrays under the model's names.
 
     A new neck or head on the same backbone is usual, and so is a file that holds one part of the model alone.
     """

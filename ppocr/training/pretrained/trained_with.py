@@ -16,7 +16,7 @@ from .sources import ModelSource
 
 
 def reading_order_of(source: ModelSource) -> str | None:
-    """None if the model does not say. An inference model gives what `paddleocr` gives for its Arabic ones."""
+    """The order of the model's readings, if it says. An inference model's is logical, as in `paddleocr`."""
     if source.graph:
         is_right_to_left = source.model_name() in REORDERING_MODELS or has_alphabet(source.dictionary() or ())
         return LOGICAL if is_right_to_left else None
@@ -24,7 +24,7 @@ def reading_order_of(source: ModelSource) -> str | None:
 
 
 def require_same_settings(source: ModelSource, config: Config) -> None:
-    """Weights load whatever these settings are, and then give wrong results."""
+    """Refuses a config that prepares images, or names classes, otherwise than the model's training did."""
     if not source.checkpoint:
         then = _settings(source.description().get("PreProcess", {}).get("transform_ops"), {})
         then = {name: value for name, value in then.items() if name == "line height"}
@@ -41,7 +41,7 @@ def require_same_settings(source: ModelSource, config: Config) -> None:
 
 
 def config_of_run(checkpoint: Checkpoint | None) -> Config:
-    """Empty if the weights came alone, or were only put beside some config.yml."""
+    """The config that the run saved. Empty if the weights came alone, or were only put beside some config.yml."""
     if checkpoint and checkpoint.file(".states"):
         with contextlib.suppress(OSError, yaml.YAMLError):
             config = yaml.safe_load((checkpoint.run_folder / "config.yml").read_bytes())

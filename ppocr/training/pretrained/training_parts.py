@@ -23,7 +23,7 @@ USUAL_THRESHOLD = 0.3
 
 
 def threshold_branch(arrays: Arrays, keys: Collection[str]) -> Arrays:
-    """Starts as the text branch's features with a constant output. A random one would disturb the layers below it."""
+    """DB's threshold branch, as the text branch with a constant output. A random one would disturb the neck."""
     made = {}
     for key in (key for key in keys if "head.thresh." in key and key not in arrays):
         twin = arrays.get(key.replace("head.thresh.", "head.binarize."))

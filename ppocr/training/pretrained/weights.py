@@ -37,7 +37,7 @@ class Stored:
 
 
 def read_for(model: Any, source: ModelSource, config: Config, untouched: Collection[str] = ()) -> Stored:
-    """`untouched` holds the prefixes of distillation members that have weights of their own."""
+    """The source's weights for this model. `untouched` has the prefixes of members with weights of their own."""
     if source.checkpoint:
         arrays = source.read_weights()
         return Stored(*match_names(model, arrays, untouched), len(arrays))
@@ -98,7 +98,7 @@ def match_names(model: Any, arrays: Arrays, untouched: Collection[str] = ()) -> 
 def load_pretrained(
     model: Any, location: str, setting: str, config: Config, options: Options, untouched: Collection[str] = ()
 ) -> Stored:
-    """Returns what was loaded."""
+    """Loads the weights that fit, logs what they cover, and returns them."""
     tensors = model.state_dict()
     source = locate(location, setting)
     stored = read_for(model, source, config, untouched)
@@ -132,7 +132,7 @@ def load_pretrained(
 
 @contextlib.contextmanager
 def blaming_another_model(model: Any, checkpoint: Checkpoint) -> Iterator[None]:
-    """For a resume, whose own refusal would blame the dictionary for any tensor that does not fit."""
+    """Refuses another model's checkpoint as such, where a resume would blame the dictionary for it."""
     try:
         yield
     except Refusal:
@@ -142,7 +142,7 @@ def blaming_another_model(model: Any, checkpoint: Checkpoint) -> Iterator[None]:
 
 
 def _has_other_classes(key: str, stored: Sequence[int], wanted: Sequence[int]) -> bool:
-    """A layer of another width is no matter of the dictionary."""
+    """Whether two shapes of a head's tensor differ in the number of classes."""
     layout = characters.layout_of(key)
     return layout is not None and len(stored) == len(wanted) and stored[layout.axis] != wanted[layout.axis]
 

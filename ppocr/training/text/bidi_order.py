@@ -43,7 +43,8 @@ def _reorder(text: str, base_direction: str | None) -> str:
     stand_ins: dict[str, str] = {}
     masked = ""
     for cluster in _clusters(text):
-        base, signs = cluster[0], cluster[1:]
+        base = cluster[0]
+        signs = cluster[1:]
         kind = unicodedata.bidirectional(base)
         if kind in ("", "BN", "LRI", "RLI", "FSI", "PDI"):
             stand_ins[cluster] = stand_ins.get(cluster) or next(symbols)

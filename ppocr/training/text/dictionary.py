@@ -26,7 +26,7 @@ REORDERING_MODELS = ("arabic_PP-OCRv5_mobile_rec", "arabic_PP-OCRv3_mobile_rec")
 
 @dataclass(frozen=True)
 class Dictionary:
-    """The default is PaddleOCR's for a recipe that names no file."""
+    """A recogniser's classes and reading order. The default is PaddleOCR's for a recipe that names no file."""
 
     entries: tuple[str, ...] = tuple(string.digits + string.ascii_lowercase)  # the file's lines
     has_space: bool = False  # one more class, after the entries
@@ -96,6 +96,6 @@ class Dictionary:
 
 @functools.lru_cache(maxsize=8)
 def entries_in(content: bytes) -> tuple[str, ...]:
-    """As label encoders read a file. Only a line feed ends a line, since U+2028 and the like can be entries."""
+    """A file's lines as label encoders read them. Only a line feed ends one, since U+2028 can be an entry."""
     lines = content.decode("utf-8-sig").split("\n")
     return tuple(line.strip("\r") for line in (lines if lines[-1] else lines[:-1]))

@@ -77,7 +77,7 @@ def _words_of(label: str) -> list[str]:
 
 
 def _look_reversed(labels: list[str], place: str) -> bool:
-    """Goes by how words start and end. Labels that do not tell, such as codes, are taken to be as people type them."""
+    """Whether the labels are in display order. Those that do not tell, such as codes, are taken to be as typed."""
     typed: list[str] = []
     flipped: list[str] = []
     unclear: list[str] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .normal_form import Comparison, character_error_rate, compare
+from .normal_form import Comparison, character_error_rate, compare, normalize
 
 
 class TextMetric:
@@ -26,6 +26,10 @@ class TextMetric:
         figures = self._metric((readings, [(line.label, 1.0) for line in lines]), batch)
         self._fed += lines
         return figures
+
+    def comparable(self, text: str) -> str:
+        """The form in which a reading and a label are compared."""
+        return self._metric.comparable(normalize(text))
 
     def get_metric(self) -> dict[str, float]:
         """The figures since the last reset. Resets."""

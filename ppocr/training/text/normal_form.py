@@ -51,7 +51,7 @@ def normalize(text: str, *, ignore_case: bool = False, ignore_spaces: bool = Fal
 
 
 def drop_invisible(text: str, keep: Collection[str] = ()) -> str:
-    """Joiners stay where a script needs them, as Persian needs its non-joiner."""
+    """The text without invisible characters. Joiners stay where a script, such as Persian, needs them."""
 
     def replacement(match: re.Match[str]) -> str:
         return match[0] if match[0] in keep or _SHAPING_JOINER.match(text, match.start()) else ""
@@ -72,8 +72,9 @@ def name_of(character: str) -> str:
 
 
 def compare(label: str, reading: str, *, ignore_case: bool = False, ignore_spaces: bool = False) -> Comparison:
-    """Both texts are in logical order. Two orders of a mixed line that look the same on the page count as equal."""
-    label, reading = normalize(label), normalize(reading)
+    """Compares two texts in logical order. Two orders of a mixed line that look the same count as equal."""
+    label = normalize(label)
+    reading = normalize(reading)
     is_reordered = label != reading and sorted(label) == sorted(reading)
     if is_reordered and to_display(label) == to_display(reading):
         reading = label

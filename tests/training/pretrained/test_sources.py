@@ -93,7 +93,7 @@ def test_a_second_run_with_an_automatic_dictionary_keeps_each_characters_weights
     last = max("".join(label for _, label in rows))
     labels.write_text("".join(f"{name}\t{label.replace(last, '!')}\n" for name, label in rows), encoding="utf-8")
     start = f"Global.pretrained_model={trained.folder}/latest"
-    result = trainer.run(recipe, start, "Global.character_dict_path=auto", "Global.max_steps=1").ok()
+    result = trainer.call(recipe, start, "Global.character_dict_path=auto", "Global.max_steps=1").ok()
     assert "and 1 are new" in result.output and "is for training from scratch" in result.output
     assert result.records("eval")[0]["norm_edit_dis"] > 0.8
 
@@ -104,7 +104,7 @@ def test_our_export_trains_evaluates_and_exports_again_with_its_own_dictionary(t
     script("export_model", "-c", recipe, "-o", *export, cwd=folder).ok()
     shutil.make_archive(str(folder / "model"), "tar", folder, "first")
     start, score = f"Global.pretrained_model={server}/model.tar", trained.records("eval")[0]["acc"]
-    assert trainer.run(recipe, start, "Global.max_steps=1").ok().records("eval")[0]["acc"] == score
+    assert trainer.call(recipe, start, "Global.max_steps=1").ok().records("eval")[0]["acc"] == score
 
     config = yaml.safe_load(recipe.read_bytes())
     config["Global"]["character_dict_path"] = str(SAMPLES / "missing.txt")

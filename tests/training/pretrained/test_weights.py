@@ -35,7 +35,7 @@ def arrays(layer):
 def test_weights_from_a_url_are_scored_first_and_harm_is_reported(trainer, trained, server):
     (trainer.scratch / "w.pdparams").write_bytes((trained.folder / "latest.pdparams").read_bytes())
     ruinous = ["Optimizer.lr.learning_rate=1", "Optimizer.lr.warmup_epoch=0", "Global.epoch_num=1"]
-    result = trainer.run(trainer.recipe(val=40), f"Global.pretrained_model={server}/w.pdparams?a=b", *ruinous).ok()
+    result = trainer.call(trainer.recipe(val=40), f"Global.pretrained_model={server}/w.pdparams?a=b", *ruinous).ok()
     assert "(100.0% of its weights)" in result.output and "Training made the model worse" in result.output
     first = result.records("eval")[0]
     assert (first["step"], first["acc"]) == (0, trained.records("eval")[0]["acc"])
@@ -49,10 +49,10 @@ def test_an_extended_and_reordered_dictionary_reads_what_it_read_and_frozen_laye
     overrides = [f"Global.pretrained_model={alone}", f"Global.character_dict_path={dictionary}"]
     overrides += ["Global.use_space_char=true", "Global.max_steps=2"]
     recipe = trainer.recipe(val=40)
-    assert "accuracy will sit at 0" in trainer.run(recipe, *overrides, out="untrained").ok().output
+    assert "accuracy will sit at 0" in trainer.call(recipe, *overrides, out="untrained").ok().output
 
     overrides += [f"Global.pretrained_dict_path={SAMPLES}/rec/dict.txt", "Global.freeze_layers=backbone"]
-    result = trainer.run(recipe, *overrides, "Global.use_ema=true").ok()
+    result = trainer.call(recipe, *overrides, "Global.use_ema=true").ok()
     for name in ("acc", "norm_edit_dis"):
         assert result.records("eval")[0][name] == trained.records("eval")[0][name]
     before, after = trained.weights(), result.weights()

@@ -28,7 +28,7 @@ def _first(attributes: Mapping[str, Any], names: str, default: float) -> float:
 
 
 def _cube(attributes: Mapping[str, Any], x: np.ndarray, power: Any = None) -> np.ndarray:
-    """A part of GELU's approximation. Other powers are parts of LayerNorm, and get no value."""
+    """The third power, as in GELU's approximation. Other powers are parts of LayerNorm, and get no value."""
     return np.where(_first(attributes, "y factor", power) == 3, x**3, np.nan)
 
 
@@ -71,13 +71,13 @@ class Activation:
         return " with ".join(dict.fromkeys(names)) or "a product"
 
     def is_like(self, other: Activation) -> bool:
-        """Up to a factor, which is how some exports write the dropout that follows."""
+        """Whether the two are equal up to a factor, which is how some exports write the dropout that follows."""
         factor = self.values @ other.values / (self.values @ self.values)
         return bool(np.allclose(factor * self.values, other.values, rtol=0, atol=_TOLERANCE))
 
 
 def activations_in(network: Graph) -> dict[int, Activation]:
-    """By the `id` of each one's last operator."""
+    """The graph's activation functions, by the `id` of each one's last operator."""
     known: dict[Hashable, Any] = {}  # numbers, and functions of a tensor
     found = {}
     for operator in network.operators:
@@ -93,7 +93,7 @@ def activations_in(network: Graph) -> dict[int, Activation]:
 
 
 def _evaluate(operator: Operator, inputs: list[Any]) -> Activation | float | None:
-    """None unless the result is a number, or an element-wise function of one tensor."""
+    """The operator's result, if that is a number or an element-wise function of one tensor."""
     if operator.kind in graph.NUMBERS:
         value = operator.attributes.get("value")
         return float(value) if isinstance(value, (int, float)) else None

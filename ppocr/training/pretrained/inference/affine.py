@@ -14,7 +14,10 @@ import numpy as np
 from . import graph
 from .graph import UnusableModel, Weight
 
-INPUT, SCALE, SHIFT, SUM = "input", "scale", "shift", "sum"
+INPUT = "input"
+SCALE = "scale"
+SHIFT = "shift"
+SUM = "sum"
 KERNELS = (graph.CONV, graph.CONV_TRANSPOSE, graph.LINEAR)
 
 Arrays = Dict[str, np.ndarray]
@@ -43,7 +46,7 @@ class Expression:
         return [weight for part in self.walk() for weight in part.weights]
 
     def layout(self) -> tuple:
-        """Equal for two expressions whose weights correspond one to one."""
+        """A key that is equal for two expressions whose weights correspond one to one."""
         own = (self.reach(), self.dilations) if self.kind in KERNELS else (round(self.epsilon, 9), len(self.weights))
         return self.kind, own, tuple(operand.layout() for operand in self.operands)
 
@@ -63,7 +66,7 @@ class Expression:
 
 
 def summed(left: Expression, right: Expression) -> Expression:
-    """In an order that does not depend on how the source code wrote the sum."""
+    """The sum of two expressions, in an order that does not depend on how the source code wrote it."""
     terms = [term for side in (left, right) for term in (side.operands if side.kind == SUM else [side])]
     return Expression(SUM, tuple(sorted(terms, key=lambda term: repr(term.layout()))))
 
@@ -121,7 +124,7 @@ def unfold(expression: Expression, target: Folded) -> Arrays:
 
 
 def _gain_for(kernel: np.ndarray) -> np.ndarray:
-    """BatchNorm takes over each filter's size, so that the filters have the size that learning rates assume."""
+    """BatchNorm's scale for each filter, chosen so that the filters have the size that learning rates assume."""
     norms = np.linalg.norm(kernel.reshape(len(kernel), -1), axis=1)
     return np.maximum(norms / np.sqrt(2), 1e-6)
 

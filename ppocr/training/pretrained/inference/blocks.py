@@ -36,7 +36,7 @@ class _Node:
 
 
 def blocks_of(network: Graph) -> list[Block]:
-    """Parents come before their children."""
+    """The graph's blocks, with parents before their children."""
     nodes = _nodes_of(network)
     activations = activations_in(network)
     readers = Counter(source for node in nodes for source in node.inputs)
@@ -99,7 +99,7 @@ def _nodes_of(network: Graph) -> list[_Node]:
 
 
 def _is_learnt(weight: Weight) -> bool:
-    """Not an attention mask, an index or an LSTM's dropout state."""
+    """Whether a stored tensor is a weight, and not an attention mask, an index or an LSTM's dropout state."""
     return weight.values.dtype.kind == "f" and not np.isneginf(weight.values).any()
 
 

@@ -25,7 +25,7 @@ NUMBERS = ("full", "fill_constant")  # no input, and the attribute `value`
 
 
 class UnusableModel(Exception):
-    """Its message completes a sentence that starts with the file's name."""
+    """A model file that cannot be imported. The message completes a sentence that starts with the file's name."""
 
 
 @contextlib.contextmanager

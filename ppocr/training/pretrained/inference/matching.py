@@ -46,7 +46,7 @@ def restore(stored: Graph, model: Graph) -> Restored:
 
 
 def _pairs(stored: Sequence[Block], model: Sequence[Block]) -> list[tuple[Block, Block]]:
-    """Two blocks correspond if they have the same shape, and so does everything before and after them."""
+    """Pairs the blocks that have the same shape, and the same shapes before and after them."""
     numbers: dict[Hashable, int] = {}
     their_pasts, their_places = _places(stored, numbers)
     our_pasts, our_places = _places(model, numbers)
@@ -94,7 +94,7 @@ def _places(blocks: Sequence[Block], numbers: dict[Hashable, int]) -> tuple[list
 
 
 def _shape_of(expression: Expression, is_last: bool = False) -> Hashable:
-    """The last layer's number of outputs is left out, since that follows the dictionary."""
+    """What two paired blocks must share. The last layer's number of outputs follows the dictionary, and may differ."""
     widest = expression.widest_kernel()
     if widest is None:
         return tuple(sorted(weight.values.size for weight in expression.all_weights()))

@@ -87,7 +87,7 @@ def read(path: Path) -> Graph:
 
 
 def _learnt(constants: dict[str, np.ndarray], operators: list[Operator]) -> dict[Hashable, Weight]:
-    """ONNX stores weights and the literals of formulas alike.
+    """The constants that are weights. ONNX stores those and the literals of formulas alike.
 
     A single number is a weight if it is a kernel's bias, or one of the pair in `x * [scale] + [bias]`.
     """

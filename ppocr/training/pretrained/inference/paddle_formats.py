@@ -61,7 +61,7 @@ def operator(name: str, inputs: Sequence[Hashable], outputs: Sequence[Hashable],
 
 
 def with_idle_steps_as_copies(operators: Sequence[Operator]) -> list[Operator]:
-    """Code that sums branches as `0 + a + b` leaves `a * 1 + 0` in the graph, which would part `a` from the others."""
+    """Turns `a * 1 + 0` into a copy. Summing branches as `0 + a + b` leaves it, and it would hide the branch `a`."""
     numbers = {each.outputs[0]: each.attributes.get("value") for each in operators if each.kind == "full"}
 
     def is_idle(step: Operator) -> bool:
@@ -72,7 +72,7 @@ def with_idle_steps_as_copies(operators: Sequence[Operator]) -> list[Operator]:
 
 
 def read(path: Path) -> Graph:
-    """From inference.pdmodel or inference.json, and the .pdiparams beside it."""
+    """Reads a graph from inference.pdmodel or inference.json, and the .pdiparams beside it."""
     try:
         parse = _parse_json if path.suffix == ".json" else parse_pdmodel
         operators, names, shapes = parse(path.read_bytes())
@@ -125,7 +125,7 @@ def _plain(attribute: Any) -> Any:
 
 
 def _read_tensors(path: Path, shapes: Mapping[str, list[int]]) -> dict[str, np.ndarray]:
-    """The file holds one tensor after another, in the order of their sorted names."""
+    """Reads a .pdiparams file, which holds one tensor after another, in the order of their sorted names."""
     if not path.is_file():
         raise UnusableModel(f"has no {path.name} beside it, which holds its weights.")
     content = path.read_bytes()

@@ -15,7 +15,7 @@ _INPUT = "x"
 
 
 def trace(model: Any, image_shape: Sequence[int]) -> Graph:
-    """Its weights carry their keys in the state dict as names. The model is left as it was."""
+    """The model's graph, whose weights are named by their keys in the state dict. The model is left as it was."""
     tensors = {tensor.name: (key, tensor) for key, tensor in model.state_dict().items()}
     was_training = model.training
     model.eval()
@@ -35,7 +35,7 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
 
 
 class _Unconverted(paddle.nn.Layer):
-    """With every size fixed, the layers' source needs no rewriting, which would be slow and would outlast the call."""
+    """Keeps `to_static` from rewriting a model's source, which is slow, lasting, and needless with fixed sizes."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
 
 @contextlib.contextmanager
 def _native_output_hidden() -> Iterator[None]:
-    """Paddle 3.3's C++ warns of its own code in every trace. Its errors arrive as exceptions."""
+    """Hides the warnings that Paddle 3.3's C++ prints in every trace. Its errors arrive as exceptions."""
     console = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:
