@@ -27,11 +27,12 @@ from .runtime.watchdog import describe_exit
 OK = "ok"
 NOTE = "note"
 FAILED = "FAILED"
+_STEP = "step"  # from the child: what it tries next, and the fix if that ends the process
 
 _PACKAGES = (
     *installation.PADDLE_PACKAGES,
     *(f"opencv-{build}" for build in ("python", "python-headless", "contrib-python", "contrib-python-headless")),
-    *("numpy", "Pillow", "onnx", "onnxruntime", "paddle2onnx", "paddleocr", "paddlex"),
+    *("numpy", "Pillow", "onnx", "onnxruntime", "paddleocr", "paddlex"),
 )
 _SHOWN_VARIABLES = ("CUDA_VISIBLE_DEVICES", "FLAGS_gpu_memory_limit_mb", "PADDLE_PDX_MODEL_SOURCE")
 # Their values can hold a password or a company's host name.
@@ -57,7 +58,8 @@ def main() -> NoReturn:
     has_failed = False
     for findings in (_versions(), _packages(), _paddle(), _downloads()):
         for finding in findings:
-            print(anonymous(f"{finding.verdict:<7}{finding.subject}: {finding.text}"), flush=True)
+            line = anonymous(f"{finding.verdict:<7}{finding.subject}: {finding.text}")
+            print(line.replace("\n", "\n" + " " * 7), flush=True)
             has_failed |= finding.verdict == FAILED
     sys.exit(int(has_failed))
 
@@ -108,37 +110,40 @@ def _packages() -> Iterator[Finding]:
 
 
 def _paddle() -> Iterator[Finding]:
-    """The child's findings. Before each step it says what a crash there would mean."""
+    """Runs `try_paddle` in a child, and gives its findings, and then its crash if it had one."""
     command = [sys.executable, "-c", _CHILD, str(Path(__file__).resolve().parents[2])]
     try:
         child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=_TIMEOUT_SECONDS)
-        output, ending = child.stdout, describe_exit(child.returncode)[0]
+        output = child.stdout
+        crash = describe_exit(child.returncode)[0] if child.returncode else None
     except subprocess.TimeoutExpired as timeout:
-        output, ending = timeout.output or b"", f"did not answer in {_TIMEOUT_SECONDS} seconds"
-    step: Finding | None = Finding("", "Starting Python", "")
+        output = timeout.output or b""
+        crash = f"did not answer in {_TIMEOUT_SECONDS} seconds"
+    step = Finding(_STEP, "Starting Python", "")
     last_words: list[str] = []
     for line in output.decode("utf-8", "replace").splitlines():
         if _MARK not in line:
             last_words.append(line)
             continue
-        kind, *fields = json.loads(line.partition(_MARK)[2])
-        step = Finding(*fields) if kind == "step" else None
-        last_words = []
-        if step is None:
-            yield Finding(*fields)
-    if step:
+        finding = Finding(*json.loads(line.partition(_MARK)[2]))
+        if finding.verdict == _STEP:
+            step = finding
+            last_words.clear()
+        else:
+            yield finding
+    if crash:
         said = f" It said: {' '.join(last_words[-5:])[-600:]}" if last_words else ""
-        yield Finding(FAILED, step.subject, f"The process {ending}.{said}\n{'':<7}{step.text}")
+        yield Finding(FAILED, step.subject, f"The process {crash}.{said}\n{step.text}")
 
 
-def _tell(kind: str, verdict: str, subject: str, text: str) -> None:
-    print(_MARK + json.dumps([kind, verdict, subject, text]), flush=True)
+def _tell(verdict: str, subject: str, text: str) -> None:
+    print(_MARK + json.dumps([verdict, subject, text]), flush=True)
 
 
 def try_paddle() -> None:
-    """The child's side."""
+    """Imports Paddle, chooses the device as `ppocr-finetune` does, and computes on it. Stops at the first fault."""
     subject = "Importing Paddle and OpenCV"
-    _tell("step", "", subject, installation.how_to_repair_cpu())
+    _tell(_STEP, subject, installation.how_to_repair_cpu())
     try:
         installation.require_packages()
         patches.before_importing_paddle()
@@ -148,15 +153,15 @@ def try_paddle() -> None:
         from .runtime import device, device_check
         from .runtime.options import DeviceOptions
     except Exception as error:
-        return _tell("result", FAILED, subject, _import_advice(error))
+        return _tell(FAILED, subject, _import_advice(error))
 
-    _tell("step", "", "Device", "Update NVIDIA's driver, and check that nvidia-smi lists the GPU.")
+    _tell(_STEP, "Device", "Update NVIDIA's driver, and check that nvidia-smi lists the GPU.")
     why_not = device.why_no_gpu()
     try:
         device.select(DeviceOptions(use_gpu=why_not is None))
     except Refusal as refusal:
-        return _tell("result", FAILED, "Device", str(refusal).replace(installation.ASK_THE_DOCTOR, ""))
-    _tell("result", "", "Device", f"CPU, because {why_not}" if why_not else f"GPU: {device.gpu_build()}")
+        return _tell(FAILED, "Device", str(refusal).replace(installation.ASK_THE_DOCTOR, ""))
+    _tell("", "Device", f"CPU, because {why_not}" if why_not else f"GPU: {device.gpu_build()}")
 
     for subject, attempt in (
         ("Free memory", _free_memory),
@@ -164,17 +169,17 @@ def try_paddle() -> None:
         ("Backward pass", lambda: _require(device_check.try_convolution()[1])),
         ("CTC loss", _try_ctc),
     ):
-        _tell("step", "", subject, device.remedy())
+        _tell(_STEP, subject, device.remedy())
         try:
-            _tell("result", OK, subject, attempt())
+            _tell(OK, subject, attempt())
         except Exception as error:
             problem = describe(error).rstrip(".")
             if subject == "CTC loss" and "warp" in problem.lower():
-                return _tell("result", NOTE, subject, f"{problem}. Training falls back to a CTC that works.")
+                return _tell(NOTE, subject, f"{problem}. Training falls back to a CTC that works.")
             remedy = (
                 "Close the programs that use its memory." if device_check.is_full(error) else device.remedy(problem)
             )
-            return _tell("result", FAILED, subject, f"{problem}.\n{'':<7}{remedy}")
+            return _tell(FAILED, subject, f"{problem}.\n{remedy}")
 
 
 def _import_advice(error: Exception) -> str:

@@ -24,16 +24,11 @@ _reported: set[object] = set()  # the trial batch and training both meet a kerne
 
 def ctc_on_cpu(kernel: Callable[..., paddle.Tensor], logits: paddle.Tensor, *rest: Any) -> paddle.Tensor:
     """Each sample's loss from Paddle's CPU kernel, joined to the graph on the logits' own device."""
-    home = paddle.get_device()
     arrays = [tensor.numpy() for tensor in (logits, *rest[:-1])]
-    paddle.set_device("cpu")
-    try:
-        with paddle.set_grad_enabled(True):
-            leaf = paddle.to_tensor(arrays[0], stop_gradient=False)
-            losses = kernel(leaf, *map(paddle.to_tensor, arrays[1:]), rest[-1], "none")
-            gradient = paddle.grad(losses.sum(), leaf)[0].numpy()
-    finally:
-        paddle.set_device(home)
+    with device.on_cpu(), paddle.set_grad_enabled(True):
+        leaf = paddle.to_tensor(arrays[0], stop_gradient=False)
+        losses = kernel(leaf, *map(paddle.to_tensor, arrays[1:]), rest[-1], "none")
+        gradient = paddle.grad(losses.sum(), leaf)[0].numpy()
     slope = ((logits - logits.detach()) * paddle.to_tensor(gradient)).sum(axis=[0, 2])
     return paddle.to_tensor(losses.numpy()) + slope
 
