@@ -9,12 +9,12 @@ import paddle
 
 from ppocr.training.config import Config
 from ppocr.training.config.reader import dump_config
+from ppocr.training.data.labels.settings import FILE_KEYS
 from ppocr.training.fine_tuning.editor import Editor
 from ppocr.training.fine_tuning.recipe import adapt_recipe
 from ppocr.training.runtime import files
 
 from .models import Model
-from .photos import FILE_SETTINGS
 from .settings import Settings
 
 MOST_WORKERS = 4
@@ -44,7 +44,7 @@ def write_config(path: Path, model: Model, data: Path, run_folder: Path, setting
     editor = Editor(config, overridden)
     for mode, part in (("Train", "train"), ("Eval", "tune")):
         given = {name for name in config[mode]["dataset"] if editor.is_overridden(f"{mode}.dataset.{name}")}
-        kept = (given | set(_OF_ANY_DATA)).difference(FILE_SETTINGS)
+        kept = (given | set(_OF_ANY_DATA)).difference(FILE_KEYS)
         dataset = config[mode]["dataset"] = {
             name: each for name, each in config[mode]["dataset"].items() if name in kept
         }

@@ -12,6 +12,7 @@ from typing import Any, Callable, Sequence
 import cv2
 import numpy as np
 
+from ppocr.training.data.labels.boxes import as_label
 from ppocr.training.runtime import files
 
 from . import crops
@@ -23,13 +24,13 @@ _DERIVED_LINE = re.compile(r"\b(det|rec)_(train|tune)\.txt:(\d+)")
 
 
 def write_photo_list(path: Path, photos: Sequence[Photo]) -> None:
+    files.write_text(path, photo_list(photos))
+
+
+def photo_list(photos: Sequence[Photo]) -> str:
     """A label file with absolute paths: a detector's for photos, and a recogniser's for crops."""
-
-    def label(photo: Photo) -> str:
-        boxes = [{"transcription": box.text, "points": box.points} for box in photo.boxes]
-        return photo.boxes[0].text if photo.is_crop else json.dumps(boxes, ensure_ascii=False)
-
-    files.write_text(path, "".join(f"{photo.path}\t{label(photo)}\n" for photo in photos))
+    labels = (photo.boxes[0].text if photo.is_crop else as_label(photo.boxes) for photo in photos)
+    return "".join(f"{photo.path}\t{label}\n" for photo, label in zip(photos, labels))
 
 
 def write_crops(
@@ -41,6 +42,18 @@ def write_crops(
 ) -> None:
     """Writes rec_PART.txt. `outlines` has, for each text of each photo, the boxes to cut in place of its own."""
     (folder / "crops" / part).mkdir(parents=True, exist_ok=True)
+    labels = cut_crops(lambda name, png: (folder / name).write_bytes(png), part, photos, outlines, is_upside_down)
+    files.write_text(folder / f"rec_{part}.txt", labels)
+
+
+def cut_crops(
+    write: Callable[[str, bytes], object],
+    part: str,
+    photos: Sequence[Photo],
+    outlines: Sequence[Sequence[Sequence[Any]]] | None = None,
+    is_upside_down: Callable[[np.ndarray], bool] | None = None,
+) -> str:
+    """Hands each crop's path and content to `write`, and returns their label file."""
     lines = []
     for number, photo in enumerate(photos):
         pixels = photo.pixels() if photo.texts else np.empty(0)
@@ -52,14 +65,15 @@ def write_crops(
             cuts.sort(key=lambda crop: crop.shape[0] / crop.shape[1])  # the trainer sizes a batch by the first
             names = [f"crops/{part}/{number:05}_{index}{f'_{each}' * bool(each)}.png" for each in range(len(cuts))]
             for name, crop in zip(names, cuts):
-                (folder / name).write_bytes(cv2.imencode(".png", crop)[1].tobytes())
+                write(name, cv2.imencode(".png", crop)[1].tobytes())
             lines.append(f"{json.dumps(names) if len(names) > 1 else names[0]}\t{box.text}\n")
-    files.write_text(folder / f"rec_{part}.txt", "".join(lines))
+    return "".join(lines)
 
 
 def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed: int) -> list[list[list[Any]]]:
     """Each text's own box, and some that are off as the detector's were on other photos."""
-    draw, count = random.Random(seed).sample, min(LOOSE_CROPS, len(offsets))
+    draw = random.Random(seed).sample
+    count = min(LOOSE_CROPS, len(offsets))
     return [
         [
             [box.points, *(crops.loosened(box.points, each, photo.size) for each in draw(offsets, count))]

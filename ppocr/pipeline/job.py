@@ -17,7 +17,7 @@ from ppocr.training.runtime import files
 from ppocr.training.runtime.signals import name_of
 from ppocr.training.state import BEST
 
-from . import datasets, out_folder, report, scoring, stages
+from . import datasets, out_folder, prepare, report, scoring, stages
 from .models import KINDS
 from .out_folder import Steps
 from .photos import read_photos
@@ -54,7 +54,9 @@ def finetune(
 ) -> dict[str, Any]:
     """Returns the content of result.json. `models` and `overrides` have an entry for det and one for rec."""
     out_folder.require_usable(out, [photos, val])
-    split = read_and_split(photos, val, seed, parse_overrides([*overrides["det"], *overrides["rec"]]))
+    split = read_and_split(
+        [photos], [val] if val else [], seed, parse_overrides([*overrides["det"], *overrides["rec"]])
+    )
     try:
         starting = child.call(stages.identify_models, models, overrides, split.are_crops)
         job = Job(Path(os.path.abspath(out)), split, starting, seed)
@@ -144,14 +146,7 @@ def _write_crops(folder: Path, split: Split, parts: Sequence[str]) -> None:
 
 def prepare_data(photos: Path, out: Path, val: Path | None, overrides: Sequence[str], seed: int) -> None:
     """Only reads, splits and cuts."""
-    out_folder.require_usable(out, [photos, val], "rec_val.txt")
-    split = read_and_split(photos, val, seed, parse_overrides(overrides))
-    with out_folder.writing_to(out):
-        _write_crops(out, split, ["val", "tune", "train"])
-        for part in split.parts if not split.are_crops else ():
-            datasets.write_photo_list(out / f"det_{part}.txt", split.parts[part])
-        files.write_text(out / DATA_REPORT, "\n".join(split.report))
-    logger.info("The label files are in %s. Give that folder as data_dir.", out)
+    prepare.prepare_data([photos], out, [val] if val else [], parse_overrides(overrides), seed)
 
 
 def evaluate_pipeline(
@@ -160,7 +155,7 @@ def evaluate_pipeline(
     """Only scores."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise Refusal(f"--report {page}: name a page that ends in .html.")
-    photos = read_photos(location, parse_overrides([*overrides["det"], *overrides["rec"]])).photos
+    photos = read_photos([location], parse_overrides([*overrides["det"], *overrides["rec"]])).photos
     models = {**models, "det": None} if photos[0].is_crop else models
     identified = child.call(stages.identify_models, models, overrides, photos[0].is_crop)
     result = child.call(stages.score_pair, identified, photos, settings, page)

@@ -1,4 +1,4 @@
-"""Checks a user's labelled photos. Every finding names the user's own file."""
+"""A `LabelSet` as the photos that a pipeline is trained and scored on. Every finding names the user's own file."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import json
 import logging
 import math
 import re
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import cv2
 import numpy as np
@@ -18,43 +17,30 @@ import numpy as np
 from ppocr.training.causes import Cause
 from ppocr.training.config import Config
 from ppocr.training.config.advice import as_overrides
-from ppocr.training.data.labels.box_geometry import edges_cross, repeats
-from ppocr.training.data.labels.box_labels import IGNORED, IGNORED_TEXTS, TooManyPoints, check_boxes
-from ppocr.training.data.labels.findings import Findings, Unusable
+from ppocr.training.data.labels.box_geometry import edges_cross, is_curved, is_outside, rectangle, repeats
+from ppocr.training.data.labels.boxes import IGNORED, Box, box_of
+from ppocr.training.data.labels.findings import DOUBTFUL, Findings, Unusable
+from ppocr.training.data.labels.formats.adapter import is_set
+from ppocr.training.data.labels.label_set import LabelSet
+from ppocr.training.data.labels.reading import read_labels
+from ppocr.training.data.labels.settings import FILE_KEYS, LabelSettings
 from ppocr.training.data.loading import images
-from ppocr.training.data.loading.options import LoadingOptions
 from ppocr.training.errors import Refusal
-
-from .label_formats import FORMATS, Entry, read_entries
+from ppocr.training.options import Options
+from ppocr.training.text.direction import DIRECTION_MARKS, has_right_to_left, restorer_for
+from ppocr.training.text.normal_form import invisible_in, name_of, normalize
 
 logger = logging.getLogger("ppocr")
 
-# The keys of Train.dataset that say how the user's files are read.
-FILE_SETTINGS = ("encoding", "delimiter", "quoting", "extra_columns")
-THUMBNAIL = (16, 16)
-# What PPOCRLabel writes for a box whose text has not been entered.
-_PLACEHOLDERS = ("", "TEMPORARY", "待识别")
 _REMEDIES = {
-    Cause.MISSING_IMAGE: "Keep the photos in the folder of their labels, under the names that the labels give.",
-    Cause.NO_LABEL: f"The labels can be {FORMATS}.",
-    Cause.UNDECODABLE: "Save the file as UTF-8, or name its encoding with -o Train.dataset.encoding=gbk",
-    Cause.EMPTY_LABEL: "A box with no text is ignored, like ###.",
     Cause.CROSSED_EDGES: "Their corners were put in order.",
     Cause.REPEATED_BOX: "The second was removed.",
     Cause.RELABELLED_BOX: "One of the two texts is likely wrong, so the place is ignored.",
     Cause.BOX_OUTSIDE: "Such a box is ignored. Was the photo resized or turned after it was labelled?",
     Cause.RELABELLED: "One of the two labels is likely wrong.",
+    Cause.CURVED_BOX: "A recogniser reads straight lines. To train it on these, label each straight piece.",
+    Cause.MULTILINE_BOX: "A recogniser reads one line. To train it on these, draw a box for each line.",
 }
-
-
-class Box(NamedTuple):
-    points: list[list[float]]
-    text: str
-    source: str
-
-    @property
-    def is_ignored(self) -> bool:
-        return self.text == IGNORED
 
 
 @dataclass(frozen=True)
@@ -62,14 +48,14 @@ class Photo:
     path: str  # absolute
     source: str  # the user's label file, and the line
     size: tuple[int, int]  # width and height
-    boxes: list[Box]
+    boxes: list[Box]  # with their texts in normal form and logical order
     is_crop: bool  # a line of text, whose one box is the whole image
     digest: str  # of the pixels
-    thumbnail: np.ndarray = field(repr=False, compare=False)
 
     @property
     def texts(self) -> list[Box]:
-        return [box for box in self.boxes if not box.is_ignored]
+        """The boxes that a recogniser can learn and be scored on."""
+        return [box for box in self.boxes if box.text]
 
     @property
     def place(self) -> str:
@@ -87,127 +73,144 @@ class Checked(NamedTuple):
     report: list[str]  # every finding, a line each
 
 
-def read_photos(location: Path, overrides: Config, other: Path | None = None) -> Checked:
-    """`overrides` are those of `-o`. `other` is a label file in that folder that holds other photos."""
-    settings = {
-        name: overrides[f"Train.dataset.{name}"] for name in FILE_SETTINGS if f"Train.dataset.{name}" in overrides
-    }
-    try:
-        entries = read_entries(location, settings, other)
-    except OSError as error:
-        raise Refusal(f"{error.filename or location} cannot be read: {error.strerror}.") from error
-    photos, left_out, noted = [], Findings(), Findings()
-    for entry in entries:
-        try:
-            photos.append(_checked(entry, noted))
-        except Unusable as problem:
-            left_out.add(problem.cause, entry.source, problem.detail)
+def read_photos(locations: Sequence[Path], overrides: Config, others: Sequence[Path] = ()) -> Checked:
+    """`overrides` are those of `-o`. `others` are files and folders in `locations` that are not part of them."""
+    settings = LabelSettings(**{name: overrides.get(f"Train.dataset.{name}") for name in FILE_KEYS})
+    options = Options.read({name: overrides.get(f"Global.{name}") for name in ("max_bad_sample_ratio", "label_order")})
+    labels = read_labels(locations, settings, others)
+    place = ", ".join(map(str, locations))
+    left_out = labels.left_out.copy()
+    noted = labels.altered.copy()
+    noted.update({cause: finding for cause, finding in labels.doubtful.items() if cause not in DOUBTFUL})
+    photos = list(_photos(labels, options.text.label_order, left_out, noted))
     _note_duplicates(photos, noted)
-    for cause, finding in (*left_out.items(), *noted.items()):
-        finding.remedy = _REMEDIES.get(cause, "")
-    limit = LoadingOptions.read(
-        {"max_bad_sample_ratio": overrides.get("Global.max_bad_sample_ratio")}
-    ).max_bad_sample_ratio
-    _require_enough(location, len(entries), left_out, limit)
+    for cause, finding in noted.items():
+        finding.remedy = _REMEDIES.get(cause, finding.remedy)
+    _require_enough(place, labels.count, left_out, options.loading.max_bad_sample_ratio)
     if not any(photo.texts for photo in photos):
-        raise Refusal(f"{location} has no box with a text to read. The labels can be {FORMATS}.")
+        found = "".join(f" It has {finding.summary(cause)}" for cause, finding in noted.items())
+        raise Refusal(
+            f"{place} has no box with a text, so there is nothing to learn to read.{found} Type each box's text. If "
+            f"the texts are what a tool calls the labels, use {settings.override('text_field', 'label')}"
+        )
+    for path, recognised in labels.formats.items():
+        logger.info("%s: recognised %s.", path, "; ".join(recognised))
     for verb, findings in (("Left out ", left_out), ("", noted)):
         for cause, finding in findings.items():
-            logger.warning("%s: %s%s", location, verb, finding.summary(cause))
+            logger.warning("%s: %s%s", place, verb, finding.summary(cause))
     texts = sum(len(photo.texts) for photo in photos)
-    summary = f"{location}: {len(photos):,} of {len(entries):,} images are usable, with {texts:,} texts."
+    summary = f"{place}: {len(photos):,} of {labels.count:,} images are usable, with {texts:,} texts."
     logger.info("%s", summary)
     return Checked(photos, [summary, *left_out.report("Left out"), *noted.report("Noted"), ""])
 
 
-def _require_enough(location: Path, count: int, left_out: Findings, limit: float) -> None:
+def _require_enough(place: str, count: int, left_out: Findings, limit: float) -> None:
     lost = sum(left_out.counts().values())
     if lost > limit * count or (lost and lost == count):
         cause = left_out.counts().most_common(1)[0][0]
         setting = as_overrides({"Global.max_bad_sample_ratio": math.ceil(100 * lost / count) / 100})
         raise Refusal(
-            f"Only {count - lost:,} of the {count:,} images in {location} are usable. Mainly "
+            f"Only {count - lost:,} of the {count:,} images in {place} are usable. Mainly "
             f"{left_out[cause].summary(cause)}" + f" {setting} would go on without them." * (lost < count)
         )
 
 
-def _checked(entry: Entry, noted: Findings) -> Photo:
-    if entry.label is None or not entry.label.strip():
-        raise Unusable(Cause.NO_LABEL, repr(entry.name))
-    if re.search("[\ud800-\udfff]", entry.name + entry.label):
-        raise Unusable(Cause.UNDECODABLE, ascii(entry.name))
-    if entry.path is None:
-        raise Unusable(Cause.MISSING_IMAGE, entry.name)
-    if re.search("[\t\r\n\ud800-\udfff]", entry.path):
-        raise Unusable(Cause.UNREADABLE_IMAGE, f"a label file cannot hold the path {entry.path!a}")
-    try:
-        pixels = images.decode(entry.path)
-    except images.ImageError as error:
-        raise Unusable(Cause.UNREADABLE_IMAGE, f"{entry.name}: {error}") from error
-    height, width = pixels.shape[:2]
-    if entry.is_crop:
-        boxes = [Box([[0, 0], [width, 0], [width, height], [0, height]], _one_line(entry.label), entry.source)]
-    else:
-        boxes = _without_repeats(_boxes(entry, (width, height), noted), entry, noted)
-    digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
-    thumbnail = cv2.resize(pixels, THUMBNAIL, interpolation=cv2.INTER_AREA)
-    return Photo(entry.path, entry.source, (width, height), boxes, entry.is_crop, digest, thumbnail)
+def _photos(labels: LabelSet, label_order: str | None, left_out: Findings, noted: Findings) -> Iterator[Photo]:
+    for place, rows in labels.parts:
+        written = [json.loads(label) if labels.has_boxes else label for label in labels.table.labels(rows)]
+        texts = [box["transcription"] for boxes in written for box in boxes] if labels.has_boxes else written
+        restore = restorer_for(texts, place, label_order)
+        if restore:
+            logger.info("%s has its labels in display order. If not, use -o Global.label_order=logical", place)
+        for row, label in zip(rows, written):
+            sample = labels[row]
+            try:
+                yield _PhotoCheck(sample.image, sample.source, restore, noted).photo(label)
+            except Unusable as problem:
+                left_out.add(problem.cause, sample.source, problem.detail)
 
 
-def _one_line(text: str) -> str:
-    return re.sub(r"[\t\r\n]+", " ", text).strip()
+@dataclass(frozen=True)
+class _PhotoCheck:
+    """The checks that need a photo's pixels, or that matter only where crops are cut from it."""
 
+    path: str
+    source: str
+    restore: Callable[[str], str] | None  # puts a text in logical order
+    noted: Findings
 
-def _boxes(entry: Entry, size: tuple[int, int], noted: Findings) -> list[Box]:
-    def note(cause: Cause, detail: str) -> None:
-        if cause == Cause.DEGENERATE_POLYGON:  # the others are found again below, with their lines
-            noted.add(cause, entry.source, f"{entry.name}: {detail}")
+    def photo(self, label: Any) -> Photo:
+        """`label` is a crop's text, or a photo's boxes, as they are written."""
+        if re.search("[\t\r\n]", self.path):
+            raise Unusable(Cause.UNREADABLE_IMAGE, f"a label file cannot hold the path {self.path!a}")
+        try:
+            pixels = images.decode(self.path)
+        except images.ImageError as error:
+            raise Unusable(Cause.UNREADABLE_IMAGE, f"{Path(self.path).name}: {error}") from error
+        height, width = pixels.shape[:2]
+        is_crop = isinstance(label, str)
+        if is_crop and normalize(label) in ("", IGNORED):
+            raise Unusable(Cause.EMPTY_LABEL, f"{Path(self.path).name}: {label!a}")
+        if is_crop:
+            boxes = [Box(rectangle(0, 0, width, height), self._text(label, self.source), self.source)]
+        else:
+            boxes = self._without_repeats([self._box(written, (width, height)) for written in label])
+        digest = hashlib.sha256(repr(pixels.shape).encode())
+        digest.update(pixels.data)
+        return Photo(self.path, self.source, (width, height), boxes, is_crop, digest.hexdigest())
 
-    try:
-        labelled = json.loads(check_boxes(str(entry.label), note, Counter()))
-    except Unusable as problem:
-        raise Unusable(problem.cause, f"{entry.name}: {problem.detail}") from problem
-    except TooManyPoints as error:
-        raise Unusable(Cause.BAD_BOXES, f"{entry.name}: a polygon of {error} points") from error
-    has_lines = len(entry.box_lines) == len(labelled)
-    sources = [f"{entry.source}:{line}" for line in entry.box_lines] if has_lines else [entry.source] * len(labelled)
-    return [_box(box, source, entry.name, size, noted) for box, source in zip(labelled, sources)]
+    def _note(self, cause: Cause, source: str, detail: str) -> None:
+        self.noted.add(cause, source, f"{Path(self.path).name}: {detail}")
 
+    def _text(self, written: str, source: str) -> str:
+        marks = DIRECTION_MARKS if has_right_to_left(written) else ""
+        invisible = invisible_in(written).difference(marks)
+        if invisible:
+            self._note(Cause.INVISIBLE_CHARACTERS, source, ", ".join(map(name_of, sorted(invisible))))
+        return normalize(self.restore(written) if self.restore else written, keep=marks)
 
-def _box(box: Config, source: str, name: str, size: tuple[int, int], noted: Findings) -> Box:
-    points, text = box["points"], _one_line(box["transcription"])
-    if box.get("difficult") in (True, "true", "True", "1") or text in IGNORED_TEXTS:
-        return Box(points, IGNORED, source)
-    outline = np.array(points, np.float32)
-    if edges_cross(points):
-        noted.add(Cause.CROSSED_EDGES, source, f"{name}: {text!r}")
-        points = cv2.convexHull(outline)[:, 0].tolist()
-    is_inside = 2 * np.ptp(outline.clip(0, size), axis=0).prod() >= np.ptp(outline, axis=0).prod()
-    if not is_inside:
-        noted.add(Cause.BOX_OUTSIDE, source, f"{name} is {size[0]} x {size[1]}, and {text!r} is at {points}")
-    elif text in _PLACEHOLDERS or re.search("[\ud800-\udfff]", text):
-        noted.add(Cause.EMPTY_LABEL, source, f"{name}: {text!a} at {points}")
-    else:
-        return Box(points, text, source)
-    return Box(points, IGNORED, source)
+    def _box(self, written: dict[str, Any], size: tuple[int, int]) -> Box:
+        box = box_of(written, self.source)
+        text = written["transcription"]
+        if box.is_ignored or is_set(written.get("difficult")):
+            return box._replace(text=None, is_ignored=True)
+        if is_outside(box.points, size):
+            self._note(Cause.BOX_OUTSIDE, box.source, f"it is {size[0]} x {size[1]}, and {text!r} is at {box.points}")
+            return box._replace(text=None, is_ignored=True)
+        is_bent = is_curved(box.points)
+        if edges_cross(box.points):
+            self._note(Cause.CROSSED_EDGES, box.source, repr(text))
+            box = box._replace(points=cv2.convexHull(np.array(box.points, np.float32))[:, 0].tolist())
+        if not box.text:
+            cause = Cause.TEXTLESS_BOX
+        elif len(text.strip().splitlines()) > 1:
+            cause = Cause.MULTILINE_BOX
+        elif is_bent:
+            cause = Cause.CURVED_BOX
+        else:
+            return box._replace(text=self._text(text, box.source))
+        self._note(cause, box.source, f"{text!r} at {box.points[0]}")
+        return box._replace(text=None)
 
-
-def _without_repeats(boxes: list[Box], entry: Entry, noted: Findings) -> list[Box]:
-    kept = dict(enumerate(boxes))
-    for pair in repeats([{"points": box.points, "index": index} for index, box in kept.items() if not box.is_ignored]):
-        first, second = (each["index"] for each in pair)
-        one, other = boxes[first], boxes[second]
-        cause = Cause.REPEATED_BOX if one.text == other.text else Cause.RELABELLED_BOX
-        noted.add(cause, other.source, f"{entry.name}: {one.text!r} and {other.text!r}")
-        kept.pop(second, None)
-        if one.text != other.text and first in kept:
-            kept[first] = one._replace(text=IGNORED)
-    return list(kept.values())
+    def _without_repeats(self, boxes: list[Box]) -> list[Box]:
+        kept = dict(enumerate(boxes))
+        outlines = [{"points": box.points, "index": index} for index, box in kept.items() if not box.is_ignored]
+        for pair in repeats(outlines):
+            first, second = (each["index"] for each in pair)
+            texts = {boxes[first].text, boxes[second].text} - {None}
+            detail = f"{boxes[first].text!r} and {boxes[second].text!r}"
+            self._note(Cause.RELABELLED_BOX if len(texts) > 1 else Cause.REPEATED_BOX, boxes[second].source, detail)
+            kept.pop(second, None)
+            if first in kept and len(texts) > 1:
+                kept[first] = kept[first]._replace(text=None, is_ignored=True)
+            elif first in kept and texts and not kept[first].is_ignored:
+                kept[first] = kept[first]._replace(text=texts.pop())
+        return list(kept.values())
 
 
 def _note_duplicates(photos: list[Photo], noted: Findings) -> None:
     firsts: dict[str, Photo] = {}
     for photo in photos:
         first = firsts.setdefault(photo.digest, photo)
-        if sorted(box.text for box in first.texts) != sorted(box.text for box in photo.texts):
+        if sorted(str(box.text) for box in first.texts) != sorted(str(box.text) for box in photo.texts):
             noted.add(Cause.RELABELLED, photo.source, f"{Path(photo.path).name} is the same image as {first.place}")

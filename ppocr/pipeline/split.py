@@ -7,7 +7,7 @@ import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import List, Mapping
+from typing import List, Mapping, Sequence
 
 from ppocr.training.config import Config
 from ppocr.training.data.profile.duplicates import Image, find_groups
@@ -53,13 +53,18 @@ class Split:
 
 
 def read_and_split(
-    location: Path, val_location: Path | None, seed: int, overrides: Config, earlier: Mapping[str, str] | None = None
+    locations: Sequence[Path],
+    val_locations: Sequence[Path],
+    seed: int,
+    overrides: Config,
+    earlier: Mapping[str, str] | None = None,
 ) -> Split:
-    photos, report = read_photos(location, overrides, val_location)
-    val, val_report = read_photos(val_location, overrides) if val_location else ([], [])
+    val, val_report = read_photos(val_locations, overrides) if val_locations else ([], [])
+    photos, report = read_photos(locations, overrides, [*val_locations, *(Path(photo.path) for photo in val)])
+    place = ", ".join(map(str, locations))
     if val and val[0].is_crop != photos[0].is_crop:
-        raise Refusal(f"One of {location} and --val {val_location} holds photos, and the other crops. Give one kind.")
-    parts = split_photos(photos, val, seed, earlier or {}, str(location))
+        raise Refusal(f"One of {place} and --val holds photos, and the other crops. Give one kind.")
+    parts = split_photos(photos, val, seed, earlier or {}, place)
     split = Split(parts["train"], parts["tune"], parts["val"], report + val_report)
     logger.info(
         "Split into %(train_photos)d images for training, %(tune_photos)d for tuning and %(val_photos)d for "

@@ -14,6 +14,7 @@ from .checkpoint.stored import Checkpoint
 from .compat import deployed_shape, fast_paths, host, norms, paddlex
 from .compat.families import family_of, members, model_type
 from .config import Config
+from .data.labels.reading import RunLabels
 from .data.loading.batches import BatchSource
 from .data.loading.data_warnings import warn_about_data
 from .data.loading.loader import open_loader
@@ -61,12 +62,13 @@ def build_components(
     closing: contextlib.ExitStack,
     checkpoint: Checkpoint | None = None,
     report_dir: Path | None = None,
+    labels: RunLabels | None = None,
 ) -> Components:
     """The data's reports go to `report_dir`, and `closing` ends the loaders."""
     seed_everything(options.runtime.seed)
     model, post_process = build_network(config)
     loss, metric = host.build_loss(config), host.build_metric(config)
-    train_data, eval_data = open_data(config, model, Precision(options.amp), report_dir, closing)
+    train_data, eval_data = open_data(config, model, Precision(options.amp), report_dir, closing, labels or RunLabels())
     if checkpoint is None:
         load_starting_weights(model, config, options, train_data)
     model = prepare_for_training(model, config, options, ranks)
@@ -120,16 +122,21 @@ def build_network(config: Config) -> tuple[Any, Any]:
 
 
 def open_data(
-    config: Config, model: Any, precision: Precision, report_dir: Path | None, closing: contextlib.ExitStack
+    config: Config,
+    model: Any,
+    precision: Precision,
+    report_dir: Path | None,
+    closing: contextlib.ExitStack,
+    labels: RunLabels,
 ) -> tuple[BatchSource, BatchSource | None]:
     """The training data, and the evaluation data if there is any."""
     time_steps = time_step_meter(model, config, precision)
-    train = open_loader(config, "Train", time_steps=time_steps, report_dir=report_dir)
+    train = open_loader(config, "Train", time_steps=time_steps, report_dir=report_dir, labels=labels)
     closing.callback(train.close)
     require_some_text(train.dataset)
     evaluation = None
     if config.get("Eval"):
-        evaluation = open_loader(config, "Eval", report_dir=report_dir)
+        evaluation = open_loader(config, "Eval", report_dir=report_dir, labels=labels)
         closing.callback(evaluation.close)
     warn_about_data(train.dataset, evaluation.dataset if evaluation else None)
     return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)

@@ -25,6 +25,10 @@ class Cause(enum.Enum):
     UNKNOWN_CLASS = "labels that are not in label_list"
     BAD_BOXES = "labels that are not a list of boxes"
     DETECTION_LABEL = "lines of a detection label file"
+    DAMAGED_FILE = "label files that are malformed"
+    OTHER_SIZE = "images of another shape than the one that was labelled"
+    UNTYPED = "crops whose text was never typed"
+    SEVERAL_LINES = "texts of several lines"
     REJECTED = "samples that a transform rejected"
     FAILED = "samples that could not be loaded"
 
@@ -38,6 +42,10 @@ class Cause(enum.Enum):
     EXTRA_COLUMN = "lines with an extra column, which is ignored"
     LOWERCASED = "labels put in lower case"
     DEGENERATE_POLYGON = "degenerate polygons ignored"
+    MOVED_BOXES = "images whose boxes were turned or scaled to fit them"
+    TEXTLESS_BOX = "boxes with no text, for the detector only"
+    CURVED_BOX = "curved boxes, for the detector only"
+    MULTILINE_BOX = "boxes with a line break, for the detector only"
     UNJOINED = "joined labels that were too long, trained unjoined"
     UNMIXED = "samples with no partner to mix with"
     RETRIED = "samples augmented again after a transform failed"
@@ -55,6 +63,12 @@ class Cause(enum.Enum):
     REPEATED = "repeats of an earlier image and its label"
     RELABELLED = "repeats of an earlier image with another label"
     LEAKED = "images that are in the training data too"
+
+    # What a folder holds beside its samples.
+    UNLABELLED = "images with no label, not used"
+    LABELLED_TWICE = "labels of an image that another file has labelled, not used"
+    UNREAD_FILE = "label files that were not read"
+    UNREADABLE_FOLDER = "paths that cannot be read"
 
     # Mishaps in training.
     WORKER_REPLACED = "loader workers replaced"

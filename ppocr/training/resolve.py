@@ -16,6 +16,7 @@ from .compat.families import model_type
 from .compat.head_sizes import fill_in_head_sizes
 from .config import Config
 from .data.labels.dictionary import named_in, prepare_dictionary
+from .data.labels.reading import RunLabels
 from .data.section import Section
 from .errors import Refusal
 from .fine_tuning.recipe import adapt_recipe
@@ -25,12 +26,15 @@ from .pretrained.trained_with import require_same_settings
 from .resolve_text import prepare_text_for_fine_tuning, resolve_text_for_inference, resolve_text_for_training
 
 
-def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint | None) -> tuple[Config, Options]:
+def resolve(
+    draft: Config, overridden: Collection[str], checkpoint: Checkpoint | None, labels: RunLabels | None = None
+) -> tuple[Config, Options]:
     """The config to train with. `draft` is rewritten on the way.
 
     `overridden` has the dotted keys that `-o` gave, which no step may replace with a choice of its own.
-    `checkpoint` is the one that the run resumes from.
+    `checkpoint` is the one that the run resumes from. `labels` keeps what is read here for the run.
     """
+    labels = labels or RunLabels()
     draft["Global"]["distributed"] = paddle.distributed.get_world_size() != 1
     options = Options.read(draft["Global"])
     if options.fine_tuning.fine_tune and not (options.pretrained.pretrained_model or checkpoint):
@@ -40,12 +44,12 @@ def resolve(draft: Config, overridden: Collection[str], checkpoint: Checkpoint |
         )
     prepare_text_for_fine_tuning(draft, overridden)
     if options.fine_tuning.fine_tune is True:
-        adapt_recipe(draft, overridden)
+        adapt_recipe(draft, overridden, labels)
     if model_type(draft) == "rec":
-        resolve_text_for_training(draft, overridden, checkpoint)
+        resolve_text_for_training(draft, overridden, checkpoint, labels)
     # PaddleOCR's detectors and classifiers ignore a dictionary, even one that does not exist.
     elif model_type(draft) not in ("det", "cls") or Section(draft, "Train").text_encoder:
-        prepare_dictionary(draft, checkpoint.prefix.parent if checkpoint else None)
+        prepare_dictionary(draft, checkpoint.prefix.parent if checkpoint else None, labels)
     return _finished(draft)
 
 

@@ -10,6 +10,7 @@ from .checkpoint.stored import Checkpoint
 from .compat import upstream_dictionaries
 from .config import Config
 from .data.labels import dictionary as files
+from .data.labels.reading import RunLabels
 from .data.section import Section
 from .errors import Refusal
 from .options import Options
@@ -25,7 +26,9 @@ from .text.normal_form import name_of, normalize
 logger = logging.getLogger("ppocr")
 
 
-def resolve_text_for_training(config: Config, overridden: Collection[str], checkpoint: Checkpoint | None) -> None:
+def resolve_text_for_training(
+    config: Config, overridden: Collection[str], checkpoint: Checkpoint | None, labels: RunLabels
+) -> None:
     options = Options.read(config["Global"])
     named = files.named_in(config)
     is_fine_tuning = bool(options.fine_tuning.fine_tune)
@@ -38,8 +41,8 @@ def resolve_text_for_training(config: Config, overridden: Collection[str], check
         source = locate(options.pretrained.pretrained_model, "Global.pretrained_model")
         upstream_dictionaries.remember(source.dictionary() or [])
         if is_fine_tuning:
-            _extend_dictionary(config, overridden, source)
-    files.prepare_dictionary(config, checkpoint.prefix.parent if checkpoint else None)
+            _extend_dictionary(config, overridden, source, labels)
+    files.prepare_dictionary(config, checkpoint.prefix.parent if checkpoint else None, labels)
     _choose_reading_order(config, named, reading_order_of(source) if source and is_fine_tuning else None)
 
 
@@ -80,7 +83,7 @@ def prepare_text_for_fine_tuning(config: Config, overridden: Collection[str]) ->
     metric.setdefault("ignore_space", False)
 
 
-def _extend_dictionary(config: Config, overridden: Collection[str], source: ModelSource) -> None:
+def _extend_dictionary(config: Config, overridden: Collection[str], source: ModelSource, labels: RunLabels) -> None:
     """The pretrained model's dictionary, then the characters of the training labels that it lacks."""
     section = config["Global"]
     known = dictionary_of_weights(source, Options.read(section).pretrained)
@@ -95,7 +98,7 @@ def _extend_dictionary(config: Config, overridden: Collection[str], source: Mode
         entries = files.read_dictionary(str(files.prepare_dictionary(config)))
     if known is None:  # a run's config.yml names a dictionary that has been extended already
         known = [entry for entry in entries if entry not in set(section.get("new_characters") or "")]
-    found = _characters_to_learn(Section(config, "Train"))
+    found = _characters_to_learn(Section(config, "Train"), labels)
     dictionary = Dictionary(tuple(entries), has_space=True)
     added = sorted(
         character for character in found if not dictionary.characters.issuperset(dictionary.spell(character))
@@ -112,8 +115,8 @@ def _extend_dictionary(config: Config, overridden: Collection[str], source: Mode
     section["new_characters"] = "".join(sorted({*entries, *gained} - set(known))) or None
 
 
-def _characters_to_learn(section: Section) -> set[str]:
-    found = files.characters_in_labels(section, normalize)
+def _characters_to_learn(section: Section, labels: RunLabels) -> set[str]:
+    found = files.characters_in_labels(section, labels, normalize)
     mirrored = "".join(filter(unicodedata.mirrored, found))
     if mirrored and has_right_to_left("".join(found)):  # an opening bracket is displayed as a closing one
         require_bidi()

@@ -11,6 +11,7 @@ from . import build
 from .checkpoint import resuming, starting
 from .compat import host
 from .config import Config
+from .data.labels.reading import RunLabels
 from .data.loading.batches import Batch
 from .data.loading.loader import open_loader
 from .diagnosis.explaining import explaining
@@ -86,10 +87,11 @@ def open_run(
         else:
             closing.enter_context(starting.locked_folder(given, ranks))
         checkpoint = ranks.decide(lambda: resuming.choose_checkpoint(draft, given, status.launch))
-        config, options = resolve(draft, overridden, checkpoint)
+        labels = RunLabels()
+        config, options = resolve(draft, overridden, checkpoint, labels)
         report_dir = folder if ranks.is_first and not is_dry else None
         with explaining(config):
-            components = build.build_components(config, options, ranks, closing, checkpoint, report_dir)
+            components = build.build_components(config, options, ranks, closing, checkpoint, report_dir, labels)
             trainer = Trainer(config, options, ranks, status, stop or StopRequest(is_watched=False), components)
             trainer.resume(checkpoint)
             trainer.try_a_batch()

@@ -19,7 +19,7 @@ def crops(folder, named):
     for name, text, seed in named:
         write(folder / name, line(text, seed))
     (folder / "rec_gt.txt").write_text("".join(f"{name}\t{text}\n" for name, text, _ in named), encoding="utf-8")
-    return read_photos(folder, {}).photos
+    return read_photos([folder], {}).photos
 
 
 def numbered(count):
@@ -37,7 +37,7 @@ def test_a_copy_that_is_brighter_turned_or_trimmed_is_in_its_originals_part(tmp_
             listed.append(
                 (Path(write(tmp_path / f"{number}_{name}.jpg", pixels)), [{**BOX, "transcription": str(number)}])
             )
-    photos = read_photos(folders.ppocrlabel(tmp_path / "photos", listed), {}).photos
+    photos = read_photos([folders.ppocrlabel(tmp_path / "photos", listed)], {}).photos
     parts = split_photos(photos, [], 0, {}, "photos").values()
     assert [(len(part), len({Path(photo.path).name[0] for photo in part})) for part in parts] == [
         (12, 6),

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ..causes import Cause
-from ..data.labels.box_labels import boxes_in, text_outlines
+from ..data.labels.boxes import boxes_in, text_outlines
 from ..data.labels.findings import Unusable
 from ..data.labels.image_paths import locate_all
 from ..data.loading import images

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from typing import Any, Collection, Iterator
 
 import numpy as np
 
-from ..data.labels.box_labels import Box, boxes_in
-from ..data.labels.image_paths import ImageFinder, listed_names, locate
-from ..data.labels.label_files import open_labels, short_names
+from ..data.labels.boxes import Box, boxes_in
 from ..data.loading.datasets import Dataset, LabelDataset
 from ..data.loading.guards import Sample
 from ..data.loading.sampling import Task
 from ..data.section import Section
-from ..errors import Explained
 from ..reporting import html
 from .inspector import decoded
 from .survey import Survey
@@ -32,22 +28,10 @@ def originals(survey: Survey, sources: Collection[str]) -> dict[str, tuple[html.
     if not sources:
         return {}
     dataset = survey.dataset
-    found = (
-        _in_label_files(survey, sources) if isinstance(dataset, LabelDataset) else _in_host_dataset(dataset, sources)
-    )
+    found: Iterator[tuple[str, bytes | str | None, str | None]] = _in_host_dataset(dataset, sources)
+    if isinstance(dataset, LabelDataset):
+        found = ((source, *dataset.labels.original(source)) for source in sources)
     return {source: (_on_disk(dataset.section, image, label), label) for source, image, label in found}
-
-
-def _in_label_files(survey: Survey, sources: Collection[str]) -> Iterator[tuple[str, str | None, str | None]]:
-    section = survey.dataset.section
-    finder = ImageFinder(section.data_dir)
-    for path, file in zip(section.label_files, short_names(section.label_files)):
-        lines = {int(line) for name, _, line in (source.rpartition(":") for source in sources) if name == file}
-        with contextlib.suppress(Explained):  # the file has changed since it was checked
-            rows = open_labels(path, section, finder, survey.dictionary).rows() if lines else ()
-            for line, name, label in itertools.islice((row for row in rows if row[0] in lines), len(lines)):
-                found = next(filter(None, map(finder.find, listed_names(name) or [name])), None)
-                yield f"{file}:{line}", found and locate(section.data_dir, found), label
 
 
 def _in_host_dataset(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, bytes | None, str | None]]:
@@ -63,7 +47,7 @@ def _on_disk(section: Section, image: bytes | str | None, label: str | None) -> 
 
 
 def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
-    outlines = [(box.points, html.GREY if box.is_ignored else html.GREEN) for box in boxes]
+    outlines = [(np.array(box.points, np.float32), html.GREY if box.is_ignored else html.GREEN) for box in boxes]
     is_line = not boxes and pixels.shape[1] > 3 * pixels.shape[0]
     return html.thumbnail(pixels, outlines, width=LINE_WIDTH if is_line else PICTURE_SIZE, height=PICTURE_SIZE)
 
@@ -117,4 +101,7 @@ def _final_boxes(sample: Sample, pixels: np.ndarray) -> list[Box]:
     if "shape" in sample and len(outlines):  # evaluation resizes the image, and leaves the boxes as they were
         scale = np.array(sample["shape"][3:1:-1], float)
     ignored = itertools.chain(sample.get("ignore_tags", []), itertools.repeat(False))
-    return [Box(np.reshape(points, (-1, 2)) * scale, bool(flag)) for points, flag in zip(outlines, ignored)]
+    return [
+        Box((np.reshape(points, (-1, 2)) * scale).tolist(), is_ignored=bool(flag))
+        for points, flag in zip(outlines, ignored)
+    ]

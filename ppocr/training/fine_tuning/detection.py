@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..data.labels.reading import RunLabels
 from ..data.loading.data_warnings import detector_scale
 from ..data.section import Section
 from . import survey
@@ -18,7 +19,7 @@ TEXT_HEIGHTS_PER_SIDE = 16
 SCALE_JITTER = 1.4
 
 
-def adapt(editor: Editor) -> None:
+def adapt(editor: Editor, labels: RunLabels) -> None:
     if not editor.has_transform("Train", "MakeBorderMap"):
         return  # other detectors make their targets and their crops in one transform
     _drop_auxiliary_heads(editor)
@@ -28,7 +29,7 @@ def adapt(editor: Editor) -> None:
             editor.put_transform("Eval", "DetResizeForTest", _PIPELINE_RESIZE, before="NormalizeImage")
     editor.remove_transforms("Train", _AUGMENTATIONS)
     if not any(editor.has_transform("Train", name) for name in ("EastRandomCropData", "RandomCrop")):
-        editor.put_transform("Train", "CropAroundText", _crop_for_the_data(editor), before="MakeBorderMap")
+        editor.put_transform("Train", "CropAroundText", _crop_for_the_data(editor, labels), before="MakeBorderMap")
 
 
 def _drop_auxiliary_heads(editor: Editor) -> None:
@@ -40,10 +41,10 @@ def _drop_auxiliary_heads(editor: Editor) -> None:
             editor.remove(f"Loss.{key}")
 
 
-def _crop_for_the_data(editor: Editor) -> dict[str, list]:
+def _crop_for_the_data(editor: Editor, labels: RunLabels) -> dict[str, list]:
     evaluation = Section(editor.config, "Eval") if editor.config.get("Eval") else None
     scales, sizes, text_heights = [], [], []
-    for size, heights in survey.photos(Section(editor.config, "Train")):
+    for size, heights in survey.photos(labels.of(Section(editor.config, "Train"))):
         scales.append(detector_scale(evaluation, *size) if evaluation else 1.0)
         sizes.append(np.multiply(size, scales[-1]))
         text_heights += [height * scales[-1] for height in heights]

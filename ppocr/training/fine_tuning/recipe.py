@@ -10,6 +10,7 @@ import paddle
 
 from ..compat.families import model_type
 from ..config import Config
+from ..data.labels.reading import RunLabels
 from ..data.loading.datasets import reads_label_files
 from ..data.section import Section
 from ..errors import Refusal
@@ -17,7 +18,6 @@ from ..step.options import ScheduleOptions
 from . import detection, recognition
 from .defaults import DETECTION, RECOGNITION, Defaults
 from .editor import Editor
-from .survey import sample_count
 
 logger = logging.getLogger("ppocr")
 
@@ -25,15 +25,17 @@ EVALUATIONS = 4
 WARM_UP_SHARE = 0.1
 
 
-def adapt_recipe(config: Config, overridden: Collection[str]) -> None:
+def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels | None = None) -> None:
+    labels = labels or RunLabels()
     task = model_type(config)
     if task not in ("det", "rec"):
         raise Refusal(f"Global.fine_tune knows detection and recognition, and this is a {task} model. Turn it off.")
     editor, defaults = Editor(config, overridden), DETECTION if task == "det" else RECOGNITION
     if "Models" in config["Architecture"]:
         _keep_the_student(editor, task)
-    (detection if task == "det" else recognition).adapt(editor)
-    samples = sample_count(Section(config, "Train"))
+    (detection if task == "det" else recognition).adapt(editor, labels)
+    training = Section(config, "Train")
+    samples = max(labels.of(training).epoch_size(training.ratios), 1)
     _set_batch(editor, defaults)
     _set_schedule(editor, defaults, samples)
     if editor.get("Global.freeze_layers") != ["backbone"]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..data.labels.reading import RunLabels
 from ..data.section import Section
-from . import survey
 from .editor import Editor
 
 # They teach a model general robustness over millions of steps. In a short run they only move it away from the data.
@@ -12,7 +12,7 @@ _LEARNING_NECKS = ("svtr", "lightsvtr", "rnn")
 _CTC_FIELDS = ["image", "label", "length"]
 
 
-def adapt(editor: Editor) -> None:
+def adapt(editor: Editor, labels: RunLabels) -> None:
     modes = [mode for mode in ("Train", "Eval") if editor.config.get(mode)]
     editor.remove_transforms("Train", _AUGMENTATIONS)
     if editor.get("Architecture.Head.name") not in ("MultiHead", "CTCHead") or editor.is_overridden("Loss"):
@@ -24,7 +24,8 @@ def adapt(editor: Editor) -> None:
         "Global.backbone_lr_scale"
     ):
         editor.set("Global.freeze_layers", editor.get("Global.freeze_layers") or ["backbone"])
-    longest = max((len(label) for mode in modes for label in survey.labels(Section(editor.config, mode))), default=0)
+    tables = [labels.of(Section(editor.config, mode)).table for mode in modes]
+    longest = max((len(label) for table in tables for label in table.labels()), default=0)
     editor.set("Global.max_text_length", max(longest, editor.get("Global.max_text_length") or 0))
     _use_deployed_widths(editor, modes[-1])
 

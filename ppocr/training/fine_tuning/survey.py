@@ -1,53 +1,24 @@
-"""A first look at the data, before the recipe is final. The full checks come later, and report what this skips."""
+"""Measures the labels, before the recipe is final."""
 
 from __future__ import annotations
 
-import json
 from typing import Iterator
 
 import cv2
 import numpy as np
 
-from ..data.labels.image_paths import ImageFinder, locate
-from ..data.labels.label_files import usable_rows
+from ..data.labels.label_set import LabelSet
 from ..data.loading import images
-from ..data.section import LABEL_FILE_DATASETS, Section
-from ..errors import Refusal
 
 MEASURED_PHOTOS = 200
 
 
-def _require_label_files(section: Section) -> None:
-    if section.dataset.get("name") not in LABEL_FILE_DATASETS:
-        raise Refusal(
-            f"Global.fine_tune=true sizes the run from label files or LMDB, and {section.key('name')} is "
-            f"{section.dataset.get('name')}. Choose the settings yourself, and use Global.fine_tune=as_written."
-        )
-
-
-def sample_count(section: Section) -> int:
-    """In one epoch."""
-    _require_label_files(section)
-    counts = [sum(1 for _ in usable_rows(section, path)) for path in section.label_files]
-    return max(round(sum(count * ratio for count, ratio in zip(counts, section.ratios))), 1)
-
-
-def labels(section: Section) -> Iterator[str]:
-    _require_label_files(section)
-    return (label for path in section.label_files for _, label in usable_rows(section, path))
-
-
-def photos(section: Section) -> Iterator[tuple[tuple[int, int], list[float]]]:
-    """For some photos from across the section: the width and height, and the height of each text."""
-    _require_label_files(section)
-    rows, finder = (
-        [row for path in section.label_files for row in usable_rows(section, path)],
-        ImageFinder(section.data_dir),
-    )
-    for name, label in rows[:: len(rows) // MEASURED_PHOTOS + 1]:
+def photos(labels: LabelSet) -> Iterator[tuple[tuple[int, int], list[float]]]:
+    """For some photos from across the labels: the width and height, and the height of each text."""
+    for row in range(0, len(labels), len(labels) // MEASURED_PHOTOS + 1):
+        photo = labels[row]
+        outlines = [np.array(box.points, np.float32) for box in photo.boxes if not box.is_ignored]
         try:
-            outlines = [np.float32(box["points"]) for box in json.loads(label) if box["transcription"] != "###"]
-            heights = [min(cv2.minAreaRect(outline)[1]) for outline in outlines]
-            yield images.size_of(locate(section.data_dir, finder.find(name) or name)), heights
-        except (ValueError, TypeError, KeyError, cv2.error):
+            yield images.size_of(photo.image), [min(cv2.minAreaRect(outline)[1]) for outline in outlines]
+        except images.ImageError:  # it is reported when it is loaded
             continue

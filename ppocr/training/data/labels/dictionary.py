@@ -19,9 +19,9 @@ from ...runtime import downloads, files
 from ...text.dictionary import KEY, Dictionary
 from ...text.normal_form import drop_invisible
 from ..section import LABEL_FILE_DATASETS, Section, sections_of
-from .label_files import unquote, usable_rows, why_no_labels
 from .options import TextOptions
-from .text_files import TextFile, open_text
+from .reading import RunLabels
+from .text_files import TextFile, open_text, unquote
 
 logger = logging.getLogger("ppocr")
 
@@ -30,7 +30,7 @@ AUTO_NAME = "dict.txt"
 TOKEN = re.compile(r"[<\[].*[>\]]|blank|unk|pad|sos|eos|space", re.IGNORECASE)
 
 
-def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path | None:
+def prepare_dictionary(config: Config, saved_with: Path | None = None, labels: RunLabels | None = None) -> Path | None:
     """Rewrites each `character_dict_path` in the config to a clean file, and returns the one in force."""
     holders = [holder for holder in _holders(config) if holder.get(KEY)]
     resolved: dict[str, Path] = {}
@@ -38,7 +38,9 @@ def prepare_dictionary(config: Config, saved_with: Path | None = None) -> Path |
     for holder, name in [(holder, str(holder[KEY])) for holder in holders]:
         if name not in resolved:
             resolved[name] = (
-                _automatic(config, saved_with) if name == "auto" else _cleaned(find_dictionary(name), config)
+                _automatic(config, saved_with, labels or RunLabels())
+                if name == "auto"
+                else _cleaned(find_dictionary(name), config)
             )
         if resolved[name] != Path(name):
             holder[KEY] = str(resolved[name])
@@ -213,29 +215,27 @@ def _without_header(entries: list[str]) -> list[str]:
     return rest if is_wordy and len(header) <= 5 and rest and all(len(entry) == 1 for entry in rest) else entries
 
 
-def _automatic(config: Config, saved_with: Path | None) -> Path:
+def _automatic(config: Config, saved_with: Path | None, labels: RunLabels) -> Path:
     for folder in (saved_with, saved_with.parent) if saved_with else ():
         saved = folder / "dictionary" / AUTO_NAME
         if saved.is_file():
             logger.info("Using the dictionary that was saved with the checkpoint, %s", saved)
             return _cached(read_dictionary(saved), AUTO_NAME)
-    found = characters_in_labels(Section(config, "Train"), lambda label: compose(drop_invisible(label)))
+    found = characters_in_labels(Section(config, "Train"), labels, lambda label: compose(drop_invisible(label)))
     entries = sorted(character for character in found if not character.isspace())  # that is for use_space_char
     if not entries:
         problem = f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from."
-        raise Refusal(f"{problem} {why_no_labels(Section(config, 'Train'))}".rstrip())
+        raise Refusal(f"{problem} {labels.of(Section(config, 'Train')).why_empty()}".rstrip())
     path = _cached(entries, AUTO_NAME)
     logger.info("Built a dictionary of %d characters from the training labels, %s", len(entries), path)
     return path
 
 
-def characters_in_labels(section: Section, spelt: Callable[[str], str]) -> set[str]:
+def characters_in_labels(section: Section, labels: RunLabels, spelt: Callable[[str], str]) -> set[str]:
     has_files = section.mode in section.config and section.dataset.get("name") in LABEL_FILE_DATASETS
     if not (has_files and section.text_encoder):
         raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
-    labels = (spelt(label) for path in section.label_files for _, label in usable_rows(section, path))
-    found = set(itertools.chain.from_iterable(labels))
-    return {character for character in found if unicodedata.category(character) != "Cs"}  # undecodable bytes
+    return set(itertools.chain.from_iterable(map(spelt, labels.of(section).table.labels())))
 
 
 def _cached(entries: list[str], name: str) -> Path:

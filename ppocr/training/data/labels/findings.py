@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Dict, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Callable, Dict, Iterator
 
 from ...causes import Cause, counted
 
@@ -16,13 +16,16 @@ FEW_LEFT = 0.2
 OVER_LONG = (Cause.OVER_MAX_LENGTH, Cause.OVER_TIME_STEPS)
 DOUBTFUL = (Cause.UNKNOWN_CHARACTERS, Cause.CROSSED_EDGES, Cause.REPEATED_BOX, Cause.RELABELLED_BOX)
 
+Note = Callable[[Cause, str], None]  # records a change to the sample at hand, or a doubt about it
+
 
 class Unusable(Exception):
     """One sample cannot be used."""
 
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(cause, detail)
-        self.cause, self.detail = cause, detail
+        self.cause = cause
+        self.detail = detail
 
 
 @dataclass
@@ -43,6 +46,9 @@ class Findings(Dict[Cause, Finding]):
         finding.count += 1
         if len(finding.places) < MAX_PLACES:
             finding.places.append((source, detail[:MAX_DETAIL_LENGTH]))
+
+    def copy(self) -> Findings:
+        return Findings({cause: replace(finding, places=list(finding.places)) for cause, finding in self.items()})
 
     def counts(self) -> Counter[Cause]:
         return Counter({cause: finding.count for cause, finding in self.items()})

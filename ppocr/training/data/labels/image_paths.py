@@ -10,12 +10,12 @@ import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 
 from ...runtime.downloads import is_url
 from . import databases
 
-IMAGE_SUFFIX = r"\.(?i:jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgp]m|jp2)"
+IMAGE_SUFFIX = r"\.(?i:jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgp]m|jp2|avif|hei[cf])"
 IMAGE_NAME = re.compile(rf"{IMAGE_SUFFIX}(\"\s*\])?$")
 
 # Listing a folder is far cheaper than asking for each file, once many of its files are wanted.
@@ -64,6 +64,14 @@ class ImageFinder:
         spellings = {plain: None, **{unicodedata.normalize(form, plain): None for form in ("NFC", "NFD")}}
         return next((other for other in spellings if other != name and (is_url(other) or self.exists(other))), None)
 
+    def has_all(self, names: Iterable[str]) -> bool:
+        """Whether each exists as it is spelt."""
+        for name in names:
+            folder, _, file_name = name.rpartition("/")
+            if file_name not in self._listings.get(folder, ()) and self.find(name) != name:
+                return False
+        return True
+
     def exists(self, name: str) -> bool:
         if databases.MARK in name and databases.is_record(name):
             return databases.has_image(os.path.join(self.data_dir, name))
@@ -77,9 +85,6 @@ class ImageFinder:
         if listing is None and self._listed_names < MAX_LISTED_NAMES:
             self._count_lookup(folder, os.path.join(self.data_dir, folder + slash) or ".")
         return True
-
-    def forget_listings(self) -> None:
-        self._listings.clear()
 
     def _count_lookup(self, folder: str, path: str) -> None:
         if len(self._lookups) > 100_000:

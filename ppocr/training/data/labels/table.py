@@ -1,4 +1,4 @@
-"""The usable samples of a section, packed so that workers share them.
+"""Samples packed so that workers share them.
 
 A list of Python objects would be copied into each forked worker as soon as it was read, by its reference counts.
 """
@@ -10,7 +10,7 @@ import hashlib
 import itertools
 import multiprocessing
 from array import array
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,18 +18,48 @@ SEPARATOR = "\0"  # no path holds one
 MAX_SEARCHED_ROWS = 200_000
 
 
+def source_of(file: str, line: int) -> str:
+    """A sample's place, for messages. A file that labels one image has no line."""
+    return f"{file}:{line}" if line else file
+
+
+class Spans(NamedTuple):
+    """Named runs of rows, one after another."""
+
+    names: list[str]
+    ends: list[int]
+
+    @property
+    def ranges(self) -> list[range]:
+        return [range(start, end) for start, end in zip([0, *self.ends], self.ends)]
+
+    def end(self, name: str, row: int) -> None:
+        self.names.append(name)
+        self.ends.append(row)
+
+
+class Origins(NamedTuple):
+    """Where a table's rows come from."""
+
+    files: Spans
+    parts: Spans  # what was labelled together: a file of many images, or a folder's files of one image each
+    listed: Spans  # the entries of label_file_list
+
+
 class SampleTable:
-    def __init__(self, files: list[str], file_ends: list[int], *buffers: Any) -> None:
-        self.files, self.file_ends = files, file_ends
+    def __init__(self, origins: Origins, *buffers: Any) -> None:
+        self.origins = origins
         self._hold(*buffers)
 
     def _hold(self, text: Any, offsets: Any, lines: Any) -> None:
         """Buffers of the samples' bytes, of where each sample starts, and of its line's number."""
-        self._buffers, self._text = (text, offsets, lines), np.frombuffer(text, np.uint8)
-        self._offsets, self.lines = np.frombuffer(offsets, np.int64), np.frombuffer(lines, np.int64)
+        self._buffers = (text, offsets, lines)
+        self._text = np.frombuffer(text, np.uint8)
+        self._offsets = np.frombuffer(offsets, np.int64)
+        self.lines = np.frombuffer(lines, np.int64)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SampleTable, (self.files, self.file_ends, *self._buffers)
+        return SampleTable, (self.origins, *self._buffers)
 
     def share(self) -> None:
         """Moves the columns to memory that a spawned worker, which inherits nothing, can map."""
@@ -50,11 +80,37 @@ class SampleTable:
         return map(self.__getitem__, range(len(self)))
 
     @property
+    def files(self) -> list[str]:
+        return self.origins.listed.names
+
+    @property
     def file_ranges(self) -> list[range]:
-        return [range(start, end) for start, end in zip([0, *self.file_ends], self.file_ends)]
+        return self.origins.listed.ranges
+
+    def stretches(self, rows: range, length: int = 256) -> Iterator[tuple[int, list[str]]]:
+        """The labels of these rows, many at a time, each list with its first row."""
+        for first in rows[::length]:
+            offsets = self._offsets[first : min(first + length, rows.stop) + 1]
+            text = self._text[offsets[0] : offsets[-1]].tobytes()
+            ends = (offsets - offsets[0]).tolist()
+            yield first, [text[text.index(0, start) + 1 : end].decode() for start, end in zip(ends, ends[1:])]
+
+    def labels(self, rows: range | None = None) -> Iterator[str]:
+        return (label for _, labels in self.stretches(range(len(self)) if rows is None else rows) for label in labels)
 
     def source(self, row: int) -> str:
-        return f"{self.files[bisect.bisect_right(self.file_ends, row)]}:{self.lines[row]}"
+        files = self.origins.files
+        return source_of(files.names[bisect.bisect_right(files.ends, row)], self.lines[row])
+
+    def row_at(self, source: str) -> int | None:
+        file, _, line = source.rpartition(":")
+        for name, rows in zip(self.origins.files.names, self.origins.files.ranges):
+            if name in (source, file) and rows:
+                number = int(line) if name == file and line.isdecimal() else 0
+                row = rows[min(int(self.lines[rows.start : rows.stop].searchsorted(number)), len(rows) - 1)]
+                if self.source(row) == source:
+                    return row
+        return None
 
     def digest(self) -> str:
         content = hashlib.sha256(self._text.data)
@@ -79,19 +135,34 @@ class SampleTable:
             for name, label in samples
         ]
 
-    def only(self, kept: np.ndarray) -> SampleTable:
-        lengths, file_ends = np.diff(self._offsets), [int(kept[:end].sum()) for end in self.file_ends]
-        offsets = np.concatenate([[0], np.cumsum(lengths[kept])]).astype(np.int64)
-        return SampleTable(self.files, file_ends, self._text[np.repeat(kept, lengths)], offsets, self.lines[kept])
+    def edited(self, changes: Iterable[tuple[int, str | None]]) -> SampleTable:
+        """A table with other labels in some rows, given in order. None leaves a row out. With no change, no copy."""
+        text = bytearray()
+        lengths = np.diff(self._offsets)
+        copied = 0
+        for row, label in changes:
+            entry = b"" if label is None else f"{self[row][0]}{SEPARATOR}{label}".encode()
+            text += self._text[self._offsets[copied] : self._offsets[row]].data
+            text += entry
+            lengths[row] = len(entry)
+            copied = row + 1
+        if not copied:
+            return self
+        text += self._text[self._offsets[copied] :].data
+        kept = np.flatnonzero(lengths)
+        origins = Origins(*(Spans(spans.names, kept.searchsorted(spans.ends).tolist()) for spans in self.origins))
+        return SampleTable(origins, text, np.append(0, lengths[kept]).cumsum(dtype=np.int64), self.lines[kept])
 
 
 class TableBuilder:
     def __init__(self) -> None:
-        self._files: list[str] = []
-        self._file_ends: list[int] = []
+        self.origins = Origins(Spans([], []), Spans([], []), Spans([], []))
         self._text = bytearray()
         self._offsets = array("q", [0])
         self._lines = array("q")
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
     def add(self, line: int, name: str, label: str) -> None:
         self._text += f"{name}{SEPARATOR}{label}".encode()
@@ -104,9 +175,5 @@ class TableBuilder:
         self._text += b"".join(entries)
         self._lines.extend(lines)
 
-    def end_file(self, name: str) -> None:
-        self._files.append(name)
-        self._file_ends.append(len(self._lines))
-
     def finish(self) -> SampleTable:
-        return SampleTable(self._files, self._file_ends, self._text, self._offsets, self._lines)
+        return SampleTable(self.origins, self._text, self._offsets, self._lines)

@@ -1,71 +1,149 @@
-"""Reads text files in whatever encoding they were saved in."""
+"""Reads text files. Unicode is recognised. Any other encoding must be named: labels are too short to guess from."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
 import functools
-import logging
+import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
+from ...config.advice import as_overrides
 from ...config.reader import guess_encoding
 from ...errors import Refusal
 
-logger = logging.getLogger("ppocr")
-
 MAX_LINE_LENGTH = 10_000_000
-# Each further candidate takes short files from these: with cp1250 here, most cp1252 files are read as cp1250.
-ENCODINGS = ("utf_16_le", "utf_16_be", "gb18030", "cp950", "cp932", "cp949", "cp1251", "cp1252")
+CHUNK = 1 << 20
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+UTF_8 = ("utf-8", "utf-8-sig")
+# What Windows saves text in, by its language. A refusal shows a line in each.
+CODE_PAGES = {
+    "gb18030": "simplified Chinese, GBK",
+    "cp950": "traditional Chinese, Big5",
+    "cp932": "Japanese, Shift JIS",
+    "cp949": "Korean",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+}
+QUOTED = r'"[^"]*(?:""[^"]*)*"'
+is_quoted = re.compile(QUOTED).fullmatch
+has_bad_bytes = re.compile("[\ud800-\udfff]").search
+
+
+def unquote(cell: str) -> str:
+    """Without a spreadsheet's quoting."""
+    return cell[1:-1].replace('""', '"') if is_quoted(cell) else cell
 
 
 @dataclass(frozen=True)
 class TextFile:
     path: str
     encoding: str
-    has_quotes: bool  # False only if there is surely none
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines without their endings. Bytes that do not decode come as lone surrogates."""
+        is_unicode = self.encoding.startswith("utf")
         try:
-            with open(self.path, encoding=self.encoding, errors="surrogateescape") as file:
+            with open(self.path, encoding=self.encoding if is_unicode else "utf-8", errors="surrogateescape") as file:
                 for number, line in enumerate(iter(functools.partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
                     if len(line) > MAX_LINE_LENGTH:
                         raise Refusal(
                             f"{self.path}:{number} is longer than the limit of {MAX_LINE_LENGTH:,} characters. "
                             "The file should have one entry on each line."
                         )
-                    yield number, line.rstrip("\n")
+                    yield number, (line if is_unicode else _recoded(line, self.encoding)).rstrip("\n")
         except UnicodeError as error:
-            raise Refusal(f"{self.path} is damaged, or is not {self.encoding} ({error}). Save it as UTF-8.") from error
+            raise self._damaged(error) from error
+
+    def read(self) -> str:
+        """The whole text, however long its lines are."""
+        try:
+            return Path(self.path).read_text(self.encoding).lstrip("\ufeff")
+        except UnicodeError as error:
+            raise self._damaged(error) from error
+
+    def has_quotes(self) -> bool:
+        with open(self.path, "rb") as file:
+            return any(b'"' in chunk for chunk in iter(functools.partial(file.read, CHUNK), b""))
+
+    def _damaged(self, error: UnicodeError) -> Refusal:
+        return Refusal(f"{self.path} is damaged, or is not {self.encoding} ({error}). Save it as UTF-8.")
 
 
 def open_text(path: str, encoding: str | None = None, setting: str | None = None) -> TextFile:
     """`encoding` is the user's word, given through `setting`. A Unicode file needs none, and is read as it is."""
+    named = _codec_name(encoding, setting) if encoding else None
     try:
-        content = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            start = file.read(4096)
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}.") from error
-    if content.startswith(WORKBOOK_STARTS):
-        raise Refusal(f"{path} is a workbook or an archive, not text. Save it as tab-separated text or CSV.")
-    named = _codec_name(encoding, setting) if encoding else None
-    found = guess_encoding(content, [named] if named else ENCODINGS) or named
-    remedy = "save it as UTF-8" + (f", or name its encoding in {setting}." if setting else ".")
-    if not found or "\0" in content[:4096].decode(found, "replace").rstrip("\0").partition("\n")[0]:
-        raise Refusal(f"{path} is not a text file with one entry on each line. If it is one, {remedy}")
-    text = TextFile(path, found, b'"' in content)
-    if not named and not found.startswith("utf"):
-        number, line = next((entry for entry in text.lines() if not entry[1].isascii()), (1, ""))
-        message = "%s is not Unicode and was read as %s, in which line %d is %r. If that is wrong, %s"
-        logger.warning(message, path, found, number, _excerpt(line), remedy)
-    return text
+    if start.startswith(WORKBOOK_STARTS):
+        raise Refusal(f"{path} is a workbook or an archive, not text. Unpack it, or save it as CSV.")
+    found: str | None = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
+    if b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        found = guess_encoding(Path(path).read_bytes(), ["utf_16_le", "utf_16_be"])
+    if not found or "\0" in start.decode(found, "replace").rstrip("\0").partition("\n")[0]:
+        raise Refusal(f"{path} is not a text file with one entry on each line. If it is one, save it as UTF-8.")
+    text = TextFile(path, found)
+    if found not in UTF_8 or named in UTF_8 or _is_utf_8(path):
+        return text
+    if named:
+        return TextFile(path, named)
+    raise Refusal(_ask_for_encoding(text, setting))
+
+
+def _is_utf_8(path: str) -> bool:
+    with contextlib.suppress(UnicodeError), open(path, encoding="utf-8") as file:
+        while file.read(CHUNK):
+            pass
+        return True
+    return False
+
+
+def _bytes_of(line: str) -> bytes:
+    return line.encode("utf-8", "surrogateescape")
+
+
+def _recoded(line: str, encoding: str) -> str:
+    """A line that was read as UTF-8, in the named encoding. In a file that mixes the two, one that is UTF-8 stays."""
+    if line.isascii():
+        return line
+    line = line.lstrip("\ufeff")
+    named = _bytes_of(line).decode(encoding, "surrogateescape")
+    # One character of GBK in ten is valid UTF-8 by chance, and then reads as one character below U+0800.
+    is_utf_8 = not has_bad_bytes(line) and (len(line) < len(named) or max(line, default="") >= "\u0800")
+    return line if is_utf_8 else named
+
+
+def _ask_for_encoding(text: TextFile, setting: str | None) -> str:
+    bad = list(itertools.islice((each for each in text.lines() if has_bad_bytes(each[1])), 1000))
+    number, line = max(bad, key=lambda each: len({character for character in each[1][:200] if character > "\x7f"}))
+    problem = f"{text.path} is not UTF-8, from line {bad[0][0]}. Save it as UTF-8"
+    if not setting:
+        return f"{problem}."
+    readings = []
+    for encoding, languages in CODE_PAGES.items():
+        if 10 * sum(bool(has_bad_bytes(_recoded(each, encoding))) for _, each in bad) <= len(bad):
+            reading = _excerpt(_recoded(line, encoding))
+            readings.append(f"  {as_overrides({setting: encoding})}   {reading!r}   ({languages})")
+    last = f"  {as_overrides({setting: 'utf-8'})}   if the file is UTF-8 and these lines are damaged"
+    return "\n".join([f"{problem}, or add the setting under which line {number} reads right:", *readings, last])
 
 
 def _excerpt(line: str) -> str:
     """The part of a long line that shows its encoding."""
-    start = max(0, next((place for place, character in enumerate(line) if not character.isascii()), 0) - 40)
-    return line[start : start + 80]
+    start = max(0, next((place for place, character in enumerate(line) if not character.isascii()), 0) - 20)
+    return line[start : start + 60]
 
 
 def _codec_name(encoding: str, setting: str | None) -> str:

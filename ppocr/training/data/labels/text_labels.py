@@ -18,11 +18,10 @@ from ...text.direction import DIRECTION_MARKS, restorer_for
 from ...text.normal_form import drop_invisible, invisible_in, name_of, normalize
 from ..section import Section
 from .dictionary import compose
-from .findings import Unusable
+from .encoders import accepts
+from .findings import Note, Unusable
 
 logger = logging.getLogger("ppocr")
-
-Note = Callable[[Cause, str], None]
 
 # Upstream's encoders keep up to three places of max_text_length for start, end and padding tokens.
 MAX_EXTRA_TOKENS = 4
@@ -181,11 +180,3 @@ def _names(characters: Iterable[str]) -> str:
 
 def _code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le"), "<i4")
-
-
-def accepts(encoder: Any, label: str, filled_key: str | None = None) -> bool:
-    try:
-        encoded = encoder({"label": label, "image": np.zeros((8, 8, 3), np.uint8)})
-        return encoded is not None and (filled_key is None or len(encoded[filled_key]) > 0)
-    except Exception:
-        return False

@@ -1,39 +1,58 @@
-"""Recognises files that are given as label files and are something else."""
+"""Says what a file is, when it is given as labels and is in no format that is read."""
 
 from __future__ import annotations
 
-import contextlib
+import os
 import re
 
 CUT_CROPS = (
     "Such a file lists the boxes in whole photos, and this recipe reads crops of one line of text each. "
-    "To cut the crops, open the folder in PPOCRLabel and choose File > Export Recognition Results, which writes "
-    "crop_img/ and rec_gt.txt. Give that rec_gt.txt as the label file."
+    "`ppocr-prepare-data FOLDER` (tools/prepare_data.py) cuts the crops and writes their label files. In PPOCRLabel, "
+    "File > Export Recognition Results writes crop_img/ and rec_gt.txt."
 )
 NEEDS_BOXES = (
     "These are a recognition or classification file's labels, and a detector needs boxes: PPOCRLabel writes them to "
     "Label.txt."
 )
-_BOX_LIST = re.compile(r"""[\s"]*\[\s*\{.*["']points["']""", re.DOTALL)
+# PPOCRLabel's other files, which have the form of a label file.
+_NEVER_LABELS = {
+    "cache.cach": "PPOCRLabel's drafts, which nobody has checked. Check them there, choose File > Export Label, and "
+    "give Label.txt",
+    "filestate.txt": "PPOCRLabel's list of the photos that are checked. The labels are in Label.txt and rec_gt.txt",
+}
 # By how a file begins.
-_FORMATS = {
-    r"(-?[\d.]+, ?){8}": "ICDAR's boxes for a single image",
-    r"\d+( [\d.]+){4,}\r?\n": "YOLO's boxes for a single image",
-    r"\{|\[\s*\{": "JSON, as COCO, LabelMe and table data sets have",
-    r"<\??\w": "XML or HTML",
-    r"(.\r?\n){5}": "a character dictionary, which belongs in Global.character_dict_path",
+_CONTENTS = {
+    "PK\x03\x04|.{1,4}\x11.{0,3}\x1a": "a workbook or an archive. Unpack it, or save it as CSV",
+    "%PDF": "a PDF",
+    r"\s*\d+( +[\d.e-]+){4,}\s*(\n|$)": "YOLO's boxes, which have no texts",
+    r"(\S+( \d+){5}\n){2}": "Tesseract's boxes of single characters",
+    r"\s*x: *\[\[": "Total-Text's outlines",
+    r"\s*\{.*\}\s*\n\s*\{": "JSON Lines",
+    r'(?s)\s*\[\s*\{.*"annotator"': "Label Studio's JSON-MIN, which does not tie texts to boxes. Export as JSON",
+    r"(?s)\s*(\{|\[\s*[{\[]).*": "JSON",
+    r"(?s)\s*<.*<annotation[\s>]": "Pascal VOC's XML, which has no texts",
+    r"(?s)\s*<.*ocr_page": "hOCR",
+    r"\s*<[?!\w]": "XML or HTML",
+    r"(.\n){5}": "a character dictionary, which belongs in Global.character_dict_path",
+    r"(#.*\n)*Global:": "a config",
 }
 
 
-def is_box_list(label: str) -> bool:
-    return "points" in label and _BOX_LIST.match(label) is not None
+def never_labels(path: str) -> str | None:
+    """What the file is, if its name shows that it must not be trained on."""
+    return _NEVER_LABELS.get(os.path.basename(path).lower())
 
 
-def what_it_is(path: str) -> str:
-    """A sentence with a space after it, or nothing if the file is not of a known other kind."""
-    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(1000)
-        for pattern, content in _FORMATS.items():
-            if re.match(pattern, start):
-                return f"{path} is not a label file of PaddleOCR's: it looks like {content}. "
-    return ""
+def known_content(start: str) -> str | None:
+    """What a file that starts like this holds, if that is known."""
+    content = next((content for pattern, content in _CONTENTS.items() if re.match(pattern, start[:4096])), None)
+    if content and content.endswith(("JSON", "JSON Lines")) and "Studio" not in content:
+        keys = list(dict.fromkeys(re.findall(r'"([^"]{1,30})"\s*:', start)))[:6]
+        return f"{content} with the keys {', '.join(keys)}" if keys else content
+    return content
+
+
+def what_it_is(path: str, start: str) -> str:
+    """A phrase to follow the file's name and "is"."""
+    first_line = start.strip().partition("\n")[0][:60]
+    return never_labels(path) or known_content(start) or (f"text that begins {first_line!r}" if first_line else "empty")

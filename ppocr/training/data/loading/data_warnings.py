@@ -16,7 +16,7 @@ import numpy as np
 from ...config.advice import as_overrides
 from ...runtime import logs
 from ...runtime.downloads import is_url
-from ..labels.box_labels import text_outlines
+from ..labels.boxes import text_outlines
 from ..labels.databases import is_record
 from ..labels.image_paths import locate_all
 from ..section import Section

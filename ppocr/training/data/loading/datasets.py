@@ -17,7 +17,9 @@ from ...errors import ComponentFailed, Refusal
 from ...runtime import files
 from ..labels.audit import Auditor
 from ..labels.findings import Audit
-from ..labels.table import SampleTable, TableBuilder
+from ..labels.label_set import LabelSet
+from ..labels.reading import RunLabels
+from ..labels.wrong_files import never_labels
 from ..section import LABEL_FILE_DATASETS, Section
 from . import line_widths
 from .ctc_lengths import TimeSteps, widening_remedy
@@ -37,9 +39,11 @@ class NothingLoads(ComponentFailed):
     pass
 
 
-def dataset_for(section: Section, time_steps: TimeSteps | None = None) -> Dataset:
+def dataset_for(section: Section, time_steps: TimeSteps | None = None, labels: RunLabels | None = None) -> Dataset:
     """It is empty until it has been opened."""
-    return (LabelDataset if reads_label_files(section) else HostDataset)(section, time_steps)
+    if reads_label_files(section):
+        return LabelDataset(section, time_steps, labels or RunLabels())
+    return HostDataset(section, time_steps)
 
 
 def reads_label_files(section: Section) -> bool:
@@ -64,7 +68,8 @@ class Dataset(abc.ABC):
     is_read = False
 
     def __init__(self, section: Section, time_steps: TimeSteps | None) -> None:
-        self.section, self.audit = section, Audit(section.mode)
+        self.section = section
+        self.audit = Audit(section.mode)
         # Evaluation scores a label that is too long for the model; it only cannot be learnt.
         self.time_steps = functools.lru_cache(None)(time_steps) if time_steps and section.is_training else None
 
@@ -123,16 +128,20 @@ class Dataset(abc.ABC):
 class LabelDataset(Dataset):
     """Label files and databases, which the trainer reads itself."""
 
-    def __init__(self, section: Section, time_steps: TimeSteps | None) -> None:
+    def __init__(self, section: Section, time_steps: TimeSteps | None, run_labels: RunLabels) -> None:
         super().__init__(section, time_steps)
+        self.labels = LabelSet()  # as they were read
+        self._run_labels = run_labels
         self._transforms: list[Guard] = []
         self._scales: MultiScale | None = None
         self._encodable: Callable[[str], str] | None = None
-        self._keep(TableBuilder().finish())
+        self._keep(self.labels)
 
-    def _keep(self, table: SampleTable) -> None:
-        self.table, self.keys = table, range(len(table))
-        self.reader = LabelReader(self.section, table, self._transforms, self._encodable)
+    def _keep(self, usable: LabelSet) -> None:
+        self.usable = usable
+        self.table = usable.table
+        self.keys = range(len(usable))
+        self.reader = LabelReader(self.section, usable.table, self._transforms, self._encodable)
 
     def build(self) -> None:
         self._transforms = build_transforms(self.section)
@@ -143,10 +152,12 @@ class LabelDataset(Dataset):
         self._ratios = self.section.ratios
 
     def read(self) -> None:
-        self._auditor = Auditor(self.section, {guard.name: guard.transform for guard in self._transforms})
+        self.labels = self._run_labels.of(self.section)
+        self._auditor = Auditor(self.section, {guard.name: guard.transform for guard in self._transforms}, self.labels)
         self._encodable = self._auditor.text.encodable if self._auditor.text else None
-        self._keep(self._auditor.read())
-        self.audit, self.is_read = self._auditor.audit, True
+        self._keep(self._auditor.usable())
+        self.audit = self._auditor.audit
+        self.is_read = True
 
     def _fit_time_steps(self, shape: tuple[int, ...], time_steps: TimeSteps) -> None:
         """Leaves out the labels that CTC cannot align even on the widest image that the section gives."""
@@ -155,13 +166,13 @@ class LabelDataset(Dataset):
             sizes = line_widths.LineWidths(self.section, self.table).widest_sizes
         widest = max([(shape[0], *size) for size in sizes], key=time_steps)
         remedy = functools.partial(widening_remedy, self.section, time_steps, widest)
-        self._keep(self._auditor.fit_time_steps(self.table, time_steps(widest), remedy))
+        self._keep(self._auditor.fit_time_steps(self.usable, time_steps(widest), remedy))
 
     def epoch_size(self) -> int:
         return sum(drawn_counts(self.table.file_ranges, self._ratios))
 
     def identity(self) -> list[Any]:
-        return [self.table.digest(), self.table.file_ends, self._ratios]
+        return [self.table.digest(), self.table.origins.listed.ends, self._ratios]
 
     def order(self, epoch: int) -> np.ndarray:
         return draw_order(self.section, epoch, self.table.file_ranges, self._ratios)
@@ -181,13 +192,12 @@ class LabelDataset(Dataset):
     def _aspect_ratios(self) -> np.ndarray | None:
         if not self.section.dataset.get("ds_width"):
             return None
-        table, ratios = self.table, np.zeros(len(self.table))
-        for label_file, rows in zip(self._auditor.label_files, table.file_ranges):
-            lines = table.lines[rows.start : rows.stop]
-            by_line = np.zeros(lines.max(initial=0) + 1)
-            for line, ratio in label_file.aspect_ratios():
-                by_line[line : line + 1] = ratio
-            ratios[rows.start : rows.stop] = by_line[lines]
+        table = self.table
+        ratios = np.zeros(len(table))
+        for file, rows in zip(table.origins.files.names, table.origins.files.ranges):
+            if file in self.labels.aspect_ratios:
+                by_line = np.asarray(self.labels.aspect_ratios[file])
+                ratios[rows.start : rows.stop] = by_line[table.lines[rows.start : rows.stop]]
         if not ratios.all():
             raise Refusal(
                 f"{table.source(int(ratios.argmin()))} does not end with the image's width and height, which "
@@ -204,7 +214,10 @@ class HostDataset(Dataset):
         self.reader: HostReader = HostReader(section)
 
     def build(self) -> None:
-        section, name = self.section, self.section.dataset.get("name")
+        section = self.section
+        name = section.dataset.get("name")
+        for path in filter(never_labels, section.label_files):
+            raise Refusal(f"{path} is {never_labels(path)}.")
         if name in LABEL_FILE_DATASETS and _edited_file(section):
             logger.warning(
                 "%s: ppocr/data/%s has been edited, so this checkout's %s is used. Its label files are not checked "
@@ -218,7 +231,9 @@ class HostDataset(Dataset):
         self.reader.prepare(1)
         count = len(self.reader.dataset)
         self.keys = self.plan(1).order if self.section.sampler and count else range(count)
-        self.audit.lines, self.can_transform, self.is_read = count, True, True
+        self.audit.lines = count
+        self.can_transform = True
+        self.is_read = True
 
     def plan(self, epoch: int) -> Plan:
         self.reader.prepare(epoch)

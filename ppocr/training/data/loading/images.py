@@ -13,12 +13,14 @@ from PIL import Image, ImageOps
 
 from ...runtime import downloads
 from ..labels import databases
+from ..labels.orientation import Header
 
 MAX_PIXELS = 150_000_000
 # What OpenCV reads correctly by itself.
 PLAIN_MODES = {"JPEG": ("RGB", "L"), "MPO": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1"), "BMP": ("RGB", "L", "P", "1")}
-JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
-EXIF_ORIENTATION = 0x0112  # from 5 up, the image lies on its side
+JPEG_START = b"\xff\xd8"
+JPEG_END = b"\xff\xd9"
+HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 JPEG_FRAMES = (0xFFC0, 0xFFC2)  # baseline and progressive
 
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS takes its place
@@ -49,9 +51,7 @@ def size_of(location: str) -> tuple[int, int]:
     """Width and height as a viewer shows them, from the file's header."""
     try:
         is_file = not (downloads.is_url(location) or databases.is_record(location))
-        with Image.open(location if is_file else io.BytesIO(read_bytes(location))) as image:
-            is_turned = image.format != "PNG" and image.getexif().get(EXIF_ORIENTATION, 1) > 4
-            return (image.height, image.width) if is_turned else image.size
+        return Header.of(location if is_file else io.BytesIO(read_bytes(location))).upright_size
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ImageError(str(error)) from error
 
@@ -84,6 +84,11 @@ def plain_bytes(content: bytes, ignore_orientation: bool = False) -> bytes:
     except Image.UnidentifiedImageError as error:
         if not content:
             raise ImageError("the file is empty") from error
+        if content[4:8] == b"ftyp" and content[8:12] in HEIF_BRANDS:
+            raise UnknownFormat(
+                "it is HEIC, which OpenCV and paddleocr cannot read. Convert it to JPEG; on an iPhone, Settings > "
+                "Camera > Formats > Most Compatible saves JPEG"
+            ) from error
         raise UnknownFormat(f"not an image, it begins {content[:24]!r}") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise ImageError(f"the file is damaged: {error}") from error

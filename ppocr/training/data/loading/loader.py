@@ -18,6 +18,7 @@ from ...causes import Cause
 from ...compat import host
 from ...config import Config
 from ...errors import Refusal, TrainingFailed, describe
+from ..labels.reading import RunLabels
 from ..section import Section
 from .batches import Batch
 from .ctc_lengths import CtcFields, TimeSteps, widening_remedy
@@ -36,10 +37,15 @@ logger = logging.getLogger("ppocr")
 
 
 def open_loader(
-    config: Config, mode: str, *, time_steps: TimeSteps | None = None, report_dir: Path | None = None
+    config: Config,
+    mode: str,
+    *,
+    time_steps: TimeSteps | None = None,
+    report_dir: Path | None = None,
+    labels: RunLabels | None = None,
 ) -> Loader:
     """An `Eval` section with no samples at all gives a source with no batches."""
-    dataset = dataset_for(Section(config, mode), time_steps)
+    dataset = dataset_for(Section(config, mode), time_steps, labels)
     dataset.build()
     dataset.read()
     reporter = Reporter(dataset.section, dataset.audit, report_dir)

@@ -34,7 +34,7 @@ DATA_KEYS: dict[str, dict[str, Kind | None]] = {
     "dataset": {
         "data_dir": PATH,
         **unchecked("name label_file_list ratio_list transforms ext_op_transform_idx ds_width"),
-        **unchecked("delimiter encoding quoting extra_columns"),
+        **unchecked("delimiter encoding quoting extra_columns text_field"),
     },
     "loader": {
         "batch_size_per_card": COUNT,

@@ -1,0 +1,80 @@
+"""`prepare_data`: reads, splits and cuts labelled photos, for a recipe that the user runs."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Sequence
+
+from ppocr.training.checkpoint.lock import LOCK_FILE, locked
+from ppocr.training.config import Config
+from ppocr.training.data.labels.folders import OUR_REPORT
+from ppocr.training.errors import Refusal
+from ppocr.training.runtime import files
+
+from . import datasets, out_folder
+from .split import read_and_split
+
+logger = logging.getLogger("ppocr")
+
+# The SHA-256 and the path of each file, added before that file is written. A name alone proves nothing.
+RECORD = ".ppocr-prepared"
+_OUR_NAMES = re.compile(rf"(det|rec)_(train|tune|val)\.txt|{OUR_REPORT}|crops/(train|tune|val)/[\d_]+\.png")
+_LEFT_BY_SYSTEMS = (LOCK_FILE, ".DS_Store", "desktop.ini", "Thumbs.db", ".ipynb_checkpoints")
+
+
+def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrides: Config, seed: int) -> None:
+    for folder in (*photos, *val):
+        if folder.is_dir() and folder.resolve() in (out.resolve(), *out.resolve().parents):
+            raise Refusal(f"--out {out} is inside {folder}, which is never written to. Choose a folder outside it.")
+    _earlier_files(out)
+    split = read_and_split(photos, val, seed, overrides)
+    used = [*photos, *val, *(Path(photo.path) for part in split.parts.values() for photo in part)]
+    with locked(out, "--out"), out_folder.writing_to(out):
+        earlier = _earlier_files(out)
+        for path in set(map(Path.resolve, earlier)).intersection(map(Path.resolve, used)):
+            raise Refusal(f"--out {out} holds {path}, which is being read. Name a new or empty folder.")
+        # Label files go first and come last, so that none ever lists another run's crops.
+        for path in sorted(earlier, key=lambda path: path.suffix != ".txt"):
+            path.unlink()
+        with open(out / RECORD, "wb", buffering=0) as record:
+
+            def write(name: str, content: bytes) -> None:
+                record.write(f"{hashlib.sha256(content).hexdigest()} {name}\n".encode())
+                (out / name).parent.mkdir(parents=True, exist_ok=True)
+                partial = out / f"{RECORD}{files.PARTIAL_SUFFIX}"
+                partial.write_bytes(content)
+                files.replace(partial, out / name)
+
+            write(OUR_REPORT, "\n".join(split.report).encode("utf-8", "backslashreplace"))
+            lists = {f"rec_{name}.txt": datasets.cut_crops(write, name, part) for name, part in split.parts.items()}
+            if not split.are_crops:
+                lists.update({f"det_{name}.txt": datasets.photo_list(part) for name, part in split.parts.items()})
+            for name, text in lists.items():
+                write(name, text.encode())
+    logger.info("The label files are in %s. Give that folder as data_dir.", out)
+
+
+def _earlier_files(out: Path) -> list[Path]:
+    """Those that an earlier run wrote, as it wrote them. Refuses a folder in which any other would be replaced."""
+    if os.path.lexists(out) and not out.is_dir():
+        raise Refusal(f"--out {out} is a file. Name a new or empty folder.")
+    with out_folder.writing_to(out):
+        names = sorted(path.name for path in out.glob("*") if path.name not in _LEFT_BY_SYSTEMS)
+        if not names:
+            return []
+        if RECORD not in names:
+            raise Refusal(f"--out {out} holds something else ({', '.join(names[:4])}). Name a new or empty folder.")
+        recorded = set((out / RECORD).read_text(encoding="ascii", errors="replace").splitlines())
+        paths = {path.relative_to(out).as_posix(): path for path in (*out.glob("*"), *out.glob("crops/*/*"))}
+        ours = {name: path for name, path in paths.items() if _OUR_NAMES.fullmatch(name.lower())}
+        changed = [name for name, path in ours.items() if f"{files.sha256_of(path)} {name}" not in recorded]
+    if changed:
+        raise Refusal(
+            f"--out {out} holds {', '.join(sorted(changed)[:4])}, which this command did not write or someone has "
+            "edited since, and which it would replace. Name a new or empty folder."
+        )
+    return list(ours.values())

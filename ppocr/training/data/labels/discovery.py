@@ -1,0 +1,166 @@
+"""Finds the label files in folders, and tells each file's format."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections import Counter
+from typing import Callable, NamedTuple
+
+from ...causes import Cause
+from ...config.advice import as_overrides
+from ...errors import Refusal
+from ..section import DATABASE_FILE, DATABASES
+from .findings import Findings
+from .folders import Folders
+from .formats import FORMATS, NAMES, label_files, lmdb
+from .formats.adapter import Format, LabelFile
+from .image_paths import looks_like_image
+from .pairing import is_ppocrlabels, stem_of
+from .settings import Kind, LabelSettings
+from .wrong_files import known_content, never_labels, what_it_is
+
+# Files that may hold labels in a format that is not read. A message says what they are.
+OTHER_SUFFIXES = (".jsonl", ".cach", ".xlsx", ".xls", ".zip", ".box", ".hocr")
+SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), *OTHER_SUFFIXES)
+WHAT_IS_READ = f"The labels can be: {NAMES}."
+
+
+class Found(NamedTuple):
+    file: LabelFile
+    format: Format
+    kind: Kind | None  # None if the file's start does not show it
+    is_named: bool = False  # by the user, and not found in a folder
+
+    @property
+    def is_upstreams(self) -> bool:
+        """Whether PaddleOCR reads this format too."""
+        return self.format in (label_files.FORMAT, lmdb.FORMAT)
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(os.path.abspath(self.file.path))
+
+
+def _recognised(file: LabelFile, start: str, formats: tuple[Format, ...] = FORMATS) -> Found | None:
+    kinds = ((each, each.recognise(os.path.basename(file.path), start)) for each in formats)
+    return next((Found(file, each, kind) for each, kind in kinds if kind), None)
+
+
+def named_file(file: LabelFile) -> Found:
+    """A file that the user has named is a label file of PaddleOCR's, unless it is plainly something else."""
+    path = file.path
+    settings = file.settings
+    if settings.has_databases:
+        return Found(file, lmdb.FORMAT, None, is_named=True)
+    if not os.path.exists(path):
+        remedy = f"Point {settings.key('label_file_list')} at yours."
+        raise Refusal(
+            f"{'The label file ' * (settings.data_dir is not None)}{path} does not exist (looked from {os.getcwd()}). "
+            + ("Name the folder of labelled photos." if settings.data_dir is None else remedy)
+        )
+    try:
+        start = file.start()
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from error
+    found = _recognised(file, start)
+    if never_labels(path) or (not found and known_content(start)):
+        raise Refusal(f"{path} is {what_it_is(path, start)}. {WHAT_IS_READ}")
+    return (found or Found(file, label_files.FORMAT, None))._replace(is_named=True)
+
+
+def refuse_a_database(path: str, settings: LabelSettings) -> None:
+    folder = os.path.dirname(path) if os.path.basename(path) == DATABASE_FILE else path
+    if not settings.has_databases and os.path.isfile(os.path.join(folder, DATABASE_FILE)):
+        overrides = as_overrides({settings.key("name"): DATABASES, settings.key("data_dir"): folder})
+        raise Refusal(f"{path} is an LMDB database, not a label file. ppocr-train reads it with {overrides}")
+
+
+class Search:
+    """The label files in some folders. `findings` gets those that are not read."""
+
+    def __init__(
+        self, folders: Folders, shown: Callable[[str], str], settings: LabelSettings, findings: Findings
+    ) -> None:
+        self.found: list[Found] = []
+        self.strangers: dict[str, str] = {}  # the other files, with what they are
+        self._findings = findings
+        for path, reason in folders.unreadable.items():
+            findings.add(Cause.UNREADABLE_FOLDER, shown(path), reason)
+        for folder, names in folders.files.items():
+            paths = [os.path.join(folder, name) for name in names if name.lower().endswith(SUFFIXES)]
+            images = {stem_of(name) for name in names if looks_like_image(name)} if paths else set()
+            self._search([LabelFile(path, shown(path), settings) for path in paths], images)
+
+    def _search(self, files: list[LabelFile], images: set[str]) -> None:
+        """The files of one folder, and the stems of its images."""
+        usual: dict[str, Found] = {}  # by suffix
+        unknown = []
+        for file in files:
+            suffix = os.path.splitext(file.path)[1].lower()
+            try:
+                start = file.start()
+            except OSError as error:
+                self._findings.add(Cause.UNREADABLE_FOLDER, file.shown, error.strerror or str(error))
+                continue
+            formats = tuple(each for each in FORMATS if suffix in each.suffixes and not never_labels(file.path))
+            found = _recognised(file, start, formats)
+            if not found and is_ppocrlabels(file.path) and start.strip():
+                found = Found(file, label_files.FORMAT, Kind.BOXES)
+            if found:
+                self.found.append(found)
+                usual.update({suffix: found} if found.format.is_per_image and found.kind is Kind.BOXES else {})
+            else:
+                unknown.append((file, suffix, what_it_is(file.path, start)))
+        for file, suffix, content in unknown:
+            # Among a format's files, one that is named after an image is one of them: empty, or damaged.
+            is_namesake = stem_of(os.path.basename(file.path)) in images or (not images and content == "empty")
+            if suffix in usual and is_namesake:
+                self.found.append(usual[suffix]._replace(file=file))
+            else:
+                self.strangers[file.shown] = content
+
+    def choose(self, kind: Kind | None) -> list[Found]:
+        """The files of one kind, PPOCRLabel's first. Photos win over crops, which are often cut from them."""
+        if kind not in {found.kind for found in self.found}:
+            has_boxes = any(found.kind is Kind.BOXES and not _is_background(found) for found in self.found)
+            has_crops = any(found.kind is Kind.TEXTS for found in self.found)
+            kind = Kind.TEXTS if has_crops and not has_boxes else Kind.BOXES
+        chosen = [found for found in self.found if found.kind is kind]
+        for found in self.found:
+            if found.kind is not kind and not _has_its_own_name(found):
+                self._findings.add(Cause.UNREAD_FILE, found.file.shown, f"it has {(found.kind or kind).value}")
+            elif found.kind is not kind and not any(found.folder == each.folder for each in chosen):
+                self._findings.add(Cause.UNREAD_FILE, found.file.shown, f"the others have {kind.value}")
+        chosen = self._without_rivals(chosen)
+        return sorted(chosen, key=lambda found: (not _has_its_own_name(found), FORMATS.index(found.format)))
+
+    def _without_rivals(self, chosen: list[Found]) -> list[Found]:
+        """Several lists in one folder may be a split or old versions, which must not be poured together."""
+        lists = [found for found in chosen if not found.format.is_per_image]
+        counts = Counter((found.folder, found.format) for found in lists)
+        rivals = [found for found in lists if counts[found.folder, found.format] > 1 and not _has_its_own_name(found)]
+        if rivals and len(rivals) == len(chosen):
+            raise Refusal(
+                f"{rivals[0].folder} holds several label files: {', '.join(each.file.shown for each in rivals[:6])}. "
+                "Name those to use in place of the folder. --val takes others."
+            )
+        for found in rivals:
+            self._findings.add(Cause.UNREAD_FILE, found.file.shown, "its folder has several: name it to use it")
+        passed_over = {found.file.path for found in rivals}
+        return [found for found in chosen if found.file.path not in passed_over]
+
+    def what_was_found(self) -> str:
+        """Sentences about some of the files that are in no known format."""
+        sentences: dict[str, str] = {}  # one for each sort of file
+        for name, content in self.strangers.items():
+            sentences.setdefault(content[:14], f"{name} is {content}. ")
+        return "".join(itertools.islice(sentences.values(), 4))
+
+
+def _has_its_own_name(found: Found) -> bool:
+    return os.path.basename(found.file.path).lower() in ("label.txt", "rec_gt.txt")
+
+
+def _is_background(found: Found) -> bool:
+    return found.format is label_files.FORMAT and not any("{" in line for _, line in found.file.text().lines())

@@ -1,0 +1,88 @@
+"""The labels as every command gets them, whatever format they were in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Iterator, NamedTuple, Sequence
+
+from ...text.normal_form import normalize
+from .boxes import Box, boxes_in
+from .findings import Findings
+from .image_paths import locate_all
+from .settings import Kind
+from .table import SampleTable, TableBuilder
+
+
+class LabelledImage(NamedTuple):
+    source: str  # the user's file, and the line
+    image: str  # a path, an address or a database's record; of several for one label, the first
+    text: str | None  # of a crop, in normal form
+    boxes: list[Box]  # of a photo
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    """Every sample whose image exists and whose label could be read; and what was left out, and why."""
+
+    table: SampleTable = field(default_factory=lambda: TableBuilder().finish())  # texts as written; boxes as JSON
+    kind: Kind = Kind.OTHER
+    data_dir: str = ""  # where the table's names start
+    count: int = 0  # of the samples in the files, usable or not
+    left_out: Findings = field(default_factory=Findings)
+    altered: Findings = field(default_factory=Findings)
+    doubtful: Findings = field(default_factory=Findings)  # used as they are; and what a folder holds besides
+    formats: dict[str, list[str]] = field(default_factory=dict)  # what was recognised in each unusual file or folder
+    box_counts: Counter[bool] = field(default_factory=Counter)  # by whether they are ignored
+    aspect_ratios: dict[str, Sequence[float]] = field(default_factory=dict)  # for ds_width, by file and line
+    # A refusal for each delimiter that was read as text, in case the dictionary shows that it is none.
+    unless_text: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # the first of `left_out`
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, row: int) -> LabelledImage:
+        name, label = self.table[range(len(self))[row]]
+        source = self.table.source(range(len(self))[row])
+        image = locate_all(self.data_dir, name)[0]
+        if self.has_boxes:
+            return LabelledImage(source, image, None, boxes_in(label, source))
+        return LabelledImage(source, image, normalize(label), [])
+
+    def __iter__(self) -> Iterator[LabelledImage]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.kind is Kind.BOXES
+
+    @property
+    def file_ranges(self) -> list[range]:
+        """The rows of each entry of `label_file_list`."""
+        return self.table.file_ranges
+
+    @property
+    def parts(self) -> list[tuple[str, range]]:
+        """The name and the rows of each file of many images, and of each folder of files for one image."""
+        return list(zip(self.table.origins.parts.names, self.table.origins.parts.ranges))
+
+    def texts(self) -> Iterator[str]:
+        """Of the crops, or of all the boxes, in normal form."""
+        if self.has_boxes:
+            return (box.text for label in self.table.labels() for box in boxes_in(label) if box.text)
+        return filter(None, map(normalize, self.table.labels()))
+
+    def epoch_size(self, ratios: Sequence[float]) -> int:
+        return round(sum(len(rows) * ratio for rows, ratio in zip(self.file_ranges, ratios)))
+
+    def original(self, source: str) -> tuple[str | None, str | None]:
+        """The image and the label at a place in the user's files, whether or not the sample was left out."""
+        row = None if source in self.rejected else self.table.row_at(source)
+        return self.rejected.get(source, (None, None)) if row is None else (self[row].image, self.table[row][1])
+
+    def why_empty(self) -> str:
+        """Sentences about what was left out most."""
+        return "".join(
+            f"Mainly {self.left_out[cause].summary(cause)}" for cause, _ in self.left_out.counts().most_common(1)
+        )

@@ -1,0 +1,179 @@
+"""Pairs labels with their images where no `data_dir` says how. An image that is gone is missing: never another's."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Callable, Sequence
+
+from ...errors import Refusal
+from .folders import Folders
+from .image_paths import ImageFinder, looks_like_image, suggest_data_dirs
+
+Finder = Callable[[str], "str | None"]  # from an image's name in a label file to its absolute path
+
+SAMPLED_NAMES = 200
+_AROUND_STEM = re.compile(r"^(poly_)?gt_|(\.(gt|alto|page))?\.\w+$", re.IGNORECASE)
+_UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")  # Label Studio's
+
+
+def parts_of(name: str) -> list[str]:
+    return re.split(r"[\\/]+", name.strip())
+
+
+def is_ppocrlabels(path: str) -> bool:
+    return os.path.basename(path).lower() == "label.txt"
+
+
+def finder_for(path: str, names: Sequence[str], data_dir: str | None, searches_nearby: bool) -> Finder:
+    """For a file that labels many images. Those in and below its own folder come first, since a folder may have been
+    renamed, and another have taken its name.
+    """
+    folder = os.path.dirname(os.path.abspath(path))
+    sampled = names[:: len(names) // SAMPLED_NAMES + 1]
+    spellings: list[Callable[[str], str]] = [lambda name: name]
+    for spell in (_without_top, _without_folders, _without_upload_prefix):
+        # Two images must not become one. PPOCRLabel names a photo anew when its folder is renamed.
+        if len(set(map(spell, names))) == len(set(names)) or is_ppocrlabels(path):
+            spellings.append(spell)
+    relative = [name for name in sampled if not os.path.isabs(name)]
+    inside = _best([_way(folder, spell) for spell in spellings], relative)
+    inside = inside or _best([_way(folder, spell) for spell in spellings[1:]], sampled)
+    elsewhere = [*filter(None, [data_dir]), os.path.dirname(folder), os.getcwd()]
+    found = inside or _best([_way(base, spellings[0]) for base in elsewhere], sampled)
+    for spell in spellings:
+        if found:
+            break
+        bases = suggest_data_dirs(list(map(spell, sampled[:20])), data_dir or folder, [path])
+        bases = [base for base in map(os.path.abspath, bases) if searches_nearby or Path(folder) in Path(base).parents]
+        found = _way(_nearest(path, bases), spell) if bases else None
+    return found or _way(folder, spellings[0])
+
+
+def _without_top(name: str) -> str:
+    return "/".join(parts_of(name)[1:])
+
+
+def _without_folders(name: str) -> str:
+    return parts_of(name)[-1]
+
+
+def _without_upload_prefix(name: str) -> str:
+    return _UPLOAD_PREFIX.sub("", parts_of(name)[-1])
+
+
+def _way(base: str, spell: Callable[[str], str]) -> Finder:
+    finder = ImageFinder(base)
+
+    def find(name: str) -> str | None:
+        found = finder.find(spell(name))
+        path = os.path.abspath(os.path.join(base, found or ""))
+        return path if os.path.isfile(path) else None
+
+    return find
+
+
+def _best(ways: list[Finder], names: Sequence[str]) -> Finder | None:
+    counts = [sum(find(name) is not None for name in names) for find in ways]
+    return ways[counts.index(max(counts))] if any(counts) else None
+
+
+def _nearness(labels: str, folder: str) -> tuple[int, int]:
+    """How many folders two paths share, and then how many words, as gt/train and images/train do."""
+    shared = len(os.path.commonprefix([Path(labels).parts, Path(folder).parts]))
+    words = [set(re.findall(r"[^\W_]+", " ".join(Path(path).parts[shared:]).lower())) for path in (labels, folder)]
+    return shared, len(words[0] & words[1])
+
+
+def _nearest(labels: str, folders: Sequence[str]) -> str:
+    nearness = functools.partial(_nearness, os.path.splitext(os.path.abspath(labels))[0])
+    best = [folder for folder in folders if nearness(folder) == max(map(nearness, folders))]
+    if len(best) > 1:
+        raise Refusal(
+            f"Both {best[0]} and {best[1]} have images of the names in {labels}. Keep the labels in the folder of "
+            "their images."
+        )
+    return best[0]
+
+
+def stem_of(name: str) -> str:
+    """What a label file's name shares with its image's: gt_1.txt, 1.gt.txt, 1.jpg.txt and 1.JPG all give 1."""
+    stem = _AROUND_STEM.sub("", unicodedata.normalize("NFC", name))
+    return stem_of(stem) if looks_like_image(stem) else stem
+
+
+class NamesakeFinder:
+    """For files that each label one image, and are named after it."""
+
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+        self._images: dict[str, dict[str, list[str]]] = {}  # their names by stem, in each folder that has some
+        for folder, names in folders.files.items():
+            for name in filter(looks_like_image, names):
+                self._images.setdefault(folder, {}).setdefault(stem_of(name), []).append(name)
+        self._partners: dict[tuple[str, str], list[str]] = {}
+        self._stems_of = functools.lru_cache(None)(self._list_stems)
+
+    @staticmethod
+    def name_for(path: str) -> str:
+        """What to call the image of a file that does not name it."""
+        return f"{stem_of(os.path.basename(path))}.*"
+
+    def find(self, path: str, given_name: str) -> str | None:
+        """`given_name` is the image's as the file gives it, which is stale if files were renamed or moved."""
+        folder, name = os.path.split(os.path.abspath(path))
+        given = os.path.abspath(os.path.join(folder, given_name.replace("\\", "/")))
+        suffix = os.path.splitext(name)[1]
+        partners = self._partners_of(folder, suffix)
+        holders = [partner for partner in partners if stem_of(name) in self._images[partner]]
+        if folder not in holders and os.path.isfile(given):
+            given_stem = stem_of(os.path.basename(given))
+            is_anothers = given_stem != stem_of(name) and given_stem in self._stems_of(suffix)[folder]
+            if not is_anothers and (folder not in partners or os.path.dirname(given) == folder):
+                return given
+        if not holders:
+            return None
+        holder = holders[0] if len(holders) == 1 else _nearest(path, holders)
+        return self._one_of(holder, self._images[holder][stem_of(name)], name, os.path.basename(given))
+
+    def _one_of(self, folder: str, images: list[str], name: str, given_name: str) -> str | None:
+        """Of 1.jpg, 1.png and gt_1.png, the one that the file names; no guess."""
+        for chosen in (
+            [image for image in images if image == given_name or name.startswith(image)],
+            [image for image in images if name.startswith(os.path.splitext(image)[0] + ".")],
+            images,
+        ):
+            if len(chosen) == 1:
+                return os.path.join(folder, chosen[0])
+        return None
+
+    def _partners_of(self, folder: str, suffix: str) -> list[str]:
+        """The nearest folders with images that are named as this one's label files are, and are not another's."""
+        if (folder, suffix) not in self._partners:
+            rivals = self._stems_of(suffix)
+            stems = rivals[folder]
+            sharing = [other for other, images in self._images.items() if not stems.isdisjoint(images)]
+            if folder in sharing:
+                sharing = [folder]
+            best = max((_nearness(folder, other) for other in sharing), default=None)
+            self._partners[folder, suffix] = [
+                other
+                for other in sharing
+                if _nearness(folder, other) == best and (other == folder or not self._is_taken(other, folder, rivals))
+            ]
+        return self._partners[folder, suffix]
+
+    def _is_taken(self, images: str, labels: str, rivals: dict[str, set[str]]) -> bool:
+        wanted = rivals[labels] & self._images[images].keys()
+        return any(
+            not wanted.isdisjoint(stems) and _nearness(rival, images) > _nearness(labels, images)
+            for rival, stems in rivals.items()
+        )
+
+    def _list_stems(self, suffix: str) -> dict[str, set[str]]:
+        """The stems of the files with this suffix, in each folder."""
+        listed = self._folders.files.items()
+        return {folder: {stem_of(name) for name in names if name.endswith(suffix)} for folder, names in listed}
