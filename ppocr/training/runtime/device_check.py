@@ -31,8 +31,8 @@ def choose_device(given: Mapping[str, Any]) -> bool:
     return device.is_gpu()
 
 
-def require_working_device(status: Status | None = None) -> None:
-    """A missing library may end the process rather than raise. The watchdog then gives the advice."""
+def require_working_device() -> None:
+    """Refuses a device that cannot convolve. If a missing library ends the process, the watchdog gives the advice."""
     if Status.watched is None and not device.is_cpu():
         logger.info("Trying %s. If the command ends here, ppocr-doctor says why.", paddle.get_device())
     try:

@@ -102,9 +102,6 @@ def fetch(
     return target
 
 
-fetch_model = fetch
-
-
 def _is_there(path: Path, sha256: str | None) -> bool:
     return path.is_file() and (sha256 is None or sha256 == files.sha256_of(path))
 

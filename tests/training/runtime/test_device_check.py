@@ -53,6 +53,7 @@ def with_gpu(monkeypatch):
         seen.set_device = lambda name: setattr(seen, "selected", name)
         seen.get_device = lambda: seen.selected
         seen.set_flags = lambda flags: None
+        seen.get_cudnn_version = paddle.get_cudnn_version
         monkeypatch.setattr(device, "paddle", seen)
         return seen
 
