@@ -16,8 +16,7 @@ from ppocr.training.config import Config
 from ppocr.training.options import Options
 from ppocr.training.runtime import device, files
 from ppocr.training.runtime.installation import paddleocr_advice
-from ppocr.training.text import bidi_order
-from ppocr.training.text.dictionary import LOGICAL, REVERSED
+from ppocr.training.text import bidi_order, exported
 from ppocr.training.trained import load_trained
 
 from .image_list import path_setting
@@ -37,11 +36,10 @@ def run(config: Config, options: Options, with_onnx: bool) -> None:
     differences = export(trained.config, trained.model, folder, ["onnx"] if with_onnx else [])
     for path, difference in differences.items():
         logger.info("inference model is saved to %s; its output is within %.0e of the model's", path, difference)
-    if trained.config["Global"].get("reading_order") in (LOGICAL, REVERSED):
+    if exported.is_reordered(trained.config["Global"]):
         reorderer = folder / "bidi_order.py"
         files.write_text(reorderer, inspect.getsource(bidi_order))
-        code = description.logical_order_code(trained.config, reorderer)
-        logger.info("To get every right-to-left line in logical order from paddleocr, first run:\n\n%s\n", code)
+        exported.log_reordering_code(trained.config["Global"], reorderer)
     if paddleocr_advice():
         logger.info("%s", paddleocr_advice())
     for graph in (path for path in differences if path.suffix != ".onnx"):

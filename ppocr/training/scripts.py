@@ -8,6 +8,7 @@ import dataclasses
 import logging
 import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import Any, Collection, Generator, Iterator, Sequence
 
 import numpy as np
@@ -37,6 +38,7 @@ from .runtime.tensors import sample_count, to_numpy, to_tensors
 from .step.options import AmpOptions
 from .step.precision import Precision
 from .step.schedule import Schedulers
+from .text import bidi_order, exported
 from .text.dictionary import LOGICAL
 from .trainer import Trainer
 
@@ -130,6 +132,8 @@ def prepare_export(config: Config, overridden: Collection[str]) -> None:
     patches.adopt_hosts_logger()
     with _exiting_with_the_reason():
         prepare_for_script(config, overridden)
+    if exported.is_reordered(config["Global"]):
+        exported.log_reordering_code(config["Global"], Path(bidi_order.__file__))
 
 
 def amp_options(scaler: Any, level: str, black_list: Any, white_list: Any, dtype: str) -> AmpOptions:

@@ -12,7 +12,6 @@ from typing import Any
 from ppocr.data.basic import NormalizeImage
 from ppocr.data.resize import DetResizeForTest
 from ppocr.training.config import Config
-from ppocr.training.text.dictionary import REORDERING_MODELS
 
 from ..preprocessing import Preprocessing
 
@@ -127,22 +126,6 @@ def paddleocr_call(config: Config, preprocessing: Preprocessing, folder: Path, s
         arguments["enable_mkldnn"] = False
     listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
     return f"paddleocr.{_LOADERS[preprocessing.task]}({listed})"
-
-
-def logical_order_code(config: Config, reorderer: Path) -> str:
-    """Python that gets logical order from `paddleocr`. `reorderer` is a copy of text/bidi_order.py.
-
-    Its own reordering drops Persian's non-joiner, and swaps the halves of a line that ends in a Latin word.
-    """
-    lines = ["import runpy", f"to_logical = runpy.run_path({str(reorderer)!r})['to_logical']"]
-    if model_name(config, "rec") in REORDERING_MODELS:
-        lines += [
-            "from paddlex.inference.models.text_recognition import predictor",
-            "predictor.get_display = to_logical",
-        ]
-    else:
-        lines += ["# Then pass each text that is read through to_logical."]
-    return "\n".join(lines)
 
 
 def paddleocr_difference(preprocessing: Preprocessing) -> str | None:

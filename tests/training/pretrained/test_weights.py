@@ -70,7 +70,7 @@ def test_attention_heads_are_carried_over_too(tmp_path, recipe, head, first):
     old, _ = network(recipe, tmp_path / "old.txt")
     paddle.save(old.state_dict(), str(tmp_path / "old.pdparams"))
     new, options = network(recipe, tmp_path / "new.txt", pretrained_dict_path=str(tmp_path / "old.txt"))
-    load_pretrained(new, str(tmp_path / "old"), "setting", {}, options)
+    load_pretrained(new, str(tmp_path / "old"), "setting", {"Global": vars(options.text)}, options)
 
     before, after = arrays(old), arrays(new)
     resized = [key for key in before if before[key].shape != after[key].shape and f"{head}_head" in key]
@@ -132,6 +132,10 @@ def test_a_bad_file_is_refused_by_name_and_a_bad_download_is_not_cached(tmp_path
 
 def test_non_finite_and_missing_weights_are_refused(tmp_path, server):
     (tmp_path / "nan.pdparams").write_bytes(pickle.dumps({"w": np.array([np.nan], "float16")}))
-    for location, phrase in [(tmp_path / "nan", "NaN"), (tmp_path / "nun", "has: nan"), (f"{server}/x", "save it as")]:
+    for location, phrase in [
+        (tmp_path / "nan", "NaN"),
+        (tmp_path / "nun", "has: nan"),
+        (f"{server}/x.pdparams", "save it as"),
+    ]:
         with pytest.raises(Refusal, match=phrase):
             locate(str(location), "Global.pretrained_model").read_weights()

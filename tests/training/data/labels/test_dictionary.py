@@ -42,6 +42,7 @@ def test_labels_and_dictionary_both_in_gbk(tmp_path):
     config = rec_config(tmp_path, labels, sorted(set("".join(labels))))
     for path in (tmp_path / "train.txt", tmp_path / "dict.txt"):
         path.write_bytes(path.read_bytes().decode().encode("gbk"))
+    config["Global"]["character_dict_encoding"] = config["Train"]["dataset"]["encoding"] = "gbk"
     prepare_dictionary(config)
     assert labels_of(config) == labels
 
