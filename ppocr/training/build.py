@@ -16,9 +16,9 @@ from .compat.families import family_of, members, model_type
 from .config import Config
 from .data.labels.reading import RunLabels
 from .data.loading.batches import BatchSource
-from .data.loading.data_warnings import warn_about_data
 from .data.loading.loader import open_loader
-from .data.loading.nothing_to_learn import require_some_text
+from .data.profile.data_warnings import warn_about_data
+from .data.profile.nothing_to_learn import require_some_text
 from .errors import Refusal
 from .evaluator import Evaluator, Limits
 from .fine_tuning.characters import restrict_output_layer

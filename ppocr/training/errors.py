@@ -52,6 +52,9 @@ class Stopped(BaseException):
         self.signal_number = signal_number
         self.message = "Stopped by a signal before any work was done."
 
+    def __str__(self) -> str:
+        return self.message
+
 
 def exit_code_of(error: BaseException) -> int:
     if isinstance(error, Stopped):
@@ -67,9 +70,7 @@ def describe(error: BaseException) -> str:
 
 def message_for(error: BaseException) -> str:
     """The last thing that a command prints."""
-    if isinstance(error, Stopped):
-        return error.message
-    if isinstance(error, Explained):
+    if isinstance(error, (Explained, Stopped)):
         return str(error)
     if isinstance(error, MemoryError):
         return (

@@ -12,7 +12,7 @@ from typing import Mapping
 from ..reporting import html
 from ..reporting.html import Bar, Content, tag
 from . import inspector
-from .survey import Survey
+from .inspection import Inspection
 
 MAX_BARS = 30
 SIZE_BARS = 12
@@ -51,9 +51,9 @@ def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = Non
     return bars
 
 
-def lengths(survey: Survey) -> Content:
-    audit, in_characters = survey.dataset.audit, survey.tallies[inspector.LABEL_LENGTHS]
-    needed_steps, charts, sentences = survey.tallies[inspector.NEEDED_STEPS], [], []
+def lengths(inspection: Inspection) -> Content:
+    audit, in_characters = inspection.dataset.audit, inspection.tallies[inspector.LABEL_LENGTHS]
+    needed_steps, charts, sentences = inspection.tallies[inspector.NEEDED_STEPS], [], []
     if audit.time_steps and needed_steps:
         title = f"Time steps that a label needs; the model has {audit.time_steps}"
         charts.append(html.bar_chart(title, histogram(needed_steps, MAX_BARS, audit.time_steps)))
@@ -67,18 +67,18 @@ def lengths(survey: Survey) -> Content:
     return [tag("h3", "Label lengths"), tag("p", sentences), html.gallery(charts)] if charts else None
 
 
-def characters(survey: Survey, training: Survey) -> Content:
-    counts, unknown = survey.characters, survey.unknown_characters
+def characters(inspection: Inspection, training: Inspection) -> Content:
+    counts, unknown = inspection.characters, inspection.unknown_characters
     if not counts:
         return None
-    entries = (survey.dictionary or frozenset()) if survey is training else frozenset()
+    entries = (inspection.dictionary or frozenset()) if inspection is training else frozenset()
     long_entries = sorted(entry for entry in entries if len(entry) > 1)
     ranked = [Bar(_character(each), count, each in unknown) for each, count in counts.most_common()]
     charts = [html.bar_chart("Most frequent" if len(ranked) > MAX_BARS else "Frequency", ranked[:MAX_BARS])]
     if len(ranked) > MAX_BARS:
         charts.append(html.bar_chart("Rarest", ranked[MAX_BARS:][-MAX_BARS:]))
     lists = {"Outside the dictionary (red in the charts)": unknown}
-    if survey is training:
+    if inspection is training:
         unused = sorted(entries.difference(counts, long_entries))
         lists["In the dictionary but in no label"] = Counter(dict.fromkeys(unused, 0))
     elif training.characters:
@@ -103,12 +103,12 @@ def _character_list(title: str, counts: Counter[str]) -> Content:
     return tag("p", tag("b", title, ", ", len(counts), ": "), items, "…" if len(counts) > len(shown) else None)
 
 
-def classes(survey: Survey) -> Content:
-    bars = [Bar(html.label(name), count) for name, count in survey.tallies[inspector.CLASSES].most_common(MAX_BARS)]
+def classes(inspection: Inspection) -> Content:
+    bars = [Bar(html.label(name), count) for name, count in inspection.tallies[inspector.CLASSES].most_common(MAX_BARS)]
     return [tag("h3", "Classes"), html.gallery([html.bar_chart("Samples in each class", bars)])] if bars else None
 
 
-def sizes(survey: Survey) -> Content:
-    tallies = {title: survey.tallies[name] for name, title in SIZE_TITLES.items()}
+def sizes(inspection: Inspection) -> Content:
+    tallies = {title: inspection.tallies[name] for name, title in SIZE_TITLES.items()}
     charts = [html.bar_chart(title, histogram(tally, SIZE_BARS)) for title, tally in tallies.items() if tally]
     return [tag("h3", "Sizes on disk"), html.gallery(charts)] if charts else None

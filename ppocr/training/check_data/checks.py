@@ -27,14 +27,14 @@ def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.E
         dry_run.start(closing)
     except Exception as error:
         report.end_with(error)
-    report.surveys = dry_run.surveys()
-    for survey in report.surveys:
-        survey.take()
-    find_duplicates(report.surveys)
+    report.inspections = dry_run.inspections()
+    for inspection in report.inspections:
+        inspection.take()
+    find_duplicates(report.inspections)
     if dry_run.trainer and not report.obstacle:
         try:
-            for survey in report.surveys:
-                survey.replay_first_epoch()
+            for inspection in report.inspections:
+                inspection.replay_first_epoch()
             report.forecast = take_first_updates(dry_run.trainer, is_stand_in=bool(report.device_problem))
         except Exception as error:
             report.end_with(error)

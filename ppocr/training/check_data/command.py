@@ -86,16 +86,20 @@ def _write_page(page: Path, config_path: str, report: Report) -> None:
 
 
 def _conclude(report: Report) -> None:
-    for survey in report.surveys:
-        for gap in dict.fromkeys(survey.gaps):
+    for inspection in report.inspections:
+        for gap in dict.fromkeys(inspection.gaps):
             if gap != report.obstacle:
-                logger.warning("%s was not fully checked: %s", survey.mode, gap)
-        for cause, finding in (*survey.failures.items(), *survey.doubts.items(), *survey.duplicates.items()):
-            logger.warning("%s: %s", survey.mode, finding.summary(cause))
-    for survey in report.surveys:
-        if survey.dataset.is_read:
-            counts = f"{survey.usable:,} of {survey.dataset.audit.lines:,}"
-            logger.info("%s: %s samples are usable after decoding.", survey.mode, counts)
+                logger.warning("%s was not fully checked: %s", inspection.mode, gap)
+        for cause, finding in (
+            *inspection.failures.items(),
+            *inspection.doubts.items(),
+            *inspection.duplicates.items(),
+        ):
+            logger.warning("%s: %s", inspection.mode, finding.summary(cause))
+    for inspection in report.inspections:
+        if inspection.dataset.is_read:
+            counts = f"{inspection.usable:,} of {inspection.dataset.audit.lines:,}"
+            logger.info("%s: %s samples are usable after decoding.", inspection.mode, counts)
     for sentence in report.forecast.sentences() if report.forecast else ():
         logger.info(sentence)
     if report.device_problem:

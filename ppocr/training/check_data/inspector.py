@@ -7,11 +7,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..causes import Cause
-from ..data.labels.boxes import boxes_in, text_outlines
+from ..data.labels.boxes import boxes_in
 from ..data.labels.findings import Unusable
 from ..data.labels.image_paths import locate_all
 from ..data.loading import images
@@ -21,6 +20,7 @@ from ..data.loading.datasets import Dataset
 from ..data.loading.label_reader import LabelReader
 from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Task
+from ..data.profile.profile import measure
 from .tracing import Trace
 
 IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
@@ -115,9 +115,8 @@ class Inspector:
         self._tallies[IMAGE_WIDTHS][width] += 1
         self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
-        is_blank = is_flat and not (
-            self._section.has_boxes and not boxes_in(label)
-        )  # a detector learns from empty pages too
+        is_background = self._section.has_boxes and not boxes_in(label)  # a detector learns from empty pages too
+        is_blank = is_flat and not is_background
         cause = (
             Cause.BLANK_IMAGE
             if is_blank
@@ -129,18 +128,12 @@ class Inspector:
         if not self._section.has_boxes:
             return []
         height, width = pixels.shape[:2]
-        outlines = text_outlines(label)
-        self._tallies[BOX_COUNTS][len(outlines)] += 1
-        outside = []
-        for points in outlines:
-            (x, y), sides, _ = cv2.minAreaRect(points)
-            self._tallies[BOX_LENGTHS][round(max(sides))] += 1
-            self._tallies[BOX_HEIGHTS][round(min(sides))] += 1
-            if not (0 <= x <= width and 0 <= y <= height):
-                outside.append(
-                    (Cause.BOX_OUTSIDE, f"a box is centred on ({x:.0f}, {y:.0f}) in {width} x {height} pixels")
-                )
-        return outside[:1]
+        measured = measure((width, height), boxes_in(label))
+        self._tallies[BOX_COUNTS][len(measured.text_heights)] += 1
+        self._tallies[BOX_LENGTHS].update(map(round, measured.text_lengths))
+        self._tallies[BOX_HEIGHTS].update(map(round, measured.text_heights))
+        size = f"{width} x {height} pixels"
+        return [(Cause.BOX_OUTSIDE, f"a box is at {box.points} in {size}") for box in measured.outside[:1]]
 
 
 def decoded(image: bytes | str | None, ignore_orientation: bool) -> np.ndarray | None:

@@ -9,8 +9,8 @@ from ..data.loading.datasets import Dataset, LabelDataset
 from ..reporting import html
 from ..reporting.html import Content, prose, tag
 from . import charts, pictures
+from .inspection import ALTERED, DOUBTFUL, DUPLICATE, LEFT_OUT, Inspection, Problem
 from .report import Report
-from .survey import ALTERED, DOUBTFUL, DUPLICATE, LEFT_OUT, Problem, Survey
 
 PICTURED_PLACES = 8
 LISTED_PLACES = 200
@@ -24,7 +24,7 @@ EFFECTS = {
 
 
 def write_report(path: Path, config_path: str, report: Report) -> None:
-    sections = [_section(survey, report) for survey in report.surveys]
+    sections = [_section(inspection, report) for inspection in report.inspections]
     html.write_page(path, f"Data check: {Path(config_path).name}", _summary(report), sections)
 
 
@@ -44,34 +44,34 @@ def _summary(report: Report) -> Content:
         notices.append(html.notice("info", _lines("\n".join(report.forecast.sentences()))))
     notices += [html.notice("warning", _lines(message)) for message in report.warnings]
     headings = ["Section", "Samples", "Usable", "Problems"]
-    return notices, html.table(headings, map(_summary_row, report.surveys))
+    return notices, html.table(headings, map(_summary_row, report.inspections))
 
 
-def _summary_row(survey: Survey) -> list[Content]:
+def _summary_row(inspection: Inspection) -> list[Content]:
     links = [
-        tag("div", tag("a", str(cause), href=f"#{survey.mode}-{number}"), " (", finding.count, ")")
-        for number, (_, cause, finding) in enumerate(survey.problems)
+        tag("div", tag("a", str(cause), href=f"#{inspection.mode}-{number}"), " (", finding.count, ")")
+        for number, (_, cause, finding) in enumerate(inspection.problems)
     ]
-    name = tag("a", survey.mode, href=f"#{survey.mode}")
-    if not survey.dataset.is_read:
+    name = tag("a", inspection.mode, href=f"#{inspection.mode}")
+    if not inspection.dataset.is_read:
         return [name, None, None, "Could not be read"]
-    return [name, survey.dataset.audit.lines, survey.usable, links or "None found"]
+    return [name, inspection.dataset.audit.lines, inspection.usable, links or "None found"]
 
 
-def _section(survey: Survey, report: Report) -> Content:
-    dataset, problems = survey.dataset, survey.problems
+def _section(inspection: Inspection, report: Report) -> Content:
+    dataset, problems = inspection.dataset, inspection.problems
     pictured = {source for problem in problems for source, _ in problem.finding.places[:PICTURED_PLACES]}
-    originals = pictures.originals(survey, pictured)
+    originals = pictures.originals(inspection, pictured)
     return [
-        tag("h2", survey.mode, id=survey.mode),
+        tag("h2", inspection.mode, id=inspection.mode),
         _origin(dataset),
-        [html.notice("warning", tag("b", "Not fully checked."), _lines(gap)) for gap in dict.fromkeys(survey.gaps)],
-        [_problem(problem, f"{survey.mode}-{n}", dataset, originals) for n, problem in enumerate(problems)],
-        _previews(survey),
-        charts.lengths(survey),
-        charts.characters(survey, report.surveys[0]),
-        charts.classes(survey),
-        charts.sizes(survey),
+        [html.notice("warning", tag("b", "Not fully checked."), _lines(gap)) for gap in dict.fromkeys(inspection.gaps)],
+        [_problem(problem, f"{inspection.mode}-{n}", dataset, originals) for n, problem in enumerate(problems)],
+        _previews(inspection),
+        charts.lengths(inspection),
+        charts.characters(inspection, report.inspections[0]),
+        charts.classes(inspection),
+        charts.sizes(inspection),
     ]
 
 
@@ -108,12 +108,12 @@ def _text(label: str | None, dataset: Dataset) -> Content:
     return html.label(label) if label and not dataset.section.has_boxes else None
 
 
-def _previews(survey: Survey) -> Content:
+def _previews(inspection: Inspection) -> Content:
     cards = [
-        html.card(shown, _text(label, survey.dataset), tag("small", prose(caption)))
-        for shown, label, caption in pictures.previews(survey, PREVIEWS[survey.mode])
+        html.card(shown, _text(label, inspection.dataset), tag("small", prose(caption)))
+        for shown, label, caption in pictures.previews(inspection, PREVIEWS[inspection.mode])
     ]
     legend = "Each sample on disk and, below it, after the recipe's transforms."
-    if survey.dataset.section.has_boxes:
+    if inspection.dataset.section.has_boxes:
         legend += " Green boxes are text; grey boxes are ignored, as marked or as too small."
     return [tag("h3", "As the model sees it"), tag("p", legend), html.gallery(cards)] if cards else None

@@ -13,8 +13,8 @@ from ..data.loading.guards import Sample
 from ..data.loading.sampling import Task
 from ..data.section import Section
 from ..reporting import html
+from .inspection import Inspection
 from .inspector import decoded
-from .survey import Survey
 from .tracing import Trace
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -23,11 +23,11 @@ LINE_WIDTH = 320  # a line of text keeps the width that most recognisers give it
 NOT_FOUND = None, None
 
 
-def originals(survey: Survey, sources: Collection[str]) -> dict[str, tuple[html.Content, str | None]]:
+def originals(inspection: Inspection, sources: Collection[str]) -> dict[str, tuple[html.Content, str | None]]:
     """The picture and the label of the samples at these places, whether or not they are usable."""
     if not sources:
         return {}
-    dataset = survey.dataset
+    dataset = inspection.dataset
     found: Iterator[tuple[str, bytes | str | None, str | None]] = _in_host_dataset(dataset, sources)
     if isinstance(dataset, LabelDataset):
         found = ((source, *dataset.labels.original(source)) for source in sources)
@@ -52,14 +52,19 @@ def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
     return html.thumbnail(pixels, outlines, width=LINE_WIDTH if is_line else PICTURE_SIZE, height=PICTURE_SIZE)
 
 
-def previews(survey: Survey, count: int) -> Iterator[tuple[html.Content, str | None, str]]:
+def previews(inspection: Inspection, count: int) -> Iterator[tuple[html.Content, str | None, str]]:
     """For some usable samples: the pictures before and after the transforms, the final label, and a caption."""
-    dataset, failed = survey.dataset, {source for finding in survey.failures.values() for source, _ in finding.places}
-    places = [place for place in dataset.spread(count) if dataset.can_transform and survey.source(place) not in failed]
-    before = originals(survey, set(map(survey.source, places)))
+    dataset, failed = (
+        inspection.dataset,
+        {source for finding in inspection.failures.values() for source, _ in finding.places},
+    )
+    places = [
+        place for place in dataset.spread(count) if dataset.can_transform and inspection.source(place) not in failed
+    ]
+    before = originals(inspection, set(map(inspection.source, places)))
     for number, (place, size) in enumerate(zip(places, itertools.cycle(dataset.input_sizes))):
         trace = Trace(dataset.reader, Task(1, number, [dataset.keys[place]], size, dataset.audit.time_steps))
-        source, failures = survey.source(place), trace.loaded.failures
+        source, failures = inspection.source(place), trace.loaded.failures
         pixels = None if failures else _viewable(trace.sample, dataset.section)
         if pixels is None:
             after, remark = None, failures[0][2] if failures else "The model's input is not an image."

@@ -10,7 +10,7 @@ from ..errors import exit_code_of, message_for
 
 if TYPE_CHECKING:  # a report is also made when Paddle and OpenCV have not been imported
     from .first_updates import Forecast
-    from .survey import Survey
+    from .inspection import Inspection
 
 MAX_JSON_PLACES = 10_000
 
@@ -23,7 +23,7 @@ class Report:
     is_judged: bool = True  # False if the obstacle is this command's own
     device_problem: str | None = None
     warnings: list[str] = field(default_factory=list)
-    surveys: list[Survey] = field(default_factory=list)
+    inspections: list[Inspection] = field(default_factory=list)
     forecast: Forecast | None = None
     page: Path | None = None
 
@@ -50,21 +50,21 @@ class Report:
             "warnings": self.warnings,
             "forecast": self.forecast and asdict(self.forecast),
             "page": self.page and str(self.page),
-            "sections": {survey.mode: _section_data(survey) for survey in self.surveys},
+            "sections": {inspection.mode: _section_data(inspection) for inspection in self.inspections},
         }
 
 
-def _section_data(survey: Survey) -> dict[str, Any]:
-    audit = survey.dataset.audit
+def _section_data(inspection: Inspection) -> dict[str, Any]:
+    audit = inspection.dataset.audit
     return {
-        "dataset": survey.dataset.section.dataset.get("name"),
+        "dataset": inspection.dataset.section.dataset.get("name"),
         "samples": audit.lines,
-        "usable": survey.usable,
-        "not_checked": survey.gaps,
+        "usable": inspection.usable,
+        "not_checked": inspection.gaps,
         "formats": audit.formats,
         "time_steps": audit.time_steps,
         "longest_label": audit.longest_label,
-        "unknown_characters": dict(survey.unknown_characters.most_common()),
+        "unknown_characters": dict(inspection.unknown_characters.most_common()),
         "problems": [
             {
                 "effect": effect,
@@ -73,7 +73,7 @@ def _section_data(survey: Survey) -> dict[str, Any]:
                 "remedy": finding.remedy,
                 "places": [{"source": source, "detail": detail} for source, detail in finding.places[:MAX_JSON_PLACES]],
             }
-            for effect, cause, finding in survey.problems
+            for effect, cause, finding in inspection.problems
         ],
-        "counts": {name: dict(sorted(tally.items())) for name, tally in survey.tallies.items() if tally},
+        "counts": {name: dict(sorted(tally.items())) for name, tally in inspection.tallies.items() if tally},
     }

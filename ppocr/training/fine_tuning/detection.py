@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..data.labels.reading import RunLabels
-from ..data.loading.data_warnings import detector_scale
+from ..data.profile.data_warnings import detector_scale
 from ..data.section import Section
 from . import survey
 from .editor import Editor

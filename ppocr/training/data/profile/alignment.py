@@ -16,8 +16,9 @@ COMPARED_PIXELS = 800**2
 COMPARED_LINE_HEIGHT = 32
 LEAST_OVERLAP = 0.5  # of the smaller image
 # The largest difference in any small window, and the mean difference, as shares of the image's contrast.
-MOST_LOCAL_DIFFERENCE = 0.12
+MOST_LOCAL_DIFFERENCE = 0.2
 MOST_MEAN_DIFFERENCE = 0.018
+NOISE_ALLOWANCE = 40  # levels added to the contrast, since JPEG's noise is no less in a faint image
 WINDOW = (7, 7)
 UNALIGNED_MARGIN = 0.08
 EDGE = 3  # pixels that are not compared
@@ -91,8 +92,8 @@ def _agree(first: np.ndarray, second: np.ndarray, mapping: np.ndarray, zoom: flo
     overlap = _laid_over(_inner(second), refined, first.shape) & _inner(first) == 255
     if overlap.sum() <= LEAST_OVERLAP * min(np.count_nonzero(_inner(image)) for image in (first, second)):
         return False
-    one, other = (cv2.GaussianBlur(image, (5, 5), 1) for image in (first, _laid_over(second, refined, first.shape)))
-    return _follows_from(one, other, overlap) or _follows_from(other, one, overlap)
+    laid_over = _laid_over(second, refined, first.shape)
+    return _follows_from(first, laid_over, overlap) or _follows_from(laid_over, first, overlap)
 
 
 def _refined(first: np.ndarray, second: np.ndarray, mapping: np.ndarray) -> np.ndarray | None:
@@ -131,12 +132,12 @@ def _inner(image: np.ndarray) -> np.ndarray:
 
 
 def _follows_from(image: np.ndarray, original: np.ndarray, overlap: np.ndarray) -> bool:
-    """Whether one tone curve makes the image from the original. That covers gain, gamma and clipping."""
-    levels = original[overlap]
-    values = image[overlap]
-    curve = np.bincount(levels, values, 256) / np.maximum(np.bincount(levels, minlength=256), 1)
-    difference = np.abs(image - curve[original]) * overlap
-    contrast = np.ptp(values)
+    """Whether one rising tone curve makes the image from the original. That covers gain, gamma and clipping."""
+    ranks = np.linspace(0, 100, 65)
+    levels = np.percentile(original[overlap], ranks) + 1e-6 * ranks  # np.interp needs them to rise strictly
+    curve = np.interp(np.arange(256), levels, np.percentile(image[overlap], ranks))
+    difference = np.abs(cv2.GaussianBlur((image - curve[original]) * overlap, (5, 5), 1))
+    contrast = float(np.ptp(image[overlap])) + NOISE_ALLOWANCE
     is_close = difference[overlap].mean() < MOST_MEAN_DIFFERENCE * contrast
     return bool(is_close and cv2.blur(difference, WINDOW).max() < MOST_LOCAL_DIFFERENCE * contrast)
 

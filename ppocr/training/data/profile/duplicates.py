@@ -15,6 +15,7 @@ from typing import Callable, Hashable, Iterable, Iterator, NamedTuple, Sequence
 import cv2
 import numpy as np
 
+from ...runtime.downloads import is_url
 from ..loading import images
 from . import alignment
 
@@ -38,7 +39,8 @@ class Image(NamedTuple):
 class Groups:
     """Items, numbered from 0, that are joined into groups."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, start: int = 0) -> None:
+        self._start = start
         self._leaders = list(range(count))
         self._sizes = [1] * count
 
@@ -58,21 +60,25 @@ class Groups:
 
     def may_join(self, one: int, other: int) -> bool:
         first, second = self.leader(one), self.leader(other)
-        return first != second and self._sizes[first] + self._sizes[second] <= MOST_COPIES
+        is_wanted = not self._start or min(one, other) < self._start <= max(one, other)
+        return is_wanted and first != second and self._sizes[first] + self._sizes[second] <= MOST_COPIES
 
     def leaders(self) -> list[int]:
         return list(map(self.leader, range(len(self._leaders))))
 
 
-def find_copies(listed: Sequence[Image]) -> list[int]:
-    """For each image, the index of the first one that it is a copy of, or its own. An unreadable one has no copies."""
-    groups = Groups(len(listed))
+def find_copies(listed: Sequence[Image], start: int = 0) -> list[int]:
+    """For each image, the index of the first one that it is a copy of, or its own.
+
+    Nothing is downloaded. With `start`, the images from that index on are compared only with those before it.
+    """
+    groups = Groups(len(listed), start)
     firsts: dict[Hashable, int] = {}
     by_text: defaultdict[str | None, list[int]] = defaultdict(list)
     for index, image in enumerate(listed):
         first = firsts.setdefault(image.digest or _digest_of(image.path), index)
         groups.join(first, index)
-        if first == index or listed[first].text != image.text:
+        if not is_url(image.path) and (first == index or listed[first].text != image.text):
             by_text[image.text].append(index)
     for text, members in by_text.items():
         load = functools.lru_cache(4096 if text is not None else 16)(lambda index: _grey(listed[index]))
@@ -114,7 +120,7 @@ def find_groups(listed: Sequence[Image]) -> list[int]:
 
 def _digest_of(path: str) -> Hashable:
     try:
-        return hashlib.sha256(images.read_bytes(path)).digest()
+        return path if is_url(path) else hashlib.sha256(images.read_bytes(path)).digest()
     except images.ImageError:
         return path
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ppocr.training.causes import Cause
 from ppocr.training.data.labels import audit, text_labels
-from ppocr.training.data.loading.data_warnings import warn_about_data
 from ppocr.training.data.loading.loader import open_loader
+from ppocr.training.data.profile.data_warnings import warn_about_data
 from ppocr.training.errors import Refusal, TrainingFailed
 from tests.training.data.sets import (
     BOX,

@@ -12,8 +12,8 @@ from ppocr.training.causes import Cause
 from ppocr.training.config.reader import ArgsParser, merge_config
 from ppocr.training.data.labels.box_geometry import edges_cross
 from ppocr.training.data.labels.dictionary import prepare_dictionary, read_dictionary
-from ppocr.training.data.loading.data_warnings import warn_about_data
 from ppocr.training.data.loading.loader import open_loader
+from ppocr.training.data.profile.data_warnings import warn_about_data
 from ppocr.training.errors import Refusal
 from tests.in_process import pasted
 from tests.training.data.sets import BOX, det_config, labels_of, numbers, png, rec_config, write_lines, write_set

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ppocr.training.data.loading.data_warnings import warn_about_data
 from ppocr.training.data.loading.loader import open_loader
+from ppocr.training.data.profile.data_warnings import warn_about_data
 from ppocr.training.errors import Refusal
 from tests.training.data.sets import (
     BOX,

@@ -42,7 +42,7 @@ class Problem(NamedTuple):
     finding: Finding
 
 
-class Survey:
+class Inspection:
     def __init__(self, dataset: Dataset, gaps: Iterable[str] = ()) -> None:
         self.dataset = dataset
         self.gaps = list(gaps)  # why some checks could not be made

@@ -9,15 +9,14 @@ import numpy as np
 from ...causes import Cause
 from ...config.advice import as_overrides
 from ...errors import Refusal
+from ..labels.boxes import IGNORED_TEXTS, PLACEHOLDERS
+from ..loading.datasets import Dataset
+from ..loading.sampling import Task
 from ..section import Section
-from .datasets import Dataset
-from .sampling import Task
 
 MOSTLY = 0.9
 FEWEST_LABELS = 10  # fewer can be alike by chance
 TRIED_TARGETS = 16
-# What labelling tools write where nobody has typed the text.
-PLACEHOLDERS = ("###", "*", "TEMPORARY", "待识别")
 IGNORED_MEANS = 'The transcription ### (or *) means "ignored": it marks text that is neither taught nor scored.'
 
 
@@ -76,7 +75,7 @@ def one_label(section: Section, labels: list[str]) -> str | None:
     start = (
         f"{count / len(labels):.0%} of the labels in {key} are {label!r}, so the model can learn to give that alone."
     )
-    if label in PLACEHOLDERS:
+    if label in (*IGNORED_TEXTS, *PLACEHOLDERS):
         return f"{start} It stands for text that is ignored or was never typed: give each crop its own text."
     if label == "1" and section.text_encoder:
         return f"{start} If this is PPOCRLabel's fileState.txt, give its rec_gt.txt instead."

@@ -1,0 +1,119 @@
+"""What is known of a `LabelSet` beyond its labels: the sizes of its images and texts, and which images are copies."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import random
+from collections import Counter, defaultdict
+from typing import Iterable, NamedTuple
+
+import cv2
+import numpy as np
+
+from ...runtime.downloads import is_url
+from ..labels.box_geometry import is_outside
+from ..labels.boxes import Box
+from ..labels.label_set import LabelledImage, LabelSet
+from ..loading import images
+from .duplicates import Image, find_copies, find_groups
+
+MEASURED_IMAGES = 200
+
+
+class Effort(NamedTuple):
+    """How far the search for one set's images in another goes."""
+
+    crops: int  # that are looked for
+    photos: int
+    candidates: int  # for each of them
+    searched_photos: int  # whose labels are read for candidates
+
+
+QUICK = Effort(crops=200, photos=24, candidates=8, searched_photos=2000)
+THOROUGH = Effort(crops=20_000, photos=2000, candidates=200, searched_photos=100_000)
+
+
+class Measured(NamedTuple):
+    """One image's sizes, in pixels. Ignored boxes are left out."""
+
+    size: tuple[int, int]  # width and height
+    text_lengths: list[float]  # the long side of each box
+    text_heights: list[float]  # and its short side
+    outside: list[Box]
+
+
+def measure(size: tuple[int, int], boxes: Iterable[Box]) -> Measured:
+    texts = [box for box in boxes if not box.is_ignored]
+    sides = [cv2.minAreaRect(np.array(box.points, np.float32))[1] for box in texts]
+    outside = [box for box in texts if is_outside(box.points, size)]
+    return Measured(size, [max(pair) for pair in sides], [min(pair) for pair in sides], outside)
+
+
+class DataProfile:
+    """Each figure is worked out once, when it is first asked for."""
+
+    def __init__(self, labels: LabelSet) -> None:
+        self.labels = labels
+
+    def drawn(self, count: int) -> list[int]:
+        """Some rows, the same each time. Even steps could fall in with a pattern in the file."""
+        return sorted(random.Random(0).sample(range(len(self.labels)), min(count, len(self.labels))))
+
+    @functools.cached_property
+    def longest_label(self) -> int:
+        return max(map(len, self.labels.texts()), default=0)
+
+    @functools.cached_property
+    def measured(self) -> dict[int, Measured]:
+        """Of up to `MEASURED_IMAGES` rows, from their files' headers. Nothing is downloaded for it."""
+        found = {}
+        for row in self.drawn(MEASURED_IMAGES):
+            sample = self.labels[row]
+            with contextlib.suppress(images.ImageError):
+                if not is_url(sample.image):
+                    found[row] = measure(images.size_of(sample.image), sample.boxes)
+        return found
+
+    @functools.cached_property
+    def groups(self) -> list[int]:
+        """For each row, the first row of its group: the copies of an image, and the crops of a photo."""
+        return find_groups(list(map(as_image, self.labels)))
+
+    def copies_in(self, other: DataProfile, effort: Effort = QUICK) -> dict[int, int | None]:
+        """For each row that was looked for, the row of a copy in `other` if it has one.
+
+        Only images with the same file name or much the same texts are decoded.
+        """
+        rows = self.drawn(effort.photos if self.labels.has_boxes else effort.crops)
+        candidates = other.labels.table.rows_like([self.labels.table[row] for row in rows], effort.candidates)
+        if self.labels.has_boxes:
+            candidates = list(map(list.__add__, candidates, other._photos_with_texts_of(self, rows, effort)))
+        theirs = sorted(set(itertools.chain.from_iterable(candidates)))
+        ours = [row for row, found in zip(rows, candidates) if found]
+        samples = [other.labels[row] for row in theirs] + [self.labels[row] for row in ours]
+        firsts = find_copies(list(map(as_image, samples)), start=len(theirs))[len(theirs) :]
+        copies = {row: theirs[first] for row, first in zip(ours, firsts) if first < len(theirs)}
+        return {row: copies.get(row) for row in rows}
+
+    def _photos_with_texts_of(self, wanted: DataProfile, rows: list[int], effort: Effort) -> list[list[int]]:
+        """For each of those rows of `wanted`, the photos here that have at least half of its texts."""
+        photos_with = defaultdict(list)
+        for row, sample in zip(range(effort.searched_photos), self.labels):
+            for text in set(_texts_of(sample)):
+                photos_with[text].append(row)
+        found = []
+        for row in rows:
+            texts = sorted(set(_texts_of(wanted.labels[row])))
+            shared = Counter(photo for text in texts for photo in photos_with[text][: effort.candidates])
+            found.append([photo for photo, count in shared.most_common(effort.candidates) if 2 * count >= len(texts)])
+        return found
+
+
+def _texts_of(sample: LabelledImage) -> list[str]:
+    return [box.text for box in sample.boxes if box.text]
+
+
+def as_image(sample: LabelledImage) -> Image:
+    return Image(sample.image, sample.text, box_texts=_texts_of(sample))
