@@ -146,5 +146,7 @@ def _photographed(ink: np.ndarray, rng: random.Random) -> np.ndarray:
     shading = cv2.resize(noise.normal(0, 10, (2, 4)), (columns, rows), interpolation=cv2.INTER_CUBIC)[..., None]
     image = paper + shading + coverage * contrast + noise.normal(0, rng.uniform(0, 6), coverage.shape)
     image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 1.3), sigmaY=rng.uniform(0.3, 0.9))
-    _, saved = cv2.imencode(".jpg", image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, rng.randint(50, 95)])
+    _, saved = cv2.imencode(
+        ".jpg", image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, rng.randint(50, 95)]
+    )
     return cv2.imdecode(saved, cv2.IMREAD_COLOR)
