@@ -40,10 +40,11 @@ def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrid
         # Label files go first and come last, so that none ever lists another run's crops.
         for path in sorted(earlier, key=lambda path: path.suffix != ".txt"):
             path.unlink()
-        with open(out / RECORD, "wb", buffering=0) as record:
+        with open(out / RECORD, "wb") as record:
 
             def write(name: str, content: bytes) -> None:
                 record.write(f"{hashlib.sha256(content).hexdigest()} {name}\n".encode())
+                record.flush()
                 (out / name).parent.mkdir(parents=True, exist_ok=True)
                 partial = out / f"{RECORD}{files.PARTIAL_SUFFIX}"
                 partial.write_bytes(content)

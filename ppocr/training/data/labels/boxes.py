@@ -9,8 +9,6 @@ import re
 from collections import Counter
 from typing import Any, Iterable, NamedTuple
 
-import numpy as np
-
 from ...causes import Cause
 from ...text.normal_form import normalize
 from .box_geometry import edges_cross, rectangle, repeats
@@ -59,10 +57,6 @@ def boxes_in(label: str | None, source: str = "") -> list[Box]:
         return [box for box in boxes if box.points and not math.isnan(_area(box.points))]
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return []
-
-
-def text_outlines(label: str | None) -> list[np.ndarray]:
-    return [np.array(box.points, np.float32) for box in boxes_in(label) if not box.is_ignored]
 
 
 def box_of(written: dict[str, Any], source: str) -> Box:

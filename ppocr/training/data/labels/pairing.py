@@ -28,9 +28,12 @@ def is_ppocrlabels(path: str) -> bool:
     return os.path.basename(path).lower() == "label.txt"
 
 
-def finder_for(path: str, names: Sequence[str], data_dir: str | None, searches_nearby: bool) -> Finder:
+def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Sequence[str] | None) -> Finder:
     """For a file that labels many images. Those in and below its own folder come first, since a folder may have been
     renamed, and another have taken its name.
+
+    An export's images may be in a sibling folder too, unless that is nearer to one of `rivals`, the other label files.
+    None searches no siblings.
     """
     folder = os.path.dirname(os.path.abspath(path))
     sampled = names[:: len(names) // SAMPLED_NAMES + 1]
@@ -48,9 +51,15 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, searches_n
         if found:
             break
         bases = suggest_data_dirs(list(map(spell, sampled[:20])), data_dir or folder, [path])
-        bases = [base for base in map(os.path.abspath, bases) if searches_nearby or Path(folder) in Path(base).parents]
+        bases = [base for base in map(os.path.abspath, bases) if _may_use(base, folder, rivals)]
         found = _way(_nearest(path, bases), spell) if bases else None
     return found or _way(folder, spellings[0])
+
+
+def _may_use(images: str, labels: str, rivals: Sequence[str] | None) -> bool:
+    if rivals is None or Path(labels) in Path(images).parents:
+        return Path(labels) in Path(images).parents
+    return all(_nearness(os.path.dirname(rival), images) <= _nearness(labels, images) for rival in rivals)
 
 
 def _without_top(name: str) -> str:

@@ -107,6 +107,7 @@ class _Reader:
         self._findings = self._collector.labels.doubtful
         self._in_data_dir = ImageFinder(settings.data_dir or "")
         self._strangers = ""
+        self._lists: list[str] = []  # the files at hand that label many images
         self._real_folder = functools.lru_cache(None)(os.path.realpath)
 
     def finish(self, paths: list[str]) -> LabelSet:
@@ -155,6 +156,7 @@ class _Reader:
         if not self.settings.kind:
             self._collector.kind = next((each.kind for each in found if each.kind), Kind.TEXTS)
         namesakes = self._namesakes(found, tree)
+        self._lists = [os.path.abspath(each.file.path) for each in found if not each.format.is_per_image]
         for _, run in itertools.groupby(found, lambda each: each.format):
             files = list(run)
             entries = {each.file.path: self._entries(each) for each in files}
@@ -207,7 +209,7 @@ class _Reader:
                 entries = [each._replace(image=each.image or namesakes.name_for(file.path)) for each in entries]
             else:
                 names = [name for entry in entries for name in listed_names(entry.image) or [entry.image]]
-                find = finder_for(file.path, names, self.settings.data_dir, not found.is_upstreams)
+                find = finder_for(file.path, names, self.settings.data_dir, None if found.is_upstreams else self._lists)
             find = functools.lru_cache(None)(find)
             entries = [entry for entry in entries if self._is_first_label(file, entry, find)]
             self._collector.add(file, entries, lambda name: self._table_name(find(name)), found.kind)

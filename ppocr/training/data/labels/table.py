@@ -15,6 +15,7 @@ from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 SEPARATOR = "\0"  # no path holds one
+ROWS_AT_ONCE = 256
 MAX_SEARCHED_ROWS = 200_000
 
 
@@ -87,10 +88,10 @@ class SampleTable:
     def file_ranges(self) -> list[range]:
         return self.origins.listed.ranges
 
-    def stretches(self, rows: range, length: int = 256) -> Iterator[tuple[int, list[str]]]:
+    def stretches(self, rows: range) -> Iterator[tuple[int, list[str]]]:
         """The labels of these rows, many at a time, each list with its first row."""
-        for first in rows[::length]:
-            offsets = self._offsets[first : min(first + length, rows.stop) + 1]
+        for first in rows[::ROWS_AT_ONCE]:
+            offsets = self._offsets[first : min(first + ROWS_AT_ONCE, rows.stop) + 1]
             text = self._text[offsets[0] : offsets[-1]].tobytes()
             ends = (offsets - offsets[0]).tolist()
             yield first, [text[text.index(0, start) + 1 : end].decode() for start, end in zip(ends, ends[1:])]

@@ -30,7 +30,7 @@ _CONTENTS = {
     r"\s*\{.*\}\s*\n\s*\{": "JSON Lines",
     r'(?s)\s*\[\s*\{.*"annotator"': "Label Studio's JSON-MIN, which does not tie texts to boxes. Export as JSON",
     r"(?s)\s*(\{|\[\s*[{\[]).*": "JSON",
-    r"(?s)\s*<.*<annotation[\s>]": "Pascal VOC's XML, which has no texts",
+    r"(?s)\s*(<.*)?<annotation[\s>]": "Pascal VOC's XML, which has no texts",
     r"(?s)\s*<.*ocr_page": "hOCR",
     r"\s*<[?!\w]": "XML or HTML",
     r"(.\n){5}": "a character dictionary, which belongs in Global.character_dict_path",

@@ -179,13 +179,13 @@ class LabelDataset(Dataset):
 
     def plan(self, epoch: int) -> Plan:
         if line_widths.applies_to(self.section):
-            return self._widths.plan(epoch, self.order(epoch))
+            return self.widths.plan(epoch, self.order(epoch))
         if not self._scales:
             return even_plan(self.section, epoch, self.order(epoch))
         return self._scales.plan(epoch, self.order(epoch), self._aspect_ratios)
 
     @functools.cached_property
-    def _widths(self) -> line_widths.LineWidths:
+    def widths(self) -> line_widths.LineWidths:
         return line_widths.LineWidths(self.section, self.table)
 
     @functools.cached_property

@@ -21,12 +21,14 @@ from ..labels.table import SampleTable
 from ..section import Section
 from . import images, line_widths
 from .guards import Guard, Sample, guarded
+from .line_views import VaryLine
 from .readers import Reader, follows_shrink_schedule, transforms_for
 from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
 from .sampling import Task, drawn_counts
 from .text_crop import CropAroundText
 
 PARTNER_ATTEMPTS = 10
+_OUR_TRANSFORMS = {each.__name__: each for each in (CropAroundText, VaryLine)}
 
 
 def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
@@ -45,9 +47,9 @@ def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
 def _create(items: list[Config], section: Section) -> list[Any]:
     """Neighbours are built together, since geometric ones then resample an image only once."""
     transforms: list[Any] = []
-    for is_ours, run in itertools.groupby(items, lambda item: CropAroundText.__name__ in item):
+    for is_ours, run in itertools.groupby(items, lambda item: next(iter(item)) in _OUR_TRANSFORMS):
         if is_ours:
-            transforms += [CropAroundText(**item[CropAroundText.__name__] or {}) for item in run]
+            transforms += [_OUR_TRANSFORMS[name](**given or {}) for item in run for name, given in item.items()]
         else:
             transforms += host.create_operators(list(run), section.config["Global"])
     return transforms

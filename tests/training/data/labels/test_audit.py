@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppocr.training.causes import Cause
-from ppocr.training.data.labels import audit, text_labels
+from ppocr.training.data.labels import checking, table, text_labels
 from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.data.profile.data_warnings import warn_about_data
 from ppocr.training.errors import Refusal, TrainingFailed
@@ -70,9 +70,10 @@ def test_lines_checked_in_stretches_fare_as_when_checked_one_by_one(tmp_path_fac
         table = source.reader.table
         return list(table), table.lines.tolist(), source.fingerprint, repr(source.audit)
 
-    with mock.patch.object(audit, "LINES_AT_ONCE", stretch):
+    with mock.patch.multiple(checking, LINES_AT_ONCE=stretch), mock.patch.multiple(table, ROWS_AT_ONCE=stretch):
         in_stretches = outcome()
-    with mock.patch.object(text_labels.TextLabels, "take_if_flawless", return_value=False):
+    one_by_one = mock.patch.object(checking.Collector, "_take_if_plain", return_value=False)
+    with one_by_one, mock.patch.object(text_labels.TextLabels, "take_if_flawless", return_value=False):
         assert outcome() == in_stretches
 
 

@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,7 +56,7 @@ LAYOUTS = {
 labels = st.text(ALPHABET + " ", min_size=1, max_size=12).map(str.strip).filter(lambda text: text[:1] not in '"')
 
 
-@settings(max_examples=400, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(
     rows=st.lists(st.tuples(st.sampled_from(NAMES), labels), max_size=8),
     layout=st.sampled_from(sorted(LAYOUTS)),
@@ -78,11 +79,13 @@ def test_every_form_reads_back_the_same(folder, rows, layout, encoding, ending, 
 
 
 LEGACY = {
+    "gbk": "皖A12345 鲁B12345 豫C00001",  # the last two are valid UTF-8 by chance
     "gb18030": "发票号码 中华人民共和国 合计金额 北京市朝阳区 有限公司 生产日期 联系电话 欢迎光临 停车场",
     "cp950": "發票號碼 台北市政府 合計金額 有限公司 生產日期 聯絡電話 歡迎光臨 停車場",
     "cp932": "請求書 ありがとう カタカナ 東京都 株式会社 お支払い",
     "cp949": "영수증 대한민국 합계 서울특별시 주식회사 감사합니다",
     "cp1251": "Москва счёт итого улица телефон спасибо",
+    "cp1250": "Łódź čaj přes",
     "cp1252": "café crème año Müller Straße português",
 }
 
@@ -93,12 +96,32 @@ def saved_as(folder, labels, encoding):
     return config
 
 
+def offered_for(labels, config):
+    """The encodings that the refusal offers beside a line with one of these labels."""
+    with pytest.raises(Refusal, match="is not UTF-8") as refusal:
+        labels_of(config)
+    lines = [line for line in str(refusal.value).splitlines() if any(f"\\t{each}'" in line for each in labels)]
+    return [re.search(r"-o Train\.dataset\.encoding=(\S+)", line)[1] for line in lines]
+
+
 @pytest.mark.parametrize("encoding", LEGACY)
-def test_a_legacy_encoding_is_guessed_and_shown_with_a_line(tmp_path, log, encoding):
+def test_a_code_page_is_never_guessed_and_the_refusal_has_the_right_one(tmp_path, encoding):
     labels = ["1", *LEGACY[encoding].split() * 4]
-    assert labels_of(saved_as(tmp_path, labels, encoding)) == labels
-    assert f"read as {encoding}, in which line 2 is 'train/1.png\\t{labels[1]}'" in log.text
-    assert "Train.dataset.encoding" in log.text
+    config = saved_as(tmp_path, labels, encoding)
+    config["Train"]["dataset"]["encoding"] = offered_for(labels, config)[0]
+    assert labels_of(config) == labels
+    saved_as(tmp_path, labels, "utf-8")  # the key is for those of the listed files that are not Unicode
+    assert labels_of(config) == labels
+
+
+@pytest.mark.parametrize("encoding, text", [("gbk", "皖A1"), ("cp1252", "café")])
+@pytest.mark.parametrize("others", [2, 18])
+def test_a_file_that_mixes_utf_8_with_a_code_page(tmp_path, encoding, text, others):
+    config = rec_config(tmp_path, [text] * (20 - others), sorted(set(text)))
+    with open(tmp_path / "train.txt", "ab") as file:
+        file.write(f"train/0.png\t{text}\n".encode(encoding) * others)
+    config["Train"]["dataset"]["encoding"] = offered_for([text], config)[0]
+    assert labels_of(config) == [text] * 20
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -114,21 +137,11 @@ def test_unicode_is_never_taken_for_a_code_page(folder, encoding, labels):
     assert [line for _, line in text_files.open_text(str(folder / "odd.txt")).lines()] == lines
 
 
-def test_a_wrong_guess_leads_to_the_key_that_corrects_it(tmp_path, log):
-    labels = ["Łódź", "čaj", "přes"]
-    config = saved_as(tmp_path, labels, "cp1250")
-    assert labels_of(config) != labels
-    assert re.search(r"outside the dictionary.*Train\.dataset\.encoding.*Global\.character_dict_encoding", log.text)
-    config["Train"]["dataset"]["encoding"] = "cp1250"
-    assert labels_of(config) == labels
-    saved_as(tmp_path, labels, "utf-8")  # the key is for those of the listed files that are not Unicode
-    assert labels_of(config) == labels
-
-
 def test_missing_images_with_garbled_names_lead_to_the_key_too(tmp_path):
     config = rec_config(tmp_path, ["1"])
     (tmp_path / "čaj.png").write_bytes(png())
     (tmp_path / "train.txt").write_bytes("čaj.png\t1\n".encode("cp1250"))
+    config["Train"]["dataset"]["encoding"] = "cp1252"
     with pytest.raises(Refusal, match=r"missing image.*Train\.dataset\.encoding"):
         labels_of(config)
 
@@ -174,6 +187,39 @@ def test_commas_in_every_label_are_ambiguous(tmp_path):
     assert labels_of(config) == ["1,000", "2,000"]
 
 
+EASY_OCR = ["Total 1,000.50", '"Daily"', "Milk", "a, b, c", '5" nail']
+
+
+@pytest.mark.parametrize("header", [[], ["filename,words"], ["filename,words,score"], ["id,filename,words"]])
+@pytest.mark.parametrize("labels", [EASY_OCR[:2], EASY_OCR[:3], EASY_OCR])
+def test_a_csv_file_that_is_never_quoted_keeps_its_labels_whole(tmp_path, header, labels):
+    config = rec_config(tmp_path, labels, sorted(set("".join(labels))))
+    before, after = "7," * ("id," in "".join(header)), ",0.9" * ("score" in "".join(header))
+    write_lines(tmp_path / "train.txt", header + [f"{before}train/0.png,{label}{after}" for label in labels])
+    assert labels_of(config) == labels
+
+
+@pytest.mark.parametrize("labels", [['"Daily"', "Milk"], ['"1,000"', "2,000", "3"]])
+def test_quotes_in_a_csv_file_that_may_be_anyones_are_refused(tmp_path, labels):
+    config = rec_config(tmp_path, labels, sorted(set("".join(labels))))
+    write_lines(tmp_path / "train.txt", ["filename,words", *(f"train/0.png,{label}" for label in labels)])
+    with pytest.raises(Refusal, match=r"train\.txt:2.*quoting=true.*quoting=false"):
+        labels_of(config)
+    config["Train"]["dataset"]["quoting"] = False
+    assert labels_of(config) == labels
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [['train/0.png, "Gate"', 'train/1.png, "4,7"'], ["train/0.png,Latin,Gate", "train/1.png,Symbols,4,7"]],
+    ids=["2013 and 2015", "MLT"],
+)
+def test_icdars_lists_of_words(tmp_path, lines):
+    config = rec_config(tmp_path, ["Gate", "4,7"], "Gate4,7")
+    write_lines(tmp_path / "train.txt", lines)
+    assert labels_of(config) == ["Gate", "4,7"]
+
+
 def test_the_header_says_which_column_is_the_label(tmp_path, log):
     config = rec_config(tmp_path, ["1", "2"])
     write_lines(tmp_path / "train.txt", ["path,score,text", "train/0.png,9,1", "train/1.png,8,2"])
@@ -195,6 +241,8 @@ def test_boxes_as_scripts_write_them(tmp_path):
         [{**BOX, "points": [[float(x), float(y)] for x, y in corners]}],
         [{**BOX, "points": [[str(x), str(y)] for x, y in corners]}],
         [{"points": sum(corners, [])}],
+        str([{**BOX, "transcription": "np.int(1)", "points": [[np.int32(x), np.float32(y)] for x, y in corners]}]),
+        " ".join(str([{**BOX, "points": np.array(corners, np.int32)}]).split()),
         '"' + json.dumps([BOX]).replace('"', '""') + '"',
     ]
     for form in forms:

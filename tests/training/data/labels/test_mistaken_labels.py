@@ -31,14 +31,26 @@ def reordered(order, points=((8, 8), (50, 9), (52, 28), (7, 25))):
     return {**BOX, "points": [points[index] for index in order]}
 
 
-@pytest.mark.parametrize("delimiter", ["\t", ",", ";"])
-@pytest.mark.parametrize("first", [2, 201, 300])
-def test_an_extra_column_is_cut_and_reported_wherever_it_starts(tmp_path, log, delimiter, first):
-    config = rec_config(tmp_path, ["1"])
-    extra = range(first, first + 3)
+def with_extra_column(folder, delimiter, extra):
+    config = rec_config(folder, ["1"])
     lines = [f"train/0.png{delimiter}422" + f"{delimiter}1" * (line in extra) for line in range(1, 303)]
-    write_lines(tmp_path / "train.txt", lines)
-    source = open_loader(config, "Train")
+    write_lines(folder / "train.txt", lines)
+    return config
+
+
+@pytest.mark.parametrize("delimiter, first", [(",", 2), (";", 300)])
+def test_a_delimiter_in_a_label_is_not_dropped_for_being_outside_the_dictionary(tmp_path, delimiter, first):
+    config = with_extra_column(tmp_path, delimiter, [first])
+    with pytest.raises(Refusal, match=rf"train\.txt:{first} may have the label '422'.*extra_columns=true"):
+        labels_of(config)
+    config["Train"]["dataset"]["extra_columns"] = True
+    assert set(labels_of(config)) == {"422"}
+
+
+@pytest.mark.parametrize("first", [2, 201, 300])
+def test_an_extra_column_is_cut_and_reported_wherever_it_starts(tmp_path, log, first):
+    extra = range(first, first + 3)
+    source = open_loader(with_extra_column(tmp_path, "\t", extra), "Train")
     assert {label for _, label in source.reader.table} == {"422"}
     assert lines_of(source.audit.altered) == {Cause.EXTRA_COLUMN: [f"train.txt:{line}" for line in extra]}
     assert "3 lines with an extra column" in log.text
@@ -85,9 +97,12 @@ def test_a_few_detection_labels_are_left_out_of_the_data_and_of_the_dictionary(t
     "lines, phrase",
     [
         (["train/0.png\t12"], "a detector needs boxes"),
-        (["377,117,463,117,465,130,378,130,Genaxis"], "ICDAR"),
+        (["Dear Sir,", "thank you."], "text that begins 'Dear Sir,', and names no image"),
+        (["<annotation><filename>0.png</filename></annotation>"], "Pascal VOC"),
+        (['{"filename": "0.png", "text": "1"}'] * 2, "JSON Lines with the keys filename, text"),
+        (['[{"ocr": "0.png", "transcription": "1", "annotator": 1}]'], "JSON-MIN"),
         (["0 0.5 0.5 0.2 0.1"], "YOLO"),
-        (['{"images": [{"file_name": "0.png"}]}'], "JSON"),
+        (['{"images": [{"file_name": "0.png"}]}'], "train.txt is not valid as COCO's JSON: the key 'annotations'"),
         (list("0123456789"), "character dictionary"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Iterator
 
@@ -54,7 +55,7 @@ def _shape(line: str) -> Shape | None:
     count = next((index for index, cell in enumerate(cells) if not re.fullmatch(_NUMBER, cell.strip())), len(cells))
     numbers = [float(cell.strip().strip('"')) for cell in cells[:count]]
     if count >= 8 and max(numbers[1:]) > 1:  # YOLO's are shares of the image
-        points = _outline(pairs_in(numbers[: max(min(count, len(cells) - 1), 8) // 2 * 2]))
+        points = _outline(pairs_in(numbers[: count // 2 * 2]), is_all_numbers=count == len(cells))
     elif min(count, len(cells) - 1) >= 4 and count < 6 and numbers[0] < numbers[2] and numbers[1] < numbers[3] > 1:
         points = rectangle(*(value for point in pairs_in(numbers[:4]) for value in point))
         return Shape(points, _rest(line, delimiter, 4), {_DELIMITER: delimiter, "escapes": "yes"})
@@ -67,22 +68,27 @@ def _rest(line: str, delimiter: str, count: int) -> str:
     return "".join(line.split(None if delimiter == " " else delimiter, count)[count:]).strip(" ")
 
 
-def _outline(points: list[list[float]]) -> list[list[float]]:
+def _outline(points: list[list[float]], is_all_numbers: bool) -> list[list[float]]:
     """Numbers after the fourth corner are more corners, or the start of a text such as 1,250,000."""
-    if len(points) not in (5, 6):
-        return points
-    corners = np.array(points[:4])
-    reach = np.ptp(corners, axis=0).max() / 2
-    is_near = np.all((corners.min(axis=0) - reach <= points[4:]) & (points[4:] <= corners.max(axis=0) + reach))
-    is_closed = np.linalg.norm(corners[0] - corners[3]) <= 1.25 * np.linalg.norm(corners[1] - corners[2])
-    return points if is_near and not is_closed and not edges_cross(points) else points[:4]
+    is_closed = math.dist(points[0], points[3]) <= 1.25 * math.dist(points[1], points[2])
+    if len(points) == 4 or (is_closed and is_all_numbers):
+        return points[:4]
+    for count in range(len(points), 4, -1):
+        others = np.array(points[: count - 1])
+        reach = np.ptp(others, axis=0).max() / 2
+        last = np.array(points[count - 1])
+        is_near = np.all((others.min(axis=0) - reach <= last) & (last <= others.max(axis=0) + reach))
+        if is_near and not edges_cross(points[:count]):
+            return points[:count]
+    return points if len(points) > 6 and not is_closed else points[:4]
 
 
 def _cut_padding(shapes: list[Shape]) -> None:
     """A spreadsheet fills each row with empty cells, up to the longest."""
     delimiter = shapes[0].fields[_DELIMITER] if shapes else ","
     widths = {re.sub('"[^"]*"', "", shape.text).count(delimiter) for shape in shapes}
-    if delimiter == "\t" or (len(shapes) > 1 and len(widths) == 1):
+    padded = sum(shape.text.endswith(delimiter) for shape in shapes)
+    if delimiter == "\t" or (padded > 1 and len(widths) == 1):
         for shape in shapes:
             shape.text = shape.text.rstrip(delimiter)
 
