@@ -86,5 +86,9 @@ class Cause(enum.Enum):
 def counted(count: int, what: Cause | str) -> str:
     phrase = str(what)
     if count == 1:
-        phrase = re.sub(r"s\b", "", phrase, count=1).replace("that are", "that is").replace("that were", "that was")
+        phrase = (
+            re.sub(r"(?<=x)es\b|s\b", "", phrase, count=1)
+            .replace("that are", "that is")
+            .replace("that were", "that was")
+        )
     return f"{count:,} {phrase}"

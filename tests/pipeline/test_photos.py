@@ -1,15 +1,22 @@
 """Reading, checking and splitting a user's folder, through ppocr-prepare-data."""
 
+import errno
 import json
+import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import pytest
 
+from ppocr.pipeline.photos import read_photos
+from ppocr.training.data.labels.box_geometry import is_curved, rotated
+from ppocr.training.text.bidi_order import to_display
 from tests.commands.support import rows_in
 from tests.pipeline import folders
+from tests.training.data.labels import tools
 
 PARTS = ("train", "tune", "val")
 TEXTS = ['<b>"a", b</b>', "接线端子 3", "1,5"]
@@ -79,12 +86,12 @@ def test_each_fault_names_the_users_line_and_photo(tool, tmp_path):
     result, parts = prepared(tool, photos)
     found = merged(parts)
     assert [[box["transcription"] for box in found[f"train_00{n}.jpg"]] for n in range(5)] == [
-        [text] for text in ("###", "###", "A", "###", "A")
+        [text] for text in ("###", "", "A", "###", "A")
     ]
     report = Path("data/data_report.txt").read_text(encoding="utf-8")
     for line in range(2, 9):
-        assert f"Label.txt:{line} (photos/train_00{line - 1}.jpg" in result.output
-        assert f"Label.txt:{line}\tphotos/train_00{line - 1}.jpg" in report
+        assert re.search(rf"Label.txt:{line} \((photos/)?train_00{line - 1}.jpg", result.output)
+        assert re.search(rf"Label.txt:{line}\t(photos/)?train_00{line - 1}.jpg", report)
     assert len(found) == 13
 
 
@@ -160,3 +167,104 @@ def test_bad_input_gets_one_message_and_nothing_is_written(tool, tmp_path):
         for command in ("prepare_data", "finetune"):
             assert tool(command, *args).refused(phrase).output.count("ERROR") == 1
     assert folders.contents(tmp_path) == before
+
+
+def arc(degrees, radius=60, thickness=16):
+    angles = np.radians(np.linspace(-degrees / 2, degrees / 2, 8))
+    outer, inner = (np.c_[np.sin(angles), -np.cos(angles)] * each + [100, 80] for each in (radius, radius - thickness))
+    return np.r_[outer, inner[::-1]].round().tolist()
+
+
+def strip(tops, bottoms):
+    places = np.linspace(10, 190, len(tops))
+    return np.r_[np.c_[places, tops], np.c_[places, bottoms][::-1]].tolist()
+
+
+WAVE = 40 + 12 * np.sin(np.linspace(0, 2 * np.pi, 8))
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 90])
+@pytest.mark.parametrize(
+    "points, expected",
+    [
+        *((arc(degrees), True) for degrees in (90, 180, 340)),
+        (strip(WAVE, WAVE + 16), True),
+        (arc(25), False),
+        (strip(np.linspace(20, 30, 8), np.linspace(60, 40, 8)), False),  # in perspective
+        (strip([20, 28, 28, 20, 28, 28, 20, 28], [40, 40, 48, 40, 40, 40, 48, 40]), False),  # around its letters
+    ],
+)
+def test_only_a_line_that_bends_is_a_curve(points, expected, degrees):
+    assert is_curved(rotated(points, degrees)) == expected
+
+
+def test_boxes_that_no_recogniser_can_learn_train_the_detector_only(tool, tmp_path):
+    listed = folders.pages(8)
+    texts = ["two\nlines", "NULL", "\u200b", "A\u200b\xa0e\u0301\n", "می\u200cرود"]
+    boxes = [tools.box(text, top=100 + 8 * row, bottom=106 + 8 * row) for row, text in enumerate(texts)]
+    listed[0] = (listed[0][0], tools.boxes_as_dicts([("ARC", arc(120)), *boxes]))
+    result, parts = prepared(tool, folders.ppocrlabel(tmp_path / "photos", listed))
+    written = [box["transcription"] for box in merged(parts)["train_000.jpg"]]
+    assert written == ["", "", "", "", "A é", "می\u200cرود"]
+    crops = [text for part in PARTS for _, text in rows_in(f"data/rec_{part}.txt")]
+    assert len(crops) == 2 + sum(len(boxes) for _, boxes in listed[1:])
+    for phrase in ("1 curved box", "1 box with a line break", "2 boxes with no text", "U+200B ZERO WIDTH SPACE"):
+        assert phrase in result.output
+
+
+def test_labels_that_were_saved_reversed_are_put_in_logical_order(tmp_path):
+    photos = {f"{number}.png": [tools.box(text)] for number, text in enumerate(["مدرسة الكتاب", "سيارة جديدة 12"])}
+    flipped = {name: [tools.box(to_display(boxes[0][0]))] for name, boxes in photos.items()}
+    tools.save(tmp_path / "typed", tools.icdar(photos), photos)
+    tools.save(tmp_path / "reversed", tools.icdar(flipped), photos)
+    texts = [photo.texts[0].text for photo in read_photos([tmp_path], {}).photos]
+    assert texts == [boxes[0][0] for boxes in photos.values()] * 2
+
+
+def test_a_heic_photo_gets_its_remedy(tool, tmp_path):
+    photos = {"a.HEIC": [tools.box("A1")]}
+    tools.save(tmp_path / "photos", {**tools.labelme(photos), "a.HEIC": b"\0\0\0\x18ftypheic" + bytes(40)})
+    tool("prepare_data", "photos").refused("a.HEIC: it is HEIC", "Convert it to JPEG")
+
+
+def test_only_files_that_the_command_wrote_are_replaced(tool, tmp_path):
+    photos = folders.ppocrlabel(tmp_path / "photos", folders.pages(8))
+    mine = tools.save(tmp_path / "mine", dict.fromkeys(["rec_val.txt", "rec_train.txt", "data_report.txt"], "mine"))
+    before = folders.contents(mine)
+    tool("prepare_data", photos, "--out", mine).refused("holds something else")
+    assert folders.contents(mine) == before
+
+    prepared(tool, photos)
+    notes = tools.save(tmp_path / "data", {"notes.txt": "mine", "crops/train/extra.png": b"mine"})
+    tool("prepare_data", "data/det_train.txt", "--out", "data").refused("which is being read")
+    prepared(tool, photos, "--seed", 1)
+    listed = {name for part in PARTS for name, _ in rows_in(f"data/rec_{part}.txt")}
+    assert {path.relative_to(notes).as_posix() for path in notes.glob("crops/*/*")} == {
+        *listed,
+        "crops/train/extra.png",
+    }
+    assert (notes / "notes.txt").read_bytes() == b"mine"
+
+    (notes / "rec_val.txt").write_bytes(b"corrected by its owner")
+    before = folders.contents(notes)
+    tool("prepare_data", photos, "--out", "data").refused("rec_val.txt", "edited since")
+    assert folders.contents(notes) == before
+
+
+@pytest.mark.parametrize("room", [0, 3])
+def test_the_same_command_runs_again_after_a_full_disk(tool, tmp_path, room):
+    photos, writes = folders.ppocrlabel(tmp_path / "photos", folders.pages(6)), iter(range(room))
+
+    def write_bytes(path, content, write=Path.write_bytes):
+        if next(writes, None) is None:
+            write(path, content[:10])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content)
+
+    with mock.patch.object(Path, "write_bytes", write_bytes):
+        tool("prepare_data", photos, "--out", "data").refused("No space left")
+    prepared(tool, photos)
+    prepared(tool, photos, out="clean")
+    assert sorted(filter(None, folders.contents(Path("data")).values())) == sorted(
+        filter(None, folders.contents(Path("clean")).values())
+    )

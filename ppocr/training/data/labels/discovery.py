@@ -15,14 +15,14 @@ from .findings import Findings
 from .folders import Folders
 from .formats import FORMATS, NAMES, label_files, lmdb
 from .formats.adapter import Format, LabelFile
-from .image_paths import looks_like_image
-from .pairing import is_ppocrlabels, stem_of
+from .pairing import stem_of
 from .settings import Kind, LabelSettings
 from .wrong_files import known_content, never_labels, what_it_is
 
 # Files that may hold labels in a format that is not read. A message says what they are.
 OTHER_SUFFIXES = (".jsonl", ".cach", ".xlsx", ".xls", ".zip", ".box", ".hocr")
 SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), *OTHER_SUFFIXES)
+_PPOCRLABELS = {"label.txt": Kind.BOXES, "rec_gt.txt": Kind.TEXTS}
 WHAT_IS_READ = f"The labels can be: {NAMES}."
 
 
@@ -87,13 +87,13 @@ class Search:
         self._findings = findings
         for path, reason in folders.unreadable.items():
             findings.add(Cause.UNREADABLE_FOLDER, shown(path), reason)
+        images = {stem_of(os.path.basename(path)) for path in folders.images()}
         for folder, names in folders.files.items():
             paths = [os.path.join(folder, name) for name in names if name.lower().endswith(SUFFIXES)]
-            images = {stem_of(name) for name in names if looks_like_image(name)} if paths else set()
             self._search([LabelFile(path, shown(path), settings) for path in paths], images)
 
     def _search(self, files: list[LabelFile], images: set[str]) -> None:
-        """The files of one folder, and the stems of its images."""
+        """The files of one folder, and the stems of all the images."""
         usual: dict[str, Found] = {}  # by suffix
         unknown = []
         for file in files:
@@ -105,8 +105,8 @@ class Search:
                 continue
             formats = tuple(each for each in FORMATS if suffix in each.suffixes and not never_labels(file.path))
             found = _recognised(file, start, formats)
-            if not found and is_ppocrlabels(file.path) and start.strip():
-                found = Found(file, label_files.FORMAT, Kind.BOXES)
+            if not found and start.strip() and os.path.basename(file.path).lower() in _PPOCRLABELS:
+                found = Found(file, label_files.FORMAT, _PPOCRLABELS[os.path.basename(file.path).lower()])
             if found:
                 self.found.append(found)
                 usual.update({suffix: found} if found.format.is_per_image and found.kind is Kind.BOXES else {})
@@ -114,8 +114,7 @@ class Search:
                 unknown.append((file, suffix, what_it_is(file.path, start)))
         for file, suffix, content in unknown:
             # Among a format's files, one that is named after an image is one of them: empty, or damaged.
-            is_namesake = stem_of(os.path.basename(file.path)) in images or (not images and content == "empty")
-            if suffix in usual and is_namesake:
+            if suffix in usual and stem_of(os.path.basename(file.path)) in images:
                 self.found.append(usual[suffix]._replace(file=file))
             else:
                 self.strangers[file.shown] = content
@@ -159,7 +158,7 @@ class Search:
 
 
 def _has_its_own_name(found: Found) -> bool:
-    return os.path.basename(found.file.path).lower() in ("label.txt", "rec_gt.txt")
+    return os.path.basename(found.file.path).lower() in _PPOCRLABELS
 
 
 def _is_background(found: Found) -> bool:

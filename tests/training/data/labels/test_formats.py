@@ -101,10 +101,13 @@ def test_a_recogniser_trains_on_a_folder_in_any_format_wherever_it_is(tmp_path, 
     "lines, expected",
     [
         (["Latin,Gate 47", "Latin,###", "None,###", "Arabic,1,5"], ["Gate 47", "###", "###", "1,5"]),
-        (["Latin,America", "Bakery"], ["Latin,America", "Bakery"]),
+        (["LATIN ,a", "Latin,b", "Tamil,c"], ["a", "b", "c"]),
+        (['"Latin","a"', '"Latin","b"'], ["a", "b"]),
+        (["Latin,America", "Bakery"], None),
+        (["a,", "1,5,", "b,"], ["a", "1,5", "b"]),
         (['0,"出口"', '1,"###"', '1,"a"'], ["出口", "###", "###"]),
         (["####Exit", "#######"], ["Exit", "###"]),
-        (["1,250,000", "12,50", "JALAN 18,", "500,340,Main St", "x"], None),
+        (["1,250,000", "12,50", "JALAN 18,", "2,4,Main St", "x"], None),
         (['"Daily"', "Total 1,000.50", "NULL"], None),
         (['"a, b"', "c", '"5"""'], ["a, b", "c", '5"']),
         (["TOTAL,,", "NO 2,JALAN,KL", "a,b,"], ["TOTAL", "NO 2,JALAN,KL", "a,b"]),
@@ -129,6 +132,11 @@ def test_an_unknown_icdar_column_is_asked_about(tmp_path, line, field):
     with pytest.raises(Refusal, match=f"text_field={field} +'W0'"):
         read(tmp_path, files)
     assert texts_in(read(tmp_path, files, text_field=field)) == ["W0", "W1", "W2", "W3"]
+
+
+@pytest.mark.parametrize("first, usable", [("Shop 12, 3 May 2024", 1), ("n/a,20,90,20,90,40,10,40,A1", 0)])
+def test_a_title_above_icdars_boxes_is_passed_over_and_a_damaged_box_is_not(tmp_path, first, usable):
+    assert len(read(tmp_path, {"a.txt": f"{first}\n\n{CORNERS},B2\n"})) == usable
 
 
 def shapes(labels, descriptions):

@@ -102,7 +102,7 @@ def test_a_few_detection_labels_are_left_out_of_the_data_and_of_the_dictionary(t
         (['{"filename": "0.png", "text": "1"}'] * 2, "JSON Lines with the keys filename, text"),
         (['[{"ocr": "0.png", "transcription": "1", "annotator": 1}]'], "JSON-MIN"),
         (["0 0.5 0.5 0.2 0.1"], "YOLO"),
-        (['{"images": [{"file_name": "0.png"}]}'], "train.txt is not valid as COCO's JSON: the key 'annotations'"),
+        (['{"images": [{"file_name": "0.png"}]}'], "train.txt is not valid as COCO's JSON: the key 'id'"),
         (list("0123456789"), "character dictionary"),
     ],
 )

@@ -196,6 +196,10 @@ def easyocr(crops):
     return {"labels.csv": "filename,words\n" + "".join(f"{name},{text}\n" for name, text in crops.items())}
 
 
+def text_first(crops):
+    return {"mine.tsv": "text\tfile\n" + table([(text, name) for name, text in crops.items()], delimiter="\t")}
+
+
 def gt_txt(crops):
     return {f"{stem(name)}.gt.txt": f"{text}\n" for name, text in crops.items()}
 
@@ -205,4 +209,4 @@ def studio_crops(crops):
     return {"project-3.json": as_json(list(map(studio_task, crops, results)))}
 
 
-CROP_WRITERS = [rec_gt, easyocr, gt_txt, studio_crops]
+CROP_WRITERS = [rec_gt, easyocr, text_first, gt_txt, studio_crops]

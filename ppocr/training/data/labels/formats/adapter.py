@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterable, NamedTuple, Sequence
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from ....causes import Cause
 from ..findings import Unusable
 from ..settings import Kind, LabelSettings
 from ..text_files import TextFile, open_text
@@ -98,6 +99,12 @@ def starts_like(pattern: str) -> Callable[[str, str], Kind | None]:
 def xml_root(tag: str) -> str:
     """The pattern for XML with this root."""
     return rf"\s*(?:<[?!](?:--.*?--|[^<>]*(?:\[.*?\])?\s*)>\s*)*<(?:\w+:)?{tag}[\s>]"
+
+
+def one_line(lines: Iterable[str]) -> str | Unusable:
+    """A crop's label, from the lines that were typed for it."""
+    filled = [line for line in lines if line.strip(" \t\x1a")]
+    return Unusable(Cause.SEVERAL_LINES, repr(filled)) if len(filled) > 1 else "".join(filled)
 
 
 def shapes_in(entries: Iterable[Entry]) -> list[Shape]:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ....causes import Cause
-from ..findings import Unusable
 from ..settings import Kind
 from . import label_files
-from .adapter import Entry, Format, LabelFile
+from .adapter import Entry, Format, LabelFile, one_line
 
 
 def recognise(name: str, start: str) -> Kind | None:
@@ -17,8 +15,7 @@ def recognise(name: str, start: str) -> Kind | None:
 
 
 def read(file: LabelFile) -> Iterator[Entry]:
-    lines = [line for _, line in file.text().lines() if line.strip(" \t\x1a")]
-    yield Entry(0, "", Unusable(Cause.SEVERAL_LINES, repr(lines)) if len(lines) > 1 else "".join(lines))
+    yield Entry(0, "", one_line(line for _, line in file.text().lines()))
 
 
 FORMAT = Format("NAME.gt.txt beside each crop", (".txt",), recognise, read, is_per_image=True)

@@ -18,8 +18,10 @@ from .adapter import Entry, Format, LabelFile, Shape, pairs_in, shapes_in
 from .label_files import BLANK, MAX_HEADER_LINES, SCRIPT
 
 FEWEST_FOR_A_COLUMN = 4  # fewer texts may all hold a comma by chance
-_NUMBER = r'"?-?\d+(?:\.\d*)?"?'
+_NUMBER = r'"?-?\d+(?:\.\d*)?(?:[eE][+-]\d+)?"?'
 _FIRST_GAP = re.compile(rf"\s*{_NUMBER}(?: *([,;\t|])| )")
+_SOME_CORNERS = re.compile(rf"(?:(?<![^,;|\s]){_NUMBER}[,;|\s]+){{4}}")
+_SCRIPT_COLUMN = rf'(?i)"?({SCRIPT}) ?"?(?:[,;\t]|$)'
 _DELIMITER = "delimiter"  # a shape's field until its text is settled
 
 
@@ -34,7 +36,7 @@ def read(file: LabelFile) -> Iterator[Entry]:
     lines = [(number, line) for number, line in file.text().lines() if line.strip(BLANK)]
     for place, (number, line) in enumerate(lines):
         shape = _shape(line)
-        is_title = not shapes and place < min(MAX_HEADER_LINES, len(lines) - 1) and not _FIRST_GAP.match(line)
+        is_title = not shapes and place < min(MAX_HEADER_LINES, len(lines) - 1) and not _SOME_CORNERS.search(line)
         if shape:
             shape.line = number
             shapes.append(shape)
@@ -55,7 +57,7 @@ def _shape(line: str) -> Shape | None:
     count = next((index for index, cell in enumerate(cells) if not re.fullmatch(_NUMBER, cell.strip())), len(cells))
     numbers = [float(cell.strip().strip('"')) for cell in cells[:count]]
     if count >= 8 and max(numbers[1:]) > 1:  # YOLO's are shares of the image
-        points = _outline(pairs_in(numbers[: count // 2 * 2]), is_all_numbers=count == len(cells))
+        points = _outline(pairs_in(numbers[: count // 2 * 2]), is_all_numbers=not "".join(cells[count:]).strip())
     elif min(count, len(cells) - 1) >= 4 and count < 6 and numbers[0] < numbers[2] and numbers[1] < numbers[3] > 1:
         points = rectangle(*(value for point in pairs_in(numbers[:4]) for value in point))
         return Shape(points, _rest(line, delimiter, 4), {_DELIMITER: delimiter, "escapes": "yes"})
@@ -75,7 +77,7 @@ def _outline(points: list[list[float]], is_all_numbers: bool) -> list[list[float
         return points[:4]
     for count in range(len(points), 4, -1):
         others = np.array(points[: count - 1])
-        reach = np.ptp(others, axis=0).max() / 2
+        reach = np.ptp(others, axis=0).min() / 4 if is_closed else np.ptp(others, axis=0).max() / 2
         last = np.array(points[count - 1])
         is_near = np.all((others.min(axis=0) - reach <= last) & (last <= others.max(axis=0) + reach))
         if is_near and not edges_cross(points[:count]):
@@ -88,26 +90,31 @@ def _cut_padding(shapes: list[Shape]) -> None:
     delimiter = shapes[0].fields[_DELIMITER] if shapes else ","
     widths = {re.sub('"[^"]*"', "", shape.text).count(delimiter) for shape in shapes}
     padded = sum(shape.text.endswith(delimiter) for shape in shapes)
-    if delimiter == "\t" or (padded > 1 and len(widths) == 1):
-        for shape in shapes:
+    for shape in shapes:
+        if delimiter == "\t" or (padded > 1 and len(widths) == 1):
             shape.text = shape.text.rstrip(delimiter)
+        elif padded == len(shapes) > 2:  # a script ended each row with the delimiter
+            shape.text = shape.text[:-1]
 
 
 def settle(parts: dict[str, list[Entry]], settings: LabelSettings) -> None:
     for place, entries in parts.items():
+        has_script = [bool(re.match(_SCRIPT_COLUMN, shape.text)) for shape in shapes_in(entries)]
+        # Where most texts follow a script that is known, the others follow one that is not.
+        script_column = r"([^\d,;\t]+)(?:[,;\t]|$)" if 2 * sum(has_script) > len(has_script) else _SCRIPT_COLUMN
         for shapes in (shapes_in([entry]) for entry in entries):
-            _cut_known_column(shapes)
+            _cut_known_column(shapes, script_column)
         _cut_other_column(place, shapes_in(entries), settings)
         _unquote(place, entries, settings)
 
 
-def _cut_known_column(shapes: list[Shape]) -> None:
+def _cut_known_column(shapes: list[Shape], script_column: str) -> None:
     """Before the text, MLT has its script, RCTW whether it is difficult, and CTW1500 a mark."""
-    for column in (rf"({SCRIPT})(?:[,;\t]|$)", r'([01])[,;\t] ?(?=".*"$)', "(####)(?=.)"):
+    for column in (script_column, r'([01])[,;\t] ?(?=".*"$)', "(####)(?=.)"):
         matches = [re.match(column, shape.text) for shape in shapes]
         if all(matches) and any(match and match.end() < len(match.string) for match in matches):
             for shape, match in zip(shapes, filter(None, matches)):
-                shape.text = shape.text[match.end() :]
+                shape.text = shape.text[match.end() :].lstrip(" ")
                 shape.is_ignored = match[1] == "1"
                 shape.fields["has_known_column"] = "yes"
             return

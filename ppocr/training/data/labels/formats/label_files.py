@@ -35,6 +35,7 @@ OPEN_CELL = re.compile(rf'{IMAGE_SUFFIX}"?[\t,;]"')
 # For a line that lacks its file's delimiter: the name ends at an image's suffix.
 LOOSE_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})(?:[ \u3000\xa0]+|[\t,;，])(.*)")
 _NAME_AND_LABEL = re.compile(rf"""{IMAGE_SUFFIX}"?\]?"?[\t,;| \u3000\xa0，]+(\S.*)""")
+_LABEL_AND_NAME = re.compile(rf'(.+)[\t,;|][^\t,;|]+{IMAGE_SUFFIX}"?\s*')
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # one cell holds all of an image's boxes
 
@@ -43,7 +44,8 @@ def recognise(name: str, start: str) -> Kind | None:
     if re.match(r"\s*(<|\[?\s*\{)", start):
         return None
     lines = [line for line in start.split("\n", SNIFFED_LINES)[:SNIFFED_LINES] if line.strip(BLANK)]
-    labels = [match[1] for match in map(_NAME_AND_LABEL.search, lines) if match]
+    matches = (_NAME_AND_LABEL.search(line) or _LABEL_AND_NAME.fullmatch(line) for line in lines)
+    labels = [match[1] for match in matches if match]
     if not labels or 2 * len(labels) < len(lines) - MAX_HEADER_LINES:
         return None
     has_boxes = any(re.match(r""""?\[\s*\{\s*["']""", label) for label in labels)

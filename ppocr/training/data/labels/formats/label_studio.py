@@ -9,7 +9,7 @@ from typing import Any, Iterator
 from ..box_geometry import rectangle, rotated
 from ..image_paths import looks_like_image
 from ..settings import Kind
-from .adapter import Entry, Format, LabelFile, Shape, size_or_none
+from .adapter import Entry, Format, LabelFile, Shape, one_line, pairs_in, size_or_none
 from .text_fields import choose_texts, fields_of
 
 
@@ -32,7 +32,7 @@ def read(file: LabelFile) -> Iterator[Entry]:
                 regions.setdefault(result.get("id", index), []).append(result)
         texts = [_text(result) for result in results if result["type"] == "textarea"]
         if texts and not regions:
-            yield Entry(number, _image(task["data"]), "\n".join(texts))
+            yield Entry(number, _image(task["data"]), one_line("\n".join(texts).splitlines()))
             continue
         first = next(iter(regions.values()), [{}])[0]
         size = size_or_none(first.get("original_width"), first.get("original_height"))
@@ -55,15 +55,15 @@ def _text(result: dict[str, Any]) -> str:
 
 def _shape(results: list[dict[str, Any]]) -> Shape:
     value = {key: each for result in results for key, each in result["value"].items()}
-    across = results[0]["original_width"] / 100
-    down = results[0]["original_height"] / 100
+    across = float(results[0]["original_width"]) / 100
+    down = float(results[0]["original_height"]) / 100
     if "points" in value:
-        points = [[round(x * across, 2), round(y * down, 2)] for x, y in value["points"]]
+        points = [[round(x * across, 2), round(y * down, 2)] for x, y in pairs_in(sum(value["points"], []))]
     elif "width" in value and "height" in value:
-        x, y = value["x"], value["y"]
-        sides = (x * across, y * down, (x + value["width"]) * across, (y + value["height"]) * down)
+        x, y, width, height = (float(value[name]) for name in ("x", "y", "width", "height"))
+        sides = (x * across, y * down, (x + width) * across, (y + height) * down)
         points = rectangle(*(round(side, 2) for side in sides))
-        points = rotated(points, value.get("rotation") or 0, points[0])
+        points = rotated(points, float(value.get("rotation") or 0), points[0])
     else:  # a brush stroke, an ellipse or a key point
         points = []
     texts = {result["from_name"]: _text(result) for result in results if result["type"] == "textarea"}

@@ -9,7 +9,8 @@ from ..box_geometry import rectangle
 from .adapter import Entry, Format, LabelFile, Shape, is_set, size_or_none, starts_like
 from .text_fields import choose_texts, fields_of
 
-OUTLINES = ("polygon", "rectangle", "rotation", "quadrilateral", "oriented_rectangle")
+# Text is there, so they are no background; but they do not outline it.
+IGNORED_SHAPES = ("point", "points", "line", "linestrip", "circle", "cuboid", "mask")
 
 
 def read(file: LabelFile) -> Iterator[Entry]:
@@ -22,7 +23,7 @@ def read(file: LabelFile) -> Iterator[Entry]:
 
 def _shape(shape: dict[str, Any]) -> Shape:
     points = shape["points"]
-    kind = shape.get("shape_type") or "polygon"
+    kind = str(shape.get("shape_type")).strip().lower()
     if kind == "rectangle" and len(points) == 2:
         points = rectangle(*points[0], *points[1])
     if kind == "circle":
@@ -32,7 +33,7 @@ def _shape(shape: dict[str, Any]) -> Shape:
     typed = {name: shape.get(name) for name in ("description", "text")}
     is_difficult = is_set(shape.get("difficult")) or is_set((shape.get("flags") or {}).get("difficult"))
     fields = fields_of(shape.get("label"), shape.get("attributes") or {}, typed)
-    return Shape(points, fields=fields, is_ignored=is_difficult or kind not in OUTLINES)
+    return Shape(points, fields=fields, is_ignored=is_difficult or kind in IGNORED_SHAPES)
 
 
 FORMAT = Format(
