@@ -27,7 +27,7 @@ COPIES_PER_EDIT = 8
 
 def planted(labels: str, folder: Path) -> str:
     listed = list(map(as_image, read_labels([labels], LabelSettings())))
-    originals = random.Random(3).sample(range(len(listed)), min(COPIES_PER_EDIT * len(EDITS), len(listed)))
+    originals = random.Random(4).sample(range(len(listed)), min(COPIES_PER_EDIT * len(EDITS), len(listed)))
     edits = list(EDITS) * COPIES_PER_EDIT
     copies = [
         listed[row]._replace(path=write(folder / f"{row}.jpg", EDITS[edit](decode(listed[row].path))))

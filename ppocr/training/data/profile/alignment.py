@@ -16,7 +16,7 @@ COMPARED_PIXELS = 800**2
 COMPARED_LINE_HEIGHT = 32
 LEAST_OVERLAP = 0.5  # of the smaller image
 # The largest difference in any small window, and the mean difference, as shares of the image's contrast.
-MOST_LOCAL_DIFFERENCE = 0.2
+MOST_LOCAL_DIFFERENCE = 0.18
 MOST_MEAN_DIFFERENCE = 0.018
 NOISE_ALLOWANCE = 40  # levels added to the contrast, since JPEG's noise is no less in a faint image
 WINDOW = (7, 7)
@@ -40,7 +40,9 @@ def features_of(photo: np.ndarray) -> Features:
     corners, descriptors = finder.detectAndCompute(small, None)
     if descriptors is None:
         return Features(np.zeros((0, 2), np.float32), np.zeros((0, 32), np.uint8))
-    return Features(cv2.KeyPoint_convert(corners) / np.float32(small.shape[::-1]), descriptors)
+    # To the middle of the corner's pixel, which is larger at each level of the finder's pyramid.
+    points = np.array([np.add(corner.pt, finder.getScaleFactor() ** corner.octave / 2) for corner in corners])
+    return Features((points / small.shape[::-1]).astype(np.float32), descriptors)
 
 
 def matching_points(first: Features, second: Features) -> tuple[np.ndarray, np.ndarray] | None:
@@ -54,17 +56,21 @@ def matching_points(first: Features, second: Features) -> tuple[np.ndarray, np.n
     return (here[agree], there[agree]) if agree.sum() >= max(FEWEST_MATCHES, len(matches) / 4) else None
 
 
-def are_same_photo(first: np.ndarray, second: np.ndarray, points: tuple[np.ndarray, np.ndarray]) -> bool:
-    """`points` are from `matching_points`."""
-    here = np.column_stack([points[0] * first.shape[::-1], np.ones(len(points[0]))])
-    mapping = np.linalg.lstsq(here, points[1] * second.shape[::-1], rcond=None)[0].T
-    return _agree(first, second, np.vstack([mapping, [0, 0, 1]]), math.sqrt(COMPARED_PIXELS / first.size))
+def are_same_photo(
+    first: np.ndarray, second: np.ndarray, points: tuple[np.ndarray, np.ndarray], labels_differ: bool
+) -> bool:
+    """`points` are from `matching_points`. Where the labels differ, a faint difference in the pixels is enough."""
+    here = np.column_stack([points[0] * first.shape[::-1] - 0.5, np.ones(len(points[0]))])
+    mapping = np.linalg.lstsq(here, points[1] * second.shape[::-1] - 0.5, rcond=None)[0].T
+    zoom = math.sqrt(COMPARED_PIXELS / first.size)
+    most_local = MOST_LOCAL_DIFFERENCE / (2 if labels_differ else 1)
+    return _agree(first, second, np.vstack([mapping, [0, 0, 1]]), zoom, most_local)
 
 
 def are_same_line(first: np.ndarray, second: np.ndarray) -> bool:
     """For two crops that lie on their long sides, the same way up."""
     zoom = COMPARED_LINE_HEIGHT / len(first)
-    return any(_agree(first, second, mapping, zoom) for mapping in _line_mappings(first, second))
+    return any(_agree(first, second, mapping, zoom, MOST_LOCAL_DIFFERENCE) for mapping in _line_mappings(first, second))
 
 
 def _line_mappings(first: np.ndarray, second: np.ndarray) -> Iterator[np.ndarray]:
@@ -78,7 +84,7 @@ def _line_mappings(first: np.ndarray, second: np.ndarray) -> Iterator[np.ndarray
         yield np.array([[1.0, 0, sign * x], [0, 1, sign * y], [0, 0, 1]])
 
 
-def _agree(first: np.ndarray, second: np.ndarray, mapping: np.ndarray, zoom: float) -> bool:
+def _agree(first: np.ndarray, second: np.ndarray, mapping: np.ndarray, zoom: float, most_local: float) -> bool:
     """`mapping` takes the first's pixels roughly to the second's. `zoom` scales the first for the comparison."""
     ratio = math.sqrt(abs(np.linalg.det(mapping)))
     if not 1 / 16 < ratio < 16:
@@ -93,7 +99,7 @@ def _agree(first: np.ndarray, second: np.ndarray, mapping: np.ndarray, zoom: flo
     if overlap.sum() <= LEAST_OVERLAP * min(np.count_nonzero(_inner(image)) for image in (first, second)):
         return False
     laid_over = _laid_over(second, refined, first.shape)
-    return _follows_from(first, laid_over, overlap) or _follows_from(laid_over, first, overlap)
+    return any(_follows_from(*pair, overlap, most_local) for pair in ((first, laid_over), (laid_over, first)))
 
 
 def _refined(first: np.ndarray, second: np.ndarray, mapping: np.ndarray) -> np.ndarray | None:
@@ -131,7 +137,7 @@ def _inner(image: np.ndarray) -> np.ndarray:
     return mask
 
 
-def _follows_from(image: np.ndarray, original: np.ndarray, overlap: np.ndarray) -> bool:
+def _follows_from(image: np.ndarray, original: np.ndarray, overlap: np.ndarray, most_local: float) -> bool:
     """Whether one rising tone curve makes the image from the original. That covers gain, gamma and clipping."""
     ranks = np.linspace(0, 100, 65)
     levels = np.percentile(original[overlap], ranks) + 1e-6 * ranks  # np.interp needs them to rise strictly
@@ -139,7 +145,7 @@ def _follows_from(image: np.ndarray, original: np.ndarray, overlap: np.ndarray) 
     difference = np.abs(cv2.GaussianBlur((image - curve[original]) * overlap, (5, 5), 1))
     contrast = float(np.ptp(image[overlap])) + NOISE_ALLOWANCE
     is_close = difference[overlap].mean() < MOST_MEAN_DIFFERENCE * contrast
-    return bool(is_close and cv2.blur(difference, WINDOW).max() < MOST_LOCAL_DIFFERENCE * contrast)
+    return bool(is_close and cv2.blur(difference, WINDOW).max() < most_local * contrast)
 
 
 def _scaled(image: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:

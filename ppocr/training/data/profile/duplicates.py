@@ -33,7 +33,7 @@ class Image(NamedTuple):
     path: str
     text: str | None = None  # of a crop. None for a photo
     digest: Hashable = None  # of the pixels, where the caller has it
-    box_texts: Sequence[str] = ()  # of a photo. They only suggest which photos to compare
+    box_texts: Sequence[str] = ()  # of a photo. They suggest which photos to compare, and how strictly
 
 
 class Groups:
@@ -148,7 +148,8 @@ def _join_photos(
     for first, second in sorted({*by_looks, *by_texts}):
         one, other = members[first], members[second]
         points = groups.may_join(one, other) and alignment.matching_points(features[first], features[second])
-        if points and alignment.are_same_photo(load(one), load(other), points):
+        labels_differ = len({*texts[first], *texts[second]}) > max(len(set(texts[first])), len(set(texts[second])))
+        if points and alignment.are_same_photo(load(one), load(other), points, labels_differ):
             groups.join(one, other)
 
 
