@@ -84,7 +84,7 @@ def _read(model: Any, data: Any, config: Config) -> Iterator[tuple[str, str]]:
     lines = characters = 0
     for index in range(min(len(data.batch_sizes(1)), MOST_LINES)):
         fields = data.peek(index, LINES_PER_PASS)
-        results = post_process(family.call(model, to_tensors(fields)), fields[1]) if fields else ([], [])
+        results: Any = post_process(family.call(model, to_tensors(fields)), fields[1]) if fields else ([], [])
         for reading, label in zip(*(next(iter(results.values())) if isinstance(results, dict) else results)):
             yield label[0], reading[0]
             lines += 1

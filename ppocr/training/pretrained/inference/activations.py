@@ -43,7 +43,7 @@ _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     **dict.fromkeys(["swish", "silu"], lambda _, x: x * _sigmoid(x)),
     "gelu": lambda _, x: x * (1 + _erf(x / math.sqrt(2))) / 2,
     "mish": lambda _, x: x * np.tanh(np.logaddexp(0, x)),
-    **dict.fromkeys(["elu", "celu"], lambda _, x: np.where(x > 0, x, np.expm1(x))),
+    **dict.fromkeys(["elu", "celu"], lambda _, x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0))),
     "selu": lambda _, x: 1.0507 * np.where(x > 0, x, 1.6733 * np.expm1(x)),
     "softplus": lambda _, x: np.logaddexp(0, x),
     "softsign": lambda _, x: x / (1 + np.abs(x)),
