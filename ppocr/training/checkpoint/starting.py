@@ -52,16 +52,29 @@ def prepare_folder(
     obstacle = RunFolder(folder).publish() if not is_own and (folder / COMMITTED).is_dir() else ""
     if obstacle:
         raise Refusal(f"{obstacle} Close that program, or choose another Global.save_model_dir.")
-    try:
-        if not is_own:
-            exported = [f"{options.pretrained.pretrained_model}/inference.{kind}" for kind in _EXPORTED_KINDS]
+    if not is_own:
+        exported = [f"{options.pretrained.pretrained_model}/inference.{kind}" for kind in _EXPORTED_KINDS]
+        with _writing_to(folder):
             RunFolder(folder).set_aside(_files_named([*leaves(config), given.text.character_dict_path, *exported]))
-        is_derived = options.text.character_dict_path != given.text.character_dict_path  # and so is a path in the cache
-        files.write_text(folder / "config.yml", recorded_config(config, options, names_saved_dictionary=is_derived))
-    except OSError as error:
-        raise Refusal(f"Global.save_model_dir: cannot write to {folder}. {files.explain(error, folder)}") from error
+    record_config(config, options, given)
     logs.write_to(folder / "train.log")
     status.note(log=str(folder.resolve() / "train.log"), can_resume=checkpoint is not None)
+
+
+def record_config(config: Config, options: Options, given: Options) -> None:
+    """Writes the run's config.yml."""
+    folder = Path(options.checkpoint.save_model_dir)
+    is_derived = options.text.character_dict_path != given.text.character_dict_path  # and so is a path in the cache
+    with _writing_to(folder):
+        files.write_text(folder / "config.yml", recorded_config(config, options, names_saved_dictionary=is_derived))
+
+
+@contextlib.contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Refusal(f"Global.save_model_dir: cannot write to {folder}. {files.explain(error, folder)}") from error
 
 
 def _files_named(values: list[object]) -> list[Path]:
