@@ -75,7 +75,8 @@ class Checked(NamedTuple):
 
 def read_photos(locations: Sequence[Path], overrides: Config, others: Sequence[Path] = ()) -> Checked:
     """`overrides` are those of `-o`. `others` are files and folders in `locations` that are not part of them."""
-    settings = LabelSettings(**{name: overrides.get(f"Train.dataset.{name}") for name in FILE_KEYS})
+    given: Config = {name: overrides.get(f"Train.dataset.{name}") for name in FILE_KEYS}
+    settings = LabelSettings(**given)
     options = Options.read({name: overrides.get(f"Global.{name}") for name in ("max_bad_sample_ratio", "label_order")})
     labels = read_labels(locations, settings, others)
     place = ", ".join(map(str, locations))
@@ -117,7 +118,7 @@ def _require_enough(place: str, count: int, left_out: Findings, limit: float) ->
 
 def _photos(labels: LabelSet, label_order: str | None, left_out: Findings, noted: Findings) -> Iterator[Photo]:
     for place, rows in labels.parts:
-        written = [json.loads(label) if labels.has_boxes else label for label in labels.table.labels(rows)]
+        written: list[Any] = [json.loads(label) if labels.has_boxes else label for label in labels.table.labels(rows)]
         texts = [box["transcription"] for boxes in written for box in boxes] if labels.has_boxes else written
         restore = restorer_for(texts, place, label_order)
         if restore:

@@ -11,7 +11,7 @@ from typing import Sequence
 
 from ppocr.training.checkpoint.lock import LOCK_FILE, locked
 from ppocr.training.config import Config
-from ppocr.training.data.labels.folders import OUR_REPORT
+from ppocr.training.data.labels.folders import OUR_REPORT, PREPARED_RECORD
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
 
@@ -20,8 +20,6 @@ from .split import read_and_split
 
 logger = logging.getLogger("ppocr")
 
-# The SHA-256 and the path of each file, added before that file is written. A name alone proves nothing.
-RECORD = ".ppocr-prepared"
 _OUR_NAMES = re.compile(rf"(det|rec)_(train|tune|val)\.txt|{OUR_REPORT}|crops/(train|tune|val)/[\d_]+\.png")
 _LEFT_BY_SYSTEMS = (LOCK_FILE, ".DS_Store", "desktop.ini", "Thumbs.db", ".ipynb_checkpoints")
 
@@ -40,13 +38,14 @@ def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrid
         # Label files go first and come last, so that none ever lists another run's crops.
         for path in sorted(earlier, key=lambda path: path.suffix != ".txt"):
             path.unlink()
-        with open(out / RECORD, "wb") as record:
+        with open(out / PREPARED_RECORD, "wb") as record:
 
             def write(name: str, content: bytes) -> None:
+                # Recorded first, so that the next run can prove that it is ours. A name alone proves nothing.
                 record.write(f"{hashlib.sha256(content).hexdigest()} {name}\n".encode())
                 record.flush()
                 (out / name).parent.mkdir(parents=True, exist_ok=True)
-                partial = out / f"{RECORD}{files.PARTIAL_SUFFIX}"
+                partial = out / f"{PREPARED_RECORD}{files.PARTIAL_SUFFIX}"
                 partial.write_bytes(content)
                 files.replace(partial, out / name)
 
@@ -67,9 +66,9 @@ def _earlier_files(out: Path) -> list[Path]:
         names = sorted(path.name for path in out.glob("*") if path.name not in _LEFT_BY_SYSTEMS)
         if not names:
             return []
-        if RECORD not in names:
+        if PREPARED_RECORD not in names:
             raise Refusal(f"--out {out} holds something else ({', '.join(names[:4])}). Name a new or empty folder.")
-        recorded = set((out / RECORD).read_text(encoding="ascii", errors="replace").splitlines())
+        recorded = set((out / PREPARED_RECORD).read_text(encoding="ascii", errors="replace").splitlines())
         paths = {path.relative_to(out).as_posix(): path for path in (*out.glob("*"), *out.glob("crops/*/*"))}
         ours = {name: path for name, path in paths.items() if _OUR_NAMES.fullmatch(name.lower())}
         changed = [name for name, path in ours.items() if f"{files.sha256_of(path)} {name}" not in recorded]

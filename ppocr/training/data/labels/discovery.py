@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 from collections import Counter
 from typing import Callable, NamedTuple
 
@@ -23,6 +24,7 @@ from .wrong_files import known_content, never_labels, what_it_is
 OTHER_SUFFIXES = (".jsonl", ".cach", ".xlsx", ".xls", ".zip", ".box", ".hocr")
 SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), *OTHER_SUFFIXES)
 _PPOCRLABELS = {"label.txt": Kind.BOXES, "rec_gt.txt": Kind.TEXTS}
+_PREDICTIONS = re.compile(r"predicts.*\.txt|(system|det)_results\.txt")
 WHAT_IS_READ = f"The labels can be: {NAMES}."
 
 
@@ -107,7 +109,9 @@ class Search:
             found = _recognised(file, start, formats)
             if not found and start.strip() and os.path.basename(file.path).lower() in _PPOCRLABELS:
                 found = Found(file, label_files.FORMAT, _PPOCRLABELS[os.path.basename(file.path).lower()])
-            if found:
+            if found and _PREDICTIONS.fullmatch(os.path.basename(file.path)):
+                self._findings.add(Cause.UNREAD_FILE, file.shown, "PaddleOCR writes a model's results under this name")
+            elif found:
                 self.found.append(found)
                 usual.update({suffix: found} if found.format.is_per_image and found.kind is Kind.BOXES else {})
             else:
@@ -121,16 +125,16 @@ class Search:
 
     def choose(self, kind: Kind | None) -> list[Found]:
         """The files of one kind, PPOCRLabel's first. Photos win over crops, which are often cut from them."""
-        if kind not in {found.kind for found in self.found}:
+        if kind is None or kind not in {found.kind for found in self.found}:
             has_boxes = any(found.kind is Kind.BOXES and not _is_background(found) for found in self.found)
             has_crops = any(found.kind is Kind.TEXTS for found in self.found)
             kind = Kind.TEXTS if has_crops and not has_boxes else Kind.BOXES
         chosen = [found for found in self.found if found.kind is kind]
+        folders = {found.folder for found in chosen}
         for found in self.found:
-            if found.kind is not kind and not _has_its_own_name(found):
-                self._findings.add(Cause.UNREAD_FILE, found.file.shown, f"it has {(found.kind or kind).value}")
-            elif found.kind is not kind and not any(found.folder == each.folder for each in chosen):
-                self._findings.add(Cause.UNREAD_FILE, found.file.shown, f"the others have {kind.value}")
+            is_their_export = _has_its_own_name(found) and found.folder in folders
+            if found.kind is not kind and not is_their_export:
+                self._findings.add(Cause.UNREAD_FILE, found.file.shown, f"the others have {kind.value}, and it has not")
         chosen = self._without_rivals(chosen)
         return sorted(chosen, key=lambda found: (not _has_its_own_name(found), FORMATS.index(found.format)))
 

@@ -8,8 +8,10 @@ from typing import Iterable, Iterator
 
 from .image_paths import looks_like_image
 
-# In each folder that our commands write. What they derived is not read again with the labels that it came from.
 OUR_REPORT = "data_report.txt"
+PREPARED_RECORD = ".ppocr-prepared"
+# What shows that prepare_data or finetune wrote a folder. Its labels are not read with those that they came from.
+_OUR_MARKS = ((PREPARED_RECORD,), (OUR_REPORT, "rec_tune.txt"), (OUR_REPORT, "steps.json"))
 CROPS_FOLDER = "crop_img"  # PPOCRLabel's
 
 
@@ -20,6 +22,7 @@ class Folders:
         self.files: dict[str, list[str]] = {}  # the sorted names in each folder
         self.unreadable: dict[str, str] = {}  # paths, with the reason
         self._excluded = set(map(os.path.realpath, excluded))
+        self._has_excluded_images = any(map(looks_like_image, self._excluded))
         self._seen: set[str] = set()
         for top in tops:
             self.add(os.path.abspath(top))
@@ -30,7 +33,7 @@ class Folders:
         while waiting:
             folder = waiting.pop()
             real = os.path.realpath(folder)
-            is_passed_over = real in above or real in self._excluded or os.path.exists(os.path.join(real, OUR_REPORT))
+            is_passed_over = real in above or real in self._excluded or _is_ours(real)
             if real not in self._seen and (folder == top or not is_passed_over):
                 self._seen.add(real)
                 waiting += reversed(self.add_one(folder))
@@ -47,7 +50,8 @@ class Folders:
             self.unreadable[folder] = error.strerror or str(error)
             return []
         for entry in entries:
-            if entry.name.startswith((".", "__MACOSX")) or os.path.join(real, entry.name) in self._excluded:
+            is_excluded = os.path.join(real, entry.name) in self._excluded
+            if entry.name.startswith((".", "__MACOSX")) or (is_excluded and not looks_like_image(entry.name)):
                 continue
             if entry.is_symlink() and not os.path.exists(entry.path):
                 self.unreadable[entry.path] = "a link to nothing"
@@ -61,9 +65,15 @@ class Folders:
         return (os.path.join(folder, name) for folder, names in self.files.items() for name in names)
 
     def images(self) -> list[str]:
-        """Without the crops that PPOCRLabel has cut from them."""
+        """Without those that are excluded, and the crops that PPOCRLabel has cut."""
         images = filter(looks_like_image, self.paths())
+        if self._has_excluded_images:
+            images = filter(lambda path: os.path.realpath(path) not in self._excluded, images)
         return [path for path in images if os.path.basename(os.path.dirname(path)) != CROPS_FOLDER]
+
+
+def _is_ours(folder: str) -> bool:
+    return any(all(os.path.exists(os.path.join(folder, name)) for name in names) for names in _OUR_MARKS)
 
 
 def images_in(folders: Iterable[str | Path]) -> list[str]:

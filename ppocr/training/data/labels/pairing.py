@@ -37,11 +37,10 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Se
     """
     folder = os.path.dirname(os.path.abspath(path))
     sampled = names[:: len(names) // SAMPLED_NAMES + 1]
-    spellings: list[Callable[[str], str]] = [lambda name: name]
-    for spell in (_without_top, _without_folders, _without_upload_prefix):
-        # Two images must not become one. PPOCRLabel names a photo anew when its folder is renamed.
-        if len(set(map(spell, names))) == len(set(names)) or is_ppocrlabels(path):
-            spellings.append(spell)
+    spellings: list[Callable[[str], str]] = [str, _without_top, _without_folders, _without_upload_prefix]
+    # Two images must not become one. But PPOCRLabel names a photo anew when its folder is renamed.
+    if not is_ppocrlabels(path):
+        spellings = [spell for spell in spellings if len(set(map(spell, names))) == len(set(names))]
     relative = [name for name in sampled if not os.path.isabs(name)]
     inside = _best([_way(folder, spell) for spell in spellings], relative)
     inside = inside or _best([_way(folder, spell) for spell in spellings[1:]], sampled)

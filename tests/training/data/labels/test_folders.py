@@ -171,7 +171,7 @@ def test_drafts_are_never_labels(tmp_path):
     ):
         with pytest.raises(Refusal, match="Cache.cach is PPOCRLabel's drafts"):
             attempt()
-    save(tmp_path, tools.ppocrlabel(photos("A", 1)))
+    save(tmp_path, {**tools.ppocrlabel(photos("A", 1)), "results/system_results.txt": drafts["Cache.cach"]})
     assert list(read(tmp_path).texts()) == ["A0"]
     assert labelled_images([tmp_path]) == {os.path.realpath(tmp_path / "0.png")}
 
@@ -189,9 +189,17 @@ def test_a_photo_has_one_label_and_the_others_are_named(tmp_path):
     }
 
 
+def test_validation_images_are_not_called_unlabelled_nor_missing(tmp_path):
+    save(tmp_path, tools.sroie(photos("A", 2)), [f"img/{name}" for name in photos("")])
+    labels = read(tmp_path, others=[tmp_path / "img/1.png", tmp_path / "img/2.png"])
+    assert pairs(labels, tmp_path) == expected("img", "A", range(2)) and not labels.doubtful
+
+
 def test_a_folder_inside_can_be_passed_over(tmp_path):
     labelled(tmp_path / "train", tools.ppocrlabel, "A")
     labelled(tmp_path / "test", tools.labelme, "B")
+    save(labelled(tmp_path / "output", tools.ppocrlabel, "derived"), {"data_report.txt": "", "steps.json": ""})
+    save(tmp_path / "train", {"data_report.txt": "a copy, to correct the labels by"})
     labels = read(tmp_path, others=[tmp_path / "test"])
     assert pairs(labels, tmp_path) == expected("train", "A") and not labels.doubtful
 
