@@ -293,7 +293,9 @@ def install(change: Change, manifest: Manifest, name: str, content: bytes) -> No
 def plan_vendoring(root: Path) -> Change:
     earlier = Manifest.read(root)
     require_checkout(root, earlier)
-    manifest, change, files = Manifest.read(root) or Manifest(), Change(root), trainer_files()
+    manifest = Manifest.read(root) or Manifest()
+    change = Change(root)
+    files = trainer_files()
     for name in sorted(manifest.digests.keys() - files.keys()):
         withdraw(change, manifest, name)
     change.folders_to_prune += manifest.created_folders
@@ -309,7 +311,8 @@ def plan_vendoring(root: Path) -> Change:
 
 
 def plan_undo(root: Path) -> Change:
-    manifest, change = Manifest.read(root), Change(root)
+    manifest = Manifest.read(root)
+    change = Change(root)
     if manifest is None:
         raise Refusal(f"Nothing to undo: {root} has no {BACKUP} folder. Name the checkout that was vendored.")
     for name in manifest.digests:

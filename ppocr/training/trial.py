@@ -38,8 +38,13 @@ class Trial:
         self, model: Any, loss: Any, post_process: Any, autocast: Callable[[], ContextManager[Any]], data: BatchSource
     ) -> None:
         assert isinstance(data, Loader)
-        self.model, self.loss, self.post_process, self.autocast, self.data = model, loss, post_process, autocast, data
-        self.config, self.mode = data.dataset.section.config, data.dataset.section.mode
+        self.model = model
+        self.loss = loss
+        self.post_process = post_process
+        self.autocast = autocast
+        self.data = data
+        self.config = data.dataset.section.config
+        self.mode = data.dataset.section.mode
 
     def run(self) -> None:
         if self.mode == "Train":
@@ -89,7 +94,9 @@ class Trial:
             self.loss(preds, to_tensors(fields))["loss"].sum()
 
     def _score(self, fields: Fields) -> None:
-        family, preds, metric = family_of(self.config), self._predict(fields), host.build_metric(self.config)
+        family = family_of(self.config)
+        preds = self._predict(fields)
+        metric = host.build_metric(self.config)
         labels = [each if isinstance(each, np.ndarray) else to_tensors(each) for each in fields]
         feed = results = None
         with self._failing_in("PostProcess", preds):
@@ -121,7 +128,8 @@ class Trial:
             _pass_on_unless_the_configs(error)
             if not all(np.isfinite(tensor.numpy()).all() for tensor in tensors_in(preds)):
                 return  # an untrained model's outputs can overflow, which says nothing about the config
-            mode, head = self.mode, (self.config["Architecture"].get("Head") or {}).get("name") or "each model's"
+            mode = self.mode
+            head = (self.config["Architecture"].get("Head") or {}).get("name") or "each model's"
             raise ComponentFailed(
                 f"{STAGES[mode]} fails in {key} ({self.config[key].get('name')}), which is given the output of "
                 f"Architecture.Head ({head}) and the fields of {mode}.dataset.transforms.KeepKeys, with "
@@ -131,7 +139,8 @@ class Trial:
 
     @contextlib.contextmanager
     def _leaving_no_trace(self) -> Iterator[None]:
-        model, was_training = self.model, self.model.training
+        model = self.model
+        was_training = self.model.training
         graph = dynamic_graph(bool(self.config["Global"].get("to_static")))
         with RandomState().again(), graph, patches.while_training(), paddle.no_grad(), contextlib.ExitStack() as stack:
             stack.callback(norms.Snapshot(norms.statistics_of(norms.norms_in(model))).restore)

@@ -35,7 +35,8 @@ SIZE_TITLES = {
 def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = None) -> list[Bar]:
     """No bar straddles `limit`, and those above it are flagged. The rarest large values share the last bar."""
     values = sorted(counts)
-    start, bars = values[0], []
+    start = values[0]
+    bars = []
     totals = list(itertools.accumulate(counts[value] for value in values))
     bulk_end = values[bisect.bisect_left(totals, 0.99 * totals[-1]) if values[-1] - start >= most_bars else -1]
     width = math.ceil((bulk_end - start + 1) / most_bars)
@@ -52,8 +53,11 @@ def histogram(counts: Mapping[int, int], most_bars: int, limit: int | None = Non
 
 
 def lengths(inspection: Inspection) -> Content:
-    audit, in_characters = inspection.dataset.audit, inspection.tallies[inspector.LABEL_LENGTHS]
-    needed_steps, charts, sentences = inspection.tallies[inspector.NEEDED_STEPS], [], []
+    audit = inspection.dataset.audit
+    in_characters = inspection.tallies[inspector.LABEL_LENGTHS]
+    needed_steps = inspection.tallies[inspector.NEEDED_STEPS]
+    charts = []
+    sentences = []
     if audit.time_steps and needed_steps:
         title = f"Time steps that a label needs; the model has {audit.time_steps}"
         charts.append(html.bar_chart(title, histogram(needed_steps, MAX_BARS, audit.time_steps)))
@@ -68,7 +72,8 @@ def lengths(inspection: Inspection) -> Content:
 
 
 def characters(inspection: Inspection, training: Inspection) -> Content:
-    counts, unknown = inspection.characters, inspection.unknown_characters
+    counts = inspection.characters
+    unknown = inspection.unknown_characters
     if not counts:
         return None
     entries = (inspection.dictionary or frozenset()) if inspection is training else frozenset()

@@ -21,7 +21,8 @@ logger = logging.getLogger("ppocr")
 
 def run_checks(draft: Config, overridden: Collection[str], closing: contextlib.ExitStack) -> Report:
     logger.info("Starting a dry run, which writes no checkpoint.")
-    report, dry_run = Report(device_problem=_select_device(draft)), DryRun(draft, overridden)
+    report = Report(device_problem=_select_device(draft))
+    dry_run = DryRun(draft, overridden)
     patches.adopt_hosts_logger()
     try:
         dry_run.start(closing)

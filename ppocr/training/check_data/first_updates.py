@@ -54,7 +54,8 @@ class Forecast:
 
 def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
     """A CPU that stands in for the recipe's device gets a few samples of each batch, and gives no forecast."""
-    schedule, progress = trainer.schedule, trainer.progress
+    schedule = trainer.schedule
+    progress = trainer.progress
     updates = schedule.last_step(progress) - progress.global_step
     evaluations = schedule.evaluation_count(progress) if trainer.evaluator else 0
     with patches.while_training():
@@ -63,7 +64,8 @@ def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
     if is_stand_in or batch is None:
         return None
     _require_room(trainer)
-    size, shape = sample_count(batch.fields), tuple(np.shape(batch.fields[0][0]))
+    size = sample_count(batch.fields)
+    shape = tuple(np.shape(batch.fields[0][0]))
     plan = trainer.updater.planner.plan_for(shape, size, can_split(batch.fields))
     return Forecast(
         device=paddle.get_device(),
@@ -80,7 +82,9 @@ def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
 
 def _update(trainer: Trainer, is_stand_in: bool) -> tuple[Batch | None, float]:
     """Updates until one is applied, which the trainer's own limits bound. Returns its largest batch and its time."""
-    applied, seconds, started = [], 0.0, time.perf_counter()
+    applied = []
+    seconds = 0.0
+    started = time.perf_counter()
     has_workers = bool(trainer.config["Train"]["loader"].get("num_workers"))
     with contextlib.closing(trainer.batches_by_update()) as remaining, contextlib.closing(trainer.train_data):
         for batches in remaining:
@@ -101,7 +105,8 @@ def _evaluate(trainer: Trainer) -> float:
     """Returns the seconds that a whole evaluation would take."""
     if not trainer.evaluator:
         return 0
-    source, started = trainer.evaluator.source, time.perf_counter()
+    source = trainer.evaluator.source
+    started = time.perf_counter()
     sizes = source.batch_sizes(1)
     count = int(np.searchsorted(np.cumsum(sizes), EVALUATED_SAMPLES)) + 1
     with contextlib.closing(source), trainer.updater.averaged_weights():

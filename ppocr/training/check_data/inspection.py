@@ -28,7 +28,10 @@ from .log_capture import logging_from
 logger = logging.getLogger("ppocr")
 
 SAMPLES_PER_TASK = 32
-LEFT_OUT, ALTERED, DOUBTFUL, DUPLICATE = "left_out", "altered", "doubtful", "duplicate"
+LEFT_OUT = "left_out"
+ALTERED = "altered"
+DOUBTFUL = "doubtful"
+DUPLICATE = "duplicate"
 REMEDIES = {
     Cause.UNREADABLE_IMAGE: "Replace the files, or remove their lines.",
     Cause.BLANK_IMAGE: "Check how they were cropped or converted.",
@@ -47,7 +50,9 @@ class Inspection:
         self.dataset = dataset
         self.gaps = list(gaps)  # why some checks could not be made
         self.tallies: defaultdict[str, Counter[Any]] = defaultdict(Counter)
-        self.failures, self.doubts, self.duplicates = Findings(), Findings(), Findings()
+        self.failures = Findings()
+        self.doubts = Findings()
+        self.duplicates = Findings()
 
     @property
     def mode(self) -> str:
@@ -67,7 +72,8 @@ class Inspection:
 
     @property
     def unknown_characters(self) -> Counter[str]:
-        audit, known = self.dataset.audit, self.dictionary
+        audit = self.dataset.audit
+        known = self.dictionary
         if audit.characters or not known:
             return audit.unknown_characters
         return Counter({character: n for character, n in self.characters.items() if character not in known})
@@ -80,7 +86,8 @@ class Inspection:
         return [Problem(effect, *item) for effect, found in groups for item in found.items()]
 
     def take(self) -> None:
-        dataset, count = self.dataset, len(self.dataset.keys)
+        dataset = self.dataset
+        count = len(self.dataset.keys)
         self.digests = np.zeros((count, 2), np.uint64)  # of the image and the label of each of the dataset's keys
         self._failed: defaultdict[Cause, np.ndarray] = defaultdict(lambda: np.zeros(count, bool))  # marks the keys
         if count:
@@ -125,7 +132,9 @@ class Inspection:
         """Raises what training would, when it met the samples that fail to load."""
         if not self.failures:
             return
-        dataset, section, failures = self.dataset, self.dataset.section, []
+        dataset = self.dataset
+        section = self.dataset.section
+        failures = []
         order = dataset.order(1) if isinstance(dataset, LabelDataset) else np.arange(len(dataset.keys))
         for cause, has_failed in self._failed.items():
             details = dict(self.failures[cause].places)

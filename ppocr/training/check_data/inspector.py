@@ -23,9 +23,15 @@ from ..data.loading.sampling import Task
 from ..data.profile.profile import measure
 from .tracing import Trace
 
-IMAGE_WIDTHS, IMAGE_HEIGHTS = "image_widths", "image_heights"
-BOX_COUNTS, BOX_LENGTHS, BOX_HEIGHTS = "boxes_per_image", "box_long_sides", "box_short_sides"
-LABEL_LENGTHS, NEEDED_STEPS, CHARACTERS, CLASSES = "label_lengths", "needed_steps", "characters", "classes"
+IMAGE_WIDTHS = "image_widths"
+IMAGE_HEIGHTS = "image_heights"
+BOX_COUNTS = "boxes_per_image"
+BOX_LENGTHS = "box_long_sides"
+BOX_HEIGHTS = "box_short_sides"
+LABEL_LENGTHS = "label_lengths"
+NEEDED_STEPS = "needed_steps"
+CHARACTERS = "characters"
+CLASSES = "classes"
 
 
 @dataclass
@@ -40,7 +46,8 @@ class Measures:
 class Inspector:
     def __init__(self, dataset: Dataset) -> None:
         """Keeps no more of the dataset than can be sent to a worker."""
-        self._reader, self._section = dataset.reader, dataset.section
+        self._reader = dataset.reader
+        self._section = dataset.section
         self._judge_crop = CropJudge(dataset.section)
         self._counts_characters = not dataset.audit.characters
         self._can_load = dataset.can_transform

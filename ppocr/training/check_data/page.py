@@ -59,7 +59,8 @@ def _summary_row(inspection: Inspection) -> list[Content]:
 
 
 def _section(inspection: Inspection, report: Report) -> Content:
-    dataset, problems = inspection.dataset, inspection.problems
+    dataset = inspection.dataset
+    problems = inspection.problems
     pictured = {source for problem in problems for source, _ in problem.finding.places[:PICTURED_PLACES]}
     originals = pictures.originals(inspection, pictured)
     return [
@@ -88,7 +89,8 @@ def _origin(dataset: Dataset) -> Content:
 
 
 def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: Mapping[str, Any]) -> Content:
-    (kind, effect), finding = EFFECTS[problem.effect], problem.finding
+    (kind, effect) = EFFECTS[problem.effect]
+    finding = problem.finding
     cards = []
     for source, detail in finding.places[:PICTURED_PLACES]:
         picture, label = originals.get(source, pictures.NOT_FOUND)

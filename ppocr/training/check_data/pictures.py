@@ -17,7 +17,8 @@ from .inspection import Inspection
 from .inspector import decoded
 from .tracing import Trace
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 PICTURE_SIZE = 260  # four to a row
 LINE_WIDTH = 320  # a line of text keeps the width that most recognisers give it
 NOT_FOUND = None, None
@@ -54,20 +55,20 @@ def _drawn(pixels: np.ndarray, boxes: list[Box]) -> html.Markup:
 
 def previews(inspection: Inspection, count: int) -> Iterator[tuple[html.Content, str | None, str]]:
     """For some usable samples: the pictures before and after the transforms, the final label, and a caption."""
-    dataset, failed = (
-        inspection.dataset,
-        {source for finding in inspection.failures.values() for source, _ in finding.places},
-    )
+    dataset = inspection.dataset
+    failed = {source for finding in inspection.failures.values() for source, _ in finding.places}
     places = [
         place for place in dataset.spread(count) if dataset.can_transform and inspection.source(place) not in failed
     ]
     before = originals(inspection, set(map(inspection.source, places)))
     for number, (place, size) in enumerate(zip(places, itertools.cycle(dataset.input_sizes))):
         trace = Trace(dataset.reader, Task(1, number, [dataset.keys[place]], size, dataset.audit.time_steps))
-        source, failures = inspection.source(place), trace.loaded.failures
+        source = inspection.source(place)
+        failures = trace.loaded.failures
         pixels = None if failures else _viewable(trace.sample, dataset.section)
         if pixels is None:
-            after, remark = None, failures[0][2] if failures else "The model's input is not an image."
+            after = None
+            remark = failures[0][2] if failures else "The model's input is not an image."
         else:
             after = _drawn(pixels, _final_boxes(trace.sample, pixels))
             remark = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
@@ -94,7 +95,8 @@ def _unnormalised(image: np.ndarray, section: Section) -> np.ndarray:
     std: Any = 0.5
     if "NormalizeImage" in section.transform_names and image.shape[2] == 3:
         arguments = section.arguments("NormalizeImage")
-        mean, std = arguments.get("mean") or IMAGENET_MEAN, arguments.get("std") or IMAGENET_STD
+        mean = arguments.get("mean") or IMAGENET_MEAN
+        std = arguments.get("std") or IMAGENET_STD
     pixels = 255 * (image * np.array(std) + np.array(mean))
     if pixels.min() < -1 or pixels.max() > 256:  # a family with a normalisation of its own
         pixels = 255 * (pixels - pixels.min()) / max(np.ptp(pixels), 1e-6)
@@ -102,7 +104,8 @@ def _unnormalised(image: np.ndarray, section: Section) -> np.ndarray:
 
 
 def _final_boxes(sample: Sample, pixels: np.ndarray) -> list[Box]:
-    outlines, scale = sample.get("polys", []), np.ones(2)
+    outlines = sample.get("polys", [])
+    scale = np.ones(2)
     if "shape" in sample and len(outlines):  # evaluation resizes the image, and leaves the boxes as they were
         scale = np.array(sample["shape"][3:1:-1], float)
     ignored = itertools.chain(sample.get("ignore_tags", []), itertools.repeat(False))

@@ -28,7 +28,8 @@ class Report:
     page: Path | None = None
 
     def end_with(self, error: Exception) -> None:
-        self.exit_code, self.obstacle = exit_code_of(error), message_for(error)
+        self.exit_code = exit_code_of(error)
+        self.obstacle = message_for(error)
 
     @property
     def verdict(self) -> str:

@@ -24,8 +24,10 @@ class Trace:
 
     def _see(self, sample: Any) -> None:
         if isinstance(sample, dict):
-            self.sample, label = dict(sample), sample.get("label")
+            self.sample = dict(sample)
+            label = sample.get("label")
             if isinstance(label, str):
                 self.last_label = label
             if isinstance(sample.get("image"), bytes):
-                self.content, self.first_label = sample["image"], label if isinstance(label, str) else None
+                self.content = sample["image"]
+                self.first_label = label if isinstance(label, str) else None

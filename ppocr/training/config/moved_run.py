@@ -16,7 +16,8 @@ _OUTPUTS = ("save_model_dir", "save_inference_dir", "save_res_path")
 
 def follow_moved_run(config: dict[str, Any], path: Path) -> None:
     """Rewrites the paths into the run's folder, if that has been moved, copied or set aside."""
-    folder, section = path.parent, config.get("Global")
+    folder = path.parent
+    section = config.get("Global")
     old = section.get("save_model_dir") if isinstance(section, dict) else None
     if path.name != "config.yml" or not isinstance(old, str) or not _holds_checkpoints(folder):
         return

@@ -18,7 +18,8 @@ _SIZE_SETTING = re.compile(r"channels|dim|size|stride|heads")
 
 
 def foreign_parts(config: Config) -> Iterator[str]:
-    kind, parts = kind_of(config), parts_of(config)
+    kind = kind_of(config)
+    parts = parts_of(config)
     if kind is None:
         return
     fitting = [part for part in parts if part.name in kind.takes(part.role)]
@@ -41,7 +42,8 @@ def foreign_guide(config: Config) -> Iterator[str]:
     guide = guide_of(config)
     if guide is None or kind_of(config) is not model_kinds.GUIDED:
         return
-    (key, name), section = guide, Section(config, "Train")
+    (key, name) = guide
+    section = Section(config, "Train")
     loss, encoder = GUIDES[name]
     for term in _names_in(config["Loss"].get("loss_config_list")):
         if term != loss and any(term == other for other, _ in GUIDES.values()):
@@ -110,7 +112,8 @@ def uneven_neck(config: Config) -> Iterator[str]:
         if name_in(neck) in model_kinds.DETECTOR.takes("Neck") and (
             neck["out_channels"] % 4 or not neck["out_channels"]
         ):
-            setting, better = f"{key}.Neck.out_channels", 4 * (neck["out_channels"] // 4 + 1)
+            setting = f"{key}.Neck.out_channels"
+            better = 4 * (neck["out_channels"] // 4 + 1)
             yield (
                 f"{setting} is {neck['out_channels']}, but it must be a multiple of 4, since {key}.Head gets a quarter "
                 f"from each level. Use {as_overrides({setting: better})}"

@@ -66,7 +66,8 @@ def impossible_sizes(section: Section) -> Iterator[str]:
 
 
 def _judge(size: Size, section: Section) -> tuple[str | None, list[int] | None]:
-    form, value = f"[{', '.join(map(AXIS_NAMES.__getitem__, size.axes))}]", size.value
+    form = f"[{', '.join(map(AXIS_NAMES.__getitem__, size.axes))}]"
+    value = size.value
     if not size.is_well_formed:
         return f"it must be {form}, in whole numbers above 0", None
     if "c" not in size.axes:

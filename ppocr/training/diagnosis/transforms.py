@@ -50,7 +50,8 @@ SHARED_SETTINGS: dict[str, Config] = {
 
 
 def out_of_order(section: Section) -> Iterator[str]:
-    key, pairs = section.key("transforms"), list(itertools.combinations(section.transform_names, 2))
+    key = section.key("transforms")
+    pairs = list(itertools.combinations(section.transform_names, 2))
     for name in {first for first, second in pairs if first == second} & (KNOWN - AUGMENTATIONS):
         yield f"{key} has {name} twice. Remove one."
     for earlier, later, reason in ORDER:
@@ -61,7 +62,8 @@ def out_of_order(section: Section) -> Iterator[str]:
 
 def wrong_axis_order(section: Section) -> Iterator[str]:
     """Follows where the channels are, for as long as the transforms are known."""
-    key, moved_by = section.key("transforms"), None
+    key = section.key("transforms")
+    moved_by = None
     for name in itertools.takewhile(KNOWN.__contains__, section.transform_names):
         arguments = section.arguments(name)
         if name == "NormalizeImage" and (arguments.get("order", "chw") == "chw") != bool(moved_by):
@@ -81,9 +83,11 @@ def wrong_axis_order(section: Section) -> Iterator[str]:
 
 def wrong_fields(section: Section) -> Iterator[str]:
     """The model, the loss and the metric take a batch's fields by position."""
-    needed, given = _needed_fields(section), section.field_names
+    needed = _needed_fields(section)
+    given = section.field_names
     if needed and "KeepKeys" in section.transform_names and given[: len(needed)] != needed:
-        key, user = section.key("transforms.KeepKeys.keep_keys"), "Loss" if section.is_training else "Metric"
+        key = section.key("transforms.KeepKeys.keep_keys")
+        user = "Loss" if section.is_training else "Metric"
         encoders = " and ".join(name for name in section.transform_names if name in ENCODERS) or "no label encoder"
         yield (
             f"{key} is [{', '.join(map(str, given))}], but with {encoders}, {user}.name "
@@ -116,7 +120,9 @@ def _needed_fields(section: Section) -> list[str] | None:
 
 def missing(section: Section) -> Iterator[str]:
     """Only for a section that has failed: a host's dataset or transform may do any of these jobs itself."""
-    names, kind, key = section.transform_names, kind_of(section.config), section.key("transforms")
+    names = section.transform_names
+    kind = kind_of(section.config)
+    key = section.key("transforms")
     wanted = {"KeepKeys": "picks the fields of a batch"}
     if kind and KNOWN.issuperset(names):
         wanted.update(_jobs(section, kind))
@@ -158,7 +164,8 @@ def _example(config: Config, name: str) -> str:
 
 def unlike_training(section: Section) -> Iterator[str]:
     """These evaluate without an error, and score the model too low."""
-    training, key = Section(section.config, "Train"), section.key("transforms")
+    training = Section(section.config, "Train")
+    key = section.key("transforms")
     if section.is_training or kind_of(section.config) is None:
         return
     for name in AUGMENTATIONS.intersection(section.transform_names):

@@ -8,9 +8,15 @@ from typing import Mapping, Sequence
 import cv2
 import numpy as np
 
-WIDTH, HEIGHT = 900, 260
-LEFT, RIGHT, TOP, BOTTOM = 80, 40, 36, 30
-_INK, _GRID, _LINE = (60, 60, 60), (230, 230, 230), (180, 110, 30)
+WIDTH = 900
+HEIGHT = 260
+LEFT = 80
+RIGHT = 40
+TOP = 36
+BOTTOM = 30
+_INK = (60, 60, 60)
+_GRID = (230, 230, 230)
+_LINE = (180, 110, 30)
 
 
 def draw_curves(curves: Mapping[str, Sequence[tuple[float, float]]]) -> bytes:
@@ -31,7 +37,8 @@ def _ticks(low: float, high: float, least_step: float = 0) -> np.ndarray:
 
 def _chart(title: str, points: np.ndarray, last_step: float) -> np.ndarray:
     image = np.full((HEIGHT, WIDTH, 3), 255, np.uint8)
-    steps, values = _ticks(0, last_step, 1), _ticks(min(0, points[:, 1].min()), points[:, 1].max())
+    steps = _ticks(0, last_step, 1)
+    values = _ticks(min(0, points[:, 1].min()), points[:, 1].max())
 
     def place(step: float, value: float) -> tuple[int, int]:
         x = np.interp(step, (0, last_step), (LEFT, WIDTH - RIGHT))

@@ -32,7 +32,8 @@ class History(Tracker):
     name = "metrics.jsonl"
 
     def __init__(self, folder: Path, main_indicator: str, first_step: int) -> None:
-        self._path, self._picture = folder / self.name, folder / "curves.png"
+        self._path = folder / self.name
+        self._picture = folder / "curves.png"
         self._indicator = main_indicator
         # A resume does again whatever came after its checkpoint.
         kept = [json.dumps(record) + "\n" for record in records_in(folder) if 0 < first_step >= record["step"]]

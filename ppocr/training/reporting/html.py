@@ -15,7 +15,9 @@ import numpy as np
 from ..runtime import files
 
 MAX_LABEL_LENGTH = 200
-GREEN, GREY, RED = (60, 170, 0), (150, 150, 150), (40, 40, 230)  # BGR
+GREEN = (60, 170, 0)  # BGR
+GREY = (150, 150, 150)
+RED = (40, 40, 230)
 # Characters that show as nothing, or that reorder the text around them. Joiners stay: scripts need them.
 UNSEEN = re.compile("([\x00-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff])")
 _RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"

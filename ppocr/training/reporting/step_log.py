@@ -31,7 +31,8 @@ class StepLog:
             maxlen=options.reporting.log_smooth_window
         )
         self._since_line: collections.Counter[str] = collections.Counter()
-        self._seconds, self._updates = 0.0, 0
+        self._seconds = 0.0
+        self._updates = 0
         self._started = self._loaded = time.perf_counter()
         self._total_steps = 0
         self._bar: Any = None
@@ -62,7 +63,8 @@ class StepLog:
         seconds = time.perf_counter() - self._started
         self._since_line.update({"reader": self._loaded - self._started, "seconds": seconds, "samples": update.samples})  # type: ignore[dict-item]
         self._since_line["updates"] += 1
-        self._seconds, self._updates = self._seconds + seconds, self._updates + 1
+        self._seconds = self._seconds + seconds
+        self._updates = self._updates + 1
         self._rates.append(update.learning_rate)
         if update.terms and not update.totals.bad_losses:
             self._terms.append(update.terms)
@@ -71,7 +73,8 @@ class StepLog:
     def write_line(self, progress: Progress, extras: Mapping[str, Any]) -> dict[str, float]:
         """Returns the values shown: the medians over `log_smooth_window`, and `extras` as they are."""
         values = {"lr": statistics.median(self._rates), **extras, **self._medians()}
-        since, epoch = self._since_line, f"[{progress.epoch}/{self._options.schedule.epoch_num}]"
+        since = self._since_line
+        epoch = f"[{progress.epoch}/{self._options.schedule.epoch_num}]"
         left = max(self._total_steps - progress.global_step, 0) * self._seconds / self._updates
         logger.info(
             "epoch: %s, global_step: %d, %s, avg_reader_cost: %.5f s, avg_batch_cost: %.5f s, avg_samples: %s, "

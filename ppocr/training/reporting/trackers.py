@@ -84,7 +84,8 @@ class Trackers:
         self._tell(lambda tracker: tracker.best_saved(weights, metrics))
 
     def finish(self, exit_code: int) -> None:
-        trackers, self._open = self._open, []
+        trackers = self._open
+        self._open = []
         for tracker in trackers:
             try:
                 tracker.finish(exit_code)

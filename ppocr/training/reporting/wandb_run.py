@@ -70,7 +70,8 @@ class WandbRun(Tracker):
 
     def _log_best(self) -> Any:
         assert self._newest_best is not None
-        (weights, metrics), self._newest_best = self._newest_best, None
+        (weights, metrics) = self._newest_best
+        self._newest_best = None
         artifact = self._wandb.Artifact(f"model-{self._run.id}", type="model", metadata=metrics)
         artifact.add_file(str(weights), name="model_ckpt.pdparams")
         return self._run.log_artifact(artifact, aliases=["best_accuracy", "best"])

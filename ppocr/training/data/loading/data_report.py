@@ -31,7 +31,8 @@ class Reporter:
     def __init__(self, section: Section, audit: Audit, report_dir: Path | None) -> None:
         self.failures = Findings()
         self.incidents: Counter[Cause] = Counter()
-        self._section, self._audit = section, audit
+        self._section = section
+        self._audit = audit
         self._path = report_dir / f"{section.mode.lower()}_data_report.txt" if report_dir else None
         self._max_share = section.options.loading.max_bad_sample_ratio
         self._known: set[tuple[Cause, str]] = set()
@@ -40,7 +41,8 @@ class Reporter:
         self._in_a_row = 0
 
     def refuse_if_unusable(self) -> None:
-        audit, faults = self._audit, self._audit.faults
+        audit = self._audit
+        faults = self._audit.faults
         share = sum(faults.values()) / max(audit.lines, 1)
         if not faults or (audit.usable and share <= self._max_share):
             return
@@ -55,7 +57,8 @@ class Reporter:
         )
 
     def announce(self) -> None:
-        audit, mode = self._audit, self._section.mode
+        audit = self._audit
+        mode = self._section.mode
         for path, found in audit.formats.items():
             logger.info("%s: recognised %s.", path, "; ".join(found))
         verb = "Left out" if self._section.is_training else "Cannot score"

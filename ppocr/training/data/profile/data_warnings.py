@@ -96,7 +96,8 @@ def _boxes_outside(section: Section, profile: DataProfile) -> str | None:
 
 
 def _overridden_batch_size(section: Section) -> str | None:
-    first, asked = (section.sampler or {}).get("first_bs"), section.loader.get("batch_size_per_card")
+    first = (section.sampler or {}).get("first_bs")
+    asked = section.loader.get("batch_size_per_card")
     if first is None or asked in (None, first):
         return None
     return (

@@ -59,7 +59,8 @@ class Groups:
             self._sizes[first] += self._sizes[second]
 
     def may_join(self, one: int, other: int) -> bool:
-        first, second = self.leader(one), self.leader(other)
+        first = self.leader(one)
+        second = self.leader(other)
         is_wanted = not self._start or min(one, other) < self._start <= max(one, other)
         return is_wanted and first != second and self._sizes[first] + self._sizes[second] <= MOST_COPIES
 
@@ -146,7 +147,8 @@ def _join_photos(
     by_looks = _photos_that_share(_feature_keys(features), len(members))
     by_texts = _photos_that_share([_text_keys(texts)], len(members))
     for first, second in sorted({*by_looks, *by_texts}):
-        one, other = members[first], members[second]
+        one = members[first]
+        other = members[second]
         points = groups.may_join(one, other) and alignment.matching_points(features[first], features[second])
         labels_differ = len({*texts[first], *texts[second]}) > max(len(set(texts[first])), len(set(texts[second])))
         if points and alignment.are_same_photo(load(one), load(other), points, labels_differ):
@@ -193,7 +195,8 @@ def _photos_that_share(tables: Iterable[tuple[np.ndarray, np.ndarray]], count: i
 def _join_crops(members: list[int], load: Callable[[int], np.ndarray], groups: Groups) -> None:
     outlines = np.array([cv2.resize(load(index), OUTLINE, interpolation=cv2.INTER_AREA).ravel() for index in members])
     for first, second in sorted(set(_crops_with_like_outlines(outlines))):
-        one, other = members[first], members[second]
+        one = members[first]
+        other = members[second]
         if groups.may_join(one, other):
             turns = load(other), cv2.rotate(load(other), cv2.ROTATE_180)
             if any(alignment.are_same_line(load(one), turned) for turned in turns):

@@ -27,11 +27,14 @@ def require_some_text(dataset: Dataset) -> None:
 
 
 def no_boxes(dataset: Dataset) -> str | None:
-    section, audit = dataset.section, dataset.audit
-    ignored, total = audit.boxes[True], sum(audit.boxes.values())
+    section = dataset.section
+    audit = dataset.audit
+    ignored = audit.boxes[True]
+    total = sum(audit.boxes.values())
     if not audit.has_boxes or ignored < MOSTLY * total:
         return None
-    key, outcome = section.key("label_file_list"), "to learn from" if section.is_training else "to score"
+    key = section.key("label_file_list")
+    outcome = "to learn from" if section.is_training else "to score"
     if not total:
         return f"No image in {key} has a box, so there is nothing {outcome}."
     share = f"All {total:,}" if ignored == total else f"{ignored:,} of the {total:,}"
@@ -45,7 +48,9 @@ def no_boxes(dataset: Dataset) -> str | None:
 
 def no_text_in_targets(dataset: Dataset) -> str | None:
     """Whatever the reason. The first sample usually settles it."""
-    section, audit, names = dataset.section, dataset.audit, dataset.section.field_names
+    section = dataset.section
+    audit = dataset.audit
+    names = dataset.section.field_names
     if not {"shrink_map", "shrink_mask"} <= set(names) or "collate_fn" in section.loader or not audit.boxes[False]:
         return None
     for place, row in enumerate(np.linspace(0, len(dataset.keys) - 1, TRIED_TARGETS, dtype=int).tolist()):
@@ -67,7 +72,8 @@ def one_label(section: Section, labels: list[str]) -> str | None:
     if len(labels) < FEWEST_LABELS or not (section.text_encoder or section.has_classes):
         return None
     counts = Counter(labels)
-    (label, count), key = counts.most_common(1)[0], section.key("label_file_list")
+    (label, count) = counts.most_common(1)[0]
+    key = section.key("label_file_list")
     if section.text_encoder and counts.keys() == {"0", "180"}:
         return f"Every label in {key} is 0 or 180. That is a direction classifier's label file, not a recogniser's."
     if count < (MOSTLY if section.text_encoder else 1) * len(labels):
