@@ -51,11 +51,10 @@ def launch(side: Side, *arguments: object, **variables: str) -> subprocess.Popen
 
 def time_training(side: Side, recipe: Path, steps: int, on_gpu: bool) -> Measures:
     """A CPU's times are the process's own, which other programs disturb less than they do the wall clock."""
-    out, counts = recipe.with_name(side.title), side.title.startswith("Standalone") and not on_gpu
+    out = recipe.with_name(side.title)
     shutil.rmtree(out, ignore_errors=True)
     arguments = ["-c", recipe, "-o", f"Global.save_model_dir={out}", *side.overrides]
-    variables = {"PPOCR_NO_WATCHDOG": "1", **({"SPEED_COUNT": "1"} if counts else {})}
-    process = launch(side, Path(__file__).with_name("speed_child.py"), *arguments, **variables)
+    process = launch(side, Path(__file__).with_name("speed_child.py"), *arguments, PPOCR_NO_WATCHDOG="1")
     output, events = process.communicate()[0], collections.defaultdict(list)
     for event in map(json.loads, re.findall(r"^reported (.*)", output, re.MULTILINE)):
         events[event["event"]].append(event)
@@ -73,11 +72,6 @@ def time_training(side: Side, recipe: Path, steps: int, on_gpu: bool) -> Measure
     )
     if not side.is_fine_tuning:  # which evaluates other sizes
         measures["Evaluation, s"] = events["evaluated"][-1][clock] - events["step"][-1][clock]
-    if counts:
-        operations = statistics.median(now["operations"] - then["operations"] for then, now in pairs)
-        measures["Matrix products in a step, GFLOP"] = operations / 1e9
-        measures["This machine's rate, GFLOP/s"] = ended["rate"] / 1e9
-        measures["Share of the step at that rate, %"] = 100 * operations / ended["rate"] / step
     return measures
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +20,8 @@ ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "train_data_sample"
 FAULTS = ROOT / "tests" / "faults.py"
 TIMEOUT = 300
+# For a copy of ppocr/ that stands in for a PaddleOCR checkout.
+ONLY_THE_COMPONENTS = shutil.ignore_patterns("training", "commands", "inference", "pipeline", "api.py", "__pycache__")
 
 # Runs `hook` in the training process, and then the real script.
 HOOKED = """\

@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from tests.commands.support import script
-from tests.harness import ROOT, largest_difference, load
+from tests.harness import ONLY_THE_COMPONENTS, ROOT, largest_difference, load
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the project's history")
 
@@ -30,7 +30,7 @@ def release(tmp_path_factory):
 def checkout(tmp_path):
     """Stands in for PaddleOCR, with today's components."""
     root = tmp_path / "checkout"
-    shutil.copytree(ROOT / "ppocr", root / "ppocr", ignore=shutil.ignore_patterns("training", "commands", "*.pyc"))
+    shutil.copytree(ROOT / "ppocr", root / "ppocr", ignore=ONLY_THE_COMPONENTS)
     (root / "tools").mkdir()
     for name in ("train.py", "program.py"):
         (root / "tools" / name).write_text(f"# PaddleOCR's {name}\n", encoding="utf-8")

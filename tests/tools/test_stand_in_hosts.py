@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.harness import ROOT, largest_difference
+from tests.harness import ONLY_THE_COMPONENTS, ROOT, largest_difference
 
 SLIM = ROOT / "tests" / "tools" / "slim_script.py"
 
@@ -91,7 +91,7 @@ def build_post_process(config, global_config, build=build_post_process):
 
 def host(trainer, *differences):
     root = trainer.scratch / "host"
-    shutil.copytree(ROOT / "ppocr", root / "ppocr", ignore=shutil.ignore_patterns("training", "commands"))
+    shutil.copytree(ROOT / "ppocr", root / "ppocr", ignore=ONLY_THE_COMPONENTS)
     for name, text in (item for files in (EVERY_VERSION, *differences) for item in files.items()):
         (root / name).parent.mkdir(exist_ok=True)
         with open(root / name, "a", encoding="utf-8") as file:
