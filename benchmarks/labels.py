@@ -1,6 +1,6 @@
 """Measures how long the checks take on large recognition label files, and how much memory workers add.
 
-Each size runs in a process of its own. Memory is read from /proc, so this needs Linux. See docs/data.md.
+Each size runs in a process of its own. Memory is read from /proc, so this needs Linux. See docs/benchmarks.md.
 """
 
 from __future__ import annotations

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Callable, NamedTuple
 
 from ...causes import Cause
@@ -89,37 +90,46 @@ class Search:
         self._findings = findings
         for path, reason in folders.unreadable.items():
             findings.add(Cause.UNREADABLE_FOLDER, shown(path), reason)
-        images = {stem_of(os.path.basename(path)) for path in folders.images()}
-        for folder, names in folders.files.items():
-            paths = [os.path.join(folder, name) for name in names if name.lower().endswith(SUFFIXES)]
-            self._search([LabelFile(path, shown(path), settings) for path in paths], images)
-
-    def _search(self, files: list[LabelFile], images: set[str]) -> None:
-        """The files of one folder, and the stems of all the images."""
-        usual: dict[str, Found] = {}  # by suffix
         unknown = []
-        for file in files:
-            suffix = os.path.splitext(file.path)[1].lower()
-            try:
-                start = file.start()
-            except OSError as error:
-                self._findings.add(Cause.UNREADABLE_FOLDER, file.shown, error.strerror or str(error))
-                continue
-            formats = tuple(each for each in FORMATS if suffix in each.suffixes and not never_labels(file.path))
-            found = _recognised(file, start, formats)
-            if not found and start.strip() and os.path.basename(file.path).lower() in _PPOCRLABELS:
-                found = Found(file, label_files.FORMAT, _PPOCRLABELS[os.path.basename(file.path).lower()])
-            if found and _PREDICTIONS.fullmatch(os.path.basename(file.path)):
-                self._findings.add(Cause.UNREAD_FILE, file.shown, "PaddleOCR writes a model's results under this name")
-            elif found:
-                self.found.append(found)
-                usual.update({suffix: found} if found.format.is_per_image and found.kind is Kind.BOXES else {})
-            else:
-                unknown.append((file, suffix, what_it_is(file.path, start)))
-        for file, suffix, content in unknown:
-            # Among a format's files, one that is named after an image is one of them: empty, or damaged.
-            if suffix in usual and stem_of(os.path.basename(file.path)) in images:
-                self.found.append(usual[suffix]._replace(file=file))
+        for path in folders.paths():
+            if path.lower().endswith(SUFFIXES):
+                unknown += self._examine(LabelFile(path, shown(path), settings))
+        self._adopt(unknown, {stem_of(os.path.basename(path)) for path in folders.images()})
+        self.found.sort(key=lambda found: Path(found.file.path).parts)
+
+    def _examine(self, file: LabelFile) -> list[tuple[LabelFile, str]]:
+        """Returns the file, with what it is, if it has no known format."""
+        name = os.path.basename(file.path).lower()
+        try:
+            start = file.start()
+        except OSError as error:
+            self._findings.add(Cause.UNREADABLE_FOLDER, file.shown, error.strerror or str(error))
+            return []
+        formats = tuple(each for each in FORMATS if name.endswith(each.suffixes) and not never_labels(name))
+        found = _recognised(file, start, formats)
+        if not found and start.strip() and name in _PPOCRLABELS:
+            found = Found(file, label_files.FORMAT, _PPOCRLABELS[name])
+        if not found:
+            return [(file, what_it_is(file.path, start))]
+        if _PREDICTIONS.fullmatch(name):
+            self._findings.add(Cause.UNREAD_FILE, file.shown, "PaddleOCR writes a model's results under this name")
+        else:
+            self.found.append(found)
+        return []
+
+    def _adopt(self, unknown: list[tuple[LabelFile, str]], images: set[str]) -> None:
+        """A file that is named after an image has its neighbours' format: it is damaged, or empty for a background."""
+        usual: dict[tuple[str, str], Found] = {}  # by folder, or by none, and by suffix
+        for found in self.found:
+            if found.format.is_per_image and found.kind is Kind.BOXES:
+                suffix = os.path.splitext(found.file.path)[1].lower()
+                usual[found.folder, suffix] = usual["", suffix] = found
+        for file, content in unknown:
+            folder, name = os.path.split(file.path)
+            suffix = os.path.splitext(name)[1].lower()
+            like = usual.get((folder, suffix)) or (usual.get(("", suffix)) if content == "empty" else None)
+            if like and stem_of(name) in images:
+                self.found.append(like._replace(file=file))
             else:
                 self.strangers[file.shown] = content
 

@@ -16,7 +16,7 @@ from .image_paths import ImageFinder, looks_like_image, suggest_data_dirs
 Finder = Callable[[str], "str | None"]  # from an image's name in a label file to its absolute path
 
 SAMPLED_NAMES = 200
-_AROUND_STEM = re.compile(r"^(poly_)?gt_|(\.(gt|alto|page))?\.\w+$", re.IGNORECASE)
+_AROUND_STEM = re.compile(r"^(poly_)?gt_|(\.(gt|alto|page|bin|nrm))?\.\w+$", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")  # Label Studio's
 
 
@@ -152,6 +152,7 @@ class NamesakeFinder:
         for chosen in (
             [image for image in images if image == given_name or name.startswith(image)],
             [image for image in images if name.startswith(os.path.splitext(image)[0] + ".")],
+            [image for image in images if ".bin." in image],  # OCRopus keeps each line in two forms
             images,
         ):
             if len(chosen) == 1:

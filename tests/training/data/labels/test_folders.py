@@ -159,6 +159,13 @@ def test_a_file_of_empty_lists_has_background_photos(tmp_path):
         open_loader(config, "Train")
 
 
+def test_empty_icdar_files_are_background_photos_in_their_places(tmp_path):
+    listed = {"0.png": [], "1.png": [box("A1")]}
+    save(tmp_path / "a", tools.mlt({"0.png": []}), ["0.png"])
+    save(tmp_path / "b", tools.mlt(listed), listed)
+    assert list(pairs(read(tmp_path), tmp_path).items()) == [("a/0.png", []), ("b/0.png", []), ("b/1.png", ["A1"])]
+
+
 def test_drafts_are_never_labels(tmp_path):
     drafts = {"Cache.cach": tools.ppocrlabel(photos("draft"))["Label.txt"], "fileState.txt": "0.png\t1\n"}
     save(tmp_path, drafts, photos(""))

@@ -252,6 +252,17 @@ def test_cvats_rotation_and_an_attribute_of_another_name(tmp_path):
     assert contents(read(tmp_path, files, (), text_field="no")) == {"a.png": [expected] * 3}
 
 
+def test_a_cvat_project_has_a_folder_for_each_subset(tmp_path):
+    content = tools.cvat({"a.png": [box("A1")], "b.png": [box("B2")]})["annotations.xml"]
+    content = content.replace('"a.png"', '"a.png" subset="Train"').replace('"b.png"', '"a.png" subset="Test"')
+    labels = read(tmp_path, {"annotations.xml": content}, ["images/Train/a.png", "images/Test/a.png"])
+    assert {Path(each.image).parent.name: each.boxes[0].text for each in labels} == {"Train": "A1", "Test": "B2"}
+
+
+def test_a_gt_txt_goes_with_ocropus_binarised_line(tmp_path):
+    assert contents(read(tmp_path, {"1.gt.txt": "A1"}, ["1.bin.png", "1.nrm.png"])) == {"1.bin.png": "A1"}
+
+
 def test_cocos_outlines_crowds_and_numeric_texts(tmp_path):
     annotations = [
         {"image_id": 1, "segmentation": [[1, 1, 50, 1, 25, 30]], "bbox": [1, 1, 49, 29], "utf8_string": "Tri"},

@@ -1,17 +1,18 @@
-"""The label formats. A new one is a module with a `FORMAT`, and a line here."""
+"""The label formats. A new one is a module with a `FORMAT` (see adapter.py), and a line here."""
 
-from . import alto, coco, cvat, gt_txt, icdar, label_files, label_studio, labelme, page
+import importlib
 
 # A file has the first format that recognises it.
-FORMATS = (
-    labelme.FORMAT,
-    label_studio.FORMAT,
-    coco.FORMAT,
-    cvat.FORMAT,
-    alto.FORMAT,
-    page.FORMAT,
-    gt_txt.FORMAT,
-    icdar.FORMAT,
-    label_files.FORMAT,
+_MODULES = (
+    "labelme",
+    "label_studio",
+    "coco",
+    "cvat",
+    "alto",
+    "page",
+    "gt_txt",
+    "icdar",
+    "label_files",
 )
+FORMATS = tuple(importlib.import_module(f"{__name__}.{name}").FORMAT for name in _MODULES)
 NAMES = ", ".join(each.name for each in reversed(FORMATS))

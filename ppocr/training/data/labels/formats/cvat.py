@@ -16,7 +16,8 @@ def read(file: LabelFile) -> Iterator[Entry]:
         raise ValueError('it has the tracks of "CVAT for video". Export the task as "CVAT for images"')
     for place, image in enumerate(root.findall("image"), 1):
         shapes = [_shape(element) for element in image if element.tag not in ("tag", "skeleton", "cuboid")]
-        yield Entry(place, image.attrib["name"], shapes, size_or_none(image.get("width"), image.get("height")))
+        name = "/".join(filter(None, [image.get("subset"), image.attrib["name"]]))  # a project has a folder for each
+        yield Entry(place, name, shapes, size_or_none(image.get("width"), image.get("height")))
 
 
 def _shape(element: Element) -> Shape:
