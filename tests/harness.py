@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+
+from ppocr.training.runtime import files
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "train_data_sample"
@@ -56,6 +59,18 @@ def wait_for(condition, what):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
+
+
+def made_once(tmp_path_factory, name, make):
+    """What `make(folder)` returns, for all workers. PPOCR_TEST_MODELS names a folder that keeps it between runs."""
+    base = tmp_path_factory.getbasetemp()
+    shared = os.environ.get("PPOCR_TEST_MODELS") or (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base)
+    record = Path(shared, f"{name}.pickle")
+    if not record.exists():
+        made = make(Path(tempfile.mkdtemp(dir=shared)))
+        with files.atomic(record) as file:
+            pickle.dump(made, file)
+    return load(record)
 
 
 @dataclass
