@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Callable, Iterable, Sequence
 
 from ...errors import Refusal
 from .folders import Folders
@@ -32,8 +32,8 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Se
     """For a file that labels many images. Those in and below its own folder come first, since a folder may have been
     renamed, and another have taken its name.
 
-    An export's images may be in a sibling folder too, unless that is nearer to one of `rivals`, the other label files.
-    None searches no siblings.
+    An export's images may be in a sibling folder too, unless that is nearer to one of `rivals`, the folders of all
+    the label files. None searches no siblings.
     """
     folder = os.path.dirname(os.path.abspath(path))
     sampled = names[:: len(names) // SAMPLED_NAMES + 1]
@@ -58,7 +58,12 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Se
 def _may_use(images: str, labels: str, rivals: Sequence[str] | None) -> bool:
     if rivals is None or Path(labels) in Path(images).parents:
         return Path(labels) in Path(images).parents
-    return all(_nearness(os.path.dirname(rival), images) <= _nearness(labels, images) for rival in rivals)
+    return not _has_nearer(images, labels, rivals)
+
+
+def _has_nearer(images: str, labels: str, rivals: Iterable[str]) -> bool:
+    """Whether a folder of images is nearer to another folder of labels than to this one."""
+    return any(_nearness(rival, images) > _nearness(labels, images) for rival in rivals)
 
 
 def _without_top(name: str) -> str:
@@ -116,14 +121,17 @@ def stem_of(name: str) -> str:
 class NamesakeFinder:
     """For files that each label one image, and are named after it."""
 
-    def __init__(self, folders: Folders) -> None:
-        self._folders = folders
+    def __init__(self, folders: Folders, files: Sequence[str], lists: Sequence[str]) -> None:
+        """`files` are all such files, by their absolute paths. `lists` are the folders of the other label files."""
+        self._lists = lists
+        self._stems: dict[str, set[str]] = {}  # of the files in each folder
+        for folder, name in map(os.path.split, files):
+            self._stems.setdefault(folder, set()).add(stem_of(name))
         self._images: dict[str, dict[str, list[str]]] = {}  # their names by stem, in each folder that has some
         for folder, names in folders.files.items():
             for name in filter(looks_like_image, names):
                 self._images.setdefault(folder, {}).setdefault(stem_of(name), []).append(name)
-        self._partners: dict[tuple[str, str], list[str]] = {}
-        self._stems_of = functools.lru_cache(None)(self._list_stems)
+        self._partners = {folder: self._partners_of(folder) for folder in self._stems}
 
     @staticmethod
     def name_for(path: str) -> str:
@@ -134,12 +142,11 @@ class NamesakeFinder:
         """`given_name` is the image's as the file gives it, which is stale if files were renamed or moved."""
         folder, name = os.path.split(os.path.abspath(path))
         given = os.path.abspath(os.path.join(folder, given_name.replace("\\", "/")))
-        suffix = os.path.splitext(name)[1]
-        partners = self._partners_of(folder, suffix)
+        partners = self._partners[folder]
         holders = [partner for partner in partners if stem_of(name) in self._images[partner]]
         if folder not in holders and os.path.isfile(given):
             given_stem = stem_of(os.path.basename(given))
-            is_anothers = given_stem != stem_of(name) and given_stem in self._stems_of(suffix)[folder]
+            is_anothers = given_stem != stem_of(name) and given_stem in self._stems[folder]
             if not is_anothers and (folder not in partners or os.path.dirname(given) == folder):
                 return given
         if not holders:
@@ -159,30 +166,17 @@ class NamesakeFinder:
                 return os.path.join(folder, chosen[0])
         return None
 
-    def _partners_of(self, folder: str, suffix: str) -> list[str]:
+    def _partners_of(self, folder: str) -> list[str]:
         """The nearest folders with images that are named as this one's label files are, and are not another's."""
-        if (folder, suffix) not in self._partners:
-            rivals = self._stems_of(suffix)
-            stems = rivals[folder]
-            sharing = [other for other, images in self._images.items() if not stems.isdisjoint(images)]
-            if folder in sharing:
-                sharing = [folder]
-            best = max((_nearness(folder, other) for other in sharing), default=None)
-            self._partners[folder, suffix] = [
-                other
-                for other in sharing
-                if _nearness(folder, other) == best and (other == folder or not self._is_taken(other, folder, rivals))
-            ]
-        return self._partners[folder, suffix]
+        stems = self._stems[folder]
+        if not stems.isdisjoint(self._images.get(folder, ())):
+            return [folder]
+        sharing = [other for other, images in self._images.items() if not stems.isdisjoint(images)]
+        best = max((_nearness(folder, other) for other in sharing), default=None)
+        return [other for other in sharing if _nearness(folder, other) == best and not self._is_taken(other, folder)]
 
-    def _is_taken(self, images: str, labels: str, rivals: dict[str, set[str]]) -> bool:
-        wanted = rivals[labels] & self._images[images].keys()
-        return any(
-            not wanted.isdisjoint(stems) and _nearness(rival, images) > _nearness(labels, images)
-            for rival, stems in rivals.items()
-        )
-
-    def _list_stems(self, suffix: str) -> dict[str, set[str]]:
-        """The stems of the files with this suffix, in each folder."""
-        listed = self._folders.files.items()
-        return {folder: {stem_of(name) for name in names if name.endswith(suffix)} for folder, names in listed}
+    def _is_taken(self, images: str, labels: str) -> bool:
+        wanted = self._stems[labels] & self._images[images].keys()
+        rivals = [folder for folder, stems in self._stems.items() if not wanted.isdisjoint(stems)]
+        is_above = Path(images) in Path(labels).parents
+        return not is_above and _has_nearer(images, labels, [*rivals, *self._lists])

@@ -107,7 +107,7 @@ class _Reader:
         self._findings = self._collector.labels.doubtful
         self._in_data_dir = ImageFinder(settings.data_dir or "")
         self._strangers = ""
-        self._lists: list[str] = []  # the files at hand that label many images
+        self._folders: list[str] = []  # of the label files at hand
         self._real_folder = functools.lru_cache(None)(os.path.realpath)
 
     def finish(self, paths: list[str]) -> LabelSet:
@@ -155,8 +155,8 @@ class _Reader:
     def read_files(self, found: list[Found], tree: Folders) -> None:
         if not self.settings.kind:
             self._collector.kind = next((each.kind for each in found if each.kind), Kind.TEXTS)
+        self._folders = list({each.folder for each in found})
         namesakes = self._namesakes(found, tree)
-        self._lists = [os.path.abspath(each.file.path) for each in found if not each.format.is_per_image]
         for _, run in itertools.groupby(found, lambda each: each.format):
             files = list(run)
             entries = {each.file.path: self._entries(each) for each in files}
@@ -176,14 +176,15 @@ class _Reader:
 
     def _namesakes(self, found: list[Found], tree: Folders) -> NamesakeFinder:
         """The images of files that label one each are in the given folders, beside those files, or in `data_dir`."""
-        folders = {each.folder for each in found if each.format.is_per_image}
+        files = [os.path.abspath(each.file.path) for each in found if each.format.is_per_image]
         searched = Folders()
-        searched.files.update(tree.files)
-        for folder in folders:
+        searched.files.update(tree.files if files else {})
+        for folder in set(map(os.path.dirname, files)) - tree.files.keys():
             searched.add_one(folder)
-        if folders and self.settings.data_dir and not any(map(looks_like_image, searched.paths())):
+        if files and self.settings.data_dir and not any(map(looks_like_image, searched.paths())):
             searched.add(os.path.abspath(self.settings.data_dir))
-        return NamesakeFinder(searched if folders else Folders())
+        lists = [each.folder for each in found if not each.format.is_per_image]
+        return NamesakeFinder(searched, files, lists)
 
     def _entries(self, found: Found) -> Iterable[Entry]:
         if found.is_upstreams:  # which may be too large to hold
@@ -209,7 +210,9 @@ class _Reader:
                 entries = [each._replace(image=each.image or namesakes.name_for(file.path)) for each in entries]
             else:
                 names = [name for entry in entries for name in listed_names(entry.image) or [entry.image]]
-                find = finder_for(file.path, names, self.settings.data_dir, None if found.is_upstreams else self._lists)
+                find = finder_for(
+                    file.path, names, self.settings.data_dir, None if found.is_upstreams else self._folders
+                )
             find = functools.lru_cache(None)(find)
             entries = [entry for entry in entries if self._is_first_label(file, entry, find)]
             self._collector.add(file, entries, lambda name: self._table_name(find(name)), found.kind)

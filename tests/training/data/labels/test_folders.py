@@ -1,5 +1,6 @@
 """Every label in a user's folders is found and paired with its own image, and the rest is named."""
 
+import contextlib
 import os
 from pathlib import Path
 from unittest import mock
@@ -43,9 +44,9 @@ def places(findings):
 
 
 def link(path, target):
-    try:
+    with contextlib.suppress(OSError):
         path.symlink_to(target, target_is_directory=True)
-    except OSError:
+    if not path.is_symlink():  # Wine reports success and makes none
         pytest.skip("this account cannot make links")
 
 
@@ -124,12 +125,19 @@ def test_labels_in_sibling_folders_go_with_the_images_of_their_own_part(tmp_path
 
 
 @pytest.mark.parametrize("write", [tools.labelme, tools.icdar, tools.coco, tools.cvat])
-def test_labels_without_their_photos_do_not_take_another_folders(tmp_path, write):
+@pytest.mark.parametrize("other", [tools.labelme, tools.icdar, tools.spreadsheet, tools.cvat])
+def test_labels_without_their_photos_do_not_take_another_folders(tmp_path, write, other):
     save(tmp_path / "day1", write(photos("A")))
-    labelled(tmp_path / "day2", write, "B")
+    labelled(tmp_path / "day2", other, "B")
     labels = read(tmp_path)
     assert pairs(labels, tmp_path) == expected("day2", "B")
     assert labels.left_out.counts() == {Cause.MISSING_IMAGE: 3}
+
+
+def test_files_that_are_no_labels_do_not_keep_images_from_theirs(tmp_path):
+    save(tmp_path / "gt", tools.icdar(photos("A")))
+    save(tmp_path / "images", {f"{number}.txt": "0 0.5 0.5 0.2 0.1" for number in range(3)}, photos(""))
+    assert pairs(read(tmp_path), tmp_path) == expected("images", "A")
 
 
 def test_two_folders_that_fit_equally_are_refused(tmp_path):
