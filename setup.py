@@ -57,6 +57,7 @@ setup(
     entry_points={
         "console_scripts": [
             "ppocr-finetune = ppocr.commands.pipeline:finetune",
+            "ppocr-label = ppocr.commands.pipeline:label",
             "ppocr-prepare-data = ppocr.commands.pipeline:prepare_data",
             "ppocr-eval-pipeline = ppocr.commands.pipeline:evaluate_pipeline",
             "ppocr-doctor = ppocr.training.doctor:main",

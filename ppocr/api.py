@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence, Union
 
-from ppocr.commands import child
+from ppocr.pipeline import child
 from ppocr.training.cli import prepare_for_paddle
 from ppocr.training.config.reader import ArgsParser, dump_config
 from ppocr.training.config.validation import read_command_line
@@ -20,9 +20,10 @@ from ppocr.training.errors import Explained, Refusal, Stopped, TrainingFailed
 from ppocr.training.runtime import logs
 from ppocr.training.state import BEST, LATEST
 
-__all__ = ["Explained", "Refusal", "Stopped", "TrainingFailed", "TrainingResult", "finetune", "train"]
+__all__ = ["Explained", "Refusal", "Stopped", "TrainingFailed", "TrainingResult", "finetune", "label", "train"]
 
 Location = Union[str, "os.PathLike[str]"]
+Locations = Union[Location, Sequence[Location]]
 Overrides = Union[Mapping[str, Any], Sequence[str], None]  # {"Global.epoch_num": 5}, or ["Global.epoch_num=5"]
 
 
@@ -47,14 +48,15 @@ def train(config: Location | Mapping[str, Any], overrides: Overrides = None) -> 
         arguments = [f"--config={os.fspath(config)}", *(f"--opt={item}" for item in _items(overrides))]
         child.train(arguments)
         folder = Path(read_command_line(ArgsParser(), arguments)[2].checkpoint.save_model_dir).absolute()
-    latest, best = Checkpoint.at(str(folder / LATEST), "Global.save_model_dir"), Checkpoint.named(folder, BEST)
+    latest = Checkpoint.at(str(folder / LATEST), "Global.save_model_dir")
+    best = Checkpoint.named(folder, BEST)
     states = latest.read(".states")
     metrics = states["best_model_dict"] if best else {}
     return TrainingResult(folder, latest.prefix, best.prefix if best else None, metrics, states["global_step"])
 
 
 def finetune(
-    photos: Location,
+    photos: Locations,
     det: Location | None = None,
     rec: Location | None = None,
     out: Location = "output/finetune",
@@ -62,7 +64,7 @@ def finetune(
     *,
     det_overrides: Overrides = None,
     rec_overrides: Overrides = None,
-    val: Location | None = None,
+    val: Locations | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """As tools/finetune.py. Returns the content of result.json."""
@@ -71,8 +73,22 @@ def finetune(
 
     models = {"det": os.fspath(det) if det else None, "rec": os.fspath(rec) if rec else None}
     items = {"det": _items(overrides) + _items(det_overrides), "rec": _items(overrides) + _items(rec_overrides)}
-    val_path = Path(val).expanduser() if val else None
-    return job.finetune(Path(photos).expanduser(), Path(out).expanduser(), val_path, models, items, seed)
+    return job.finetune(_paths(photos), Path(out).expanduser(), _paths(val), models, items, seed)
+
+
+def label(photos: Locations, pipeline: Location | None = None, overrides: Overrides = None) -> list[Path]:
+    """As tools/label.py. Returns the photos that got a draft, those with the most unsure texts first."""
+    _start()
+    from ppocr.pipeline import labelling, pipeline_file
+
+    chosen = pipeline_file.choose(Path(pipeline).expanduser() if pipeline else None)
+    drafts = child.call(labelling.label, _paths(photos), chosen, dict.fromkeys(("det", "rec"), _items(overrides)))
+    return [draft.photo for draft in drafts]
+
+
+def _paths(given: Locations | None) -> list[Path]:
+    listed = [given] if isinstance(given, (str, os.PathLike)) else given or ()
+    return [Path(each).expanduser() for each in listed]
 
 
 def _start() -> None:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from ppocr import api
-from ppocr.commands import child
+from ppocr.pipeline import child
 from tests.harness import load
 
 

@@ -8,20 +8,19 @@ from typing import Any, Mapping
 
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
-from ppocr.training.errors import Refusal
 from ppocr.training.options import Options
 from ppocr.training.run import open_trained
 
 from .mistakes import Mistakes
 from .mistakes_page import write_mistakes
-from .results import results_folder
+from .results import require_page, results_folder
 
 logger = logging.getLogger("ppocr")
 
 
 def run(config: Config, options: Options, page: str | None) -> None:
-    if page and Path(page).suffix.lower() not in (".html", ".htm"):
-        raise Refusal(f"--mistakes {page}: name a page that ends in .html.")
+    if page:
+        require_page(Path(page), "--mistakes")
     with open_trained(config) as opened:
         checkpoint = opened.trained.checkpoint
         if options.checkpoint.checkpoints and checkpoint:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Iterable, Mapping
 
-from rapidfuzz.distance import Levenshtein
-
 from ppocr.training.causes import counted
 from ppocr.training.data.labels.image_paths import locate_all
 from ppocr.training.data.loading import images
 from ppocr.training.data.loading.label_reader import LabelReader
 from ppocr.training.data.loading.loader import Loader
 from ppocr.training.reporting import html
+from ppocr.training.reporting.differences import marked
 from ppocr.training.reporting.html import Content, tag
 
 from .mistakes import Mistakes, WrongBoxes, WrongText
@@ -93,7 +92,7 @@ def _texts(mistakes: Mistakes, originals: _Originals) -> Content:
 
 def _text_card(sample: WrongText, originals: _Originals, is_text: bool) -> Content:
     written = originals.entries[sample.source][1]
-    shown = _marked if is_text else lambda text, _: html.label(text)
+    shown = marked if is_text else lambda text, _: html.label(text)
     return html.card(
         originals.picture(sample.source, height=64),
         [tag("small", "label "), shown(sample.label, sample.prediction)],
@@ -105,18 +104,6 @@ def _text_card(sample: WrongText, originals: _Originals, is_text: bool) -> Conte
         [tag("small", "in the file "), html.label(written)] if is_text and written != sample.label else None,
         originals.place(sample.source),
     )
-
-
-def _marked(text: str, other: str) -> Content:
-    """The text, with what the other lacks highlighted."""
-    pieces = [(code.tag, text[code.src_start : code.src_end]) for code in Levenshtein.opcodes(text, other)]
-    marked = [tag("span" if kind == "equal" else "mark", _bare(piece)) for kind, piece in pieces if piece]
-    return tag("bdi", marked, class_="label") if text else tag("i", "nothing")
-
-
-def _bare(piece: str) -> Content:
-    """A piece in a box of its own would break the joining and the direction of the text around it."""
-    return html.label(piece) if html.UNSEEN.search(piece) else piece
 
 
 def _boxes(mistakes: Mistakes, originals: _Originals) -> Content:

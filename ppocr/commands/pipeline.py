@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Callable, NoReturn
+from typing import Any, Callable, Iterable, NoReturn
 
 from ppocr.training.cli import explained
 from ppocr.training.config.shipped import VERSION
+from ppocr.training.runtime import process_settings
 from ppocr.training.runtime.signals import StopRequest
 
 _SETTINGS = {"limit_side_len": int, "limit_type": str, "thresh": float, "box_thresh": float, "unclip_ratio": float}
@@ -20,11 +22,8 @@ def finetune() -> NoReturn:
     _add_split(parser, "output/finetune")
     _add_models(parser)
     args = parser.parse_args()
-
-    def work(job: ModuleType) -> None:
-        job.finetune(args.photos, args.out, args.val, {"det": args.det, "rec": args.rec}, _overrides(args), args.seed)
-
-    _run(work)
+    models = {"det": args.det, "rec": args.rec}
+    _run("job", lambda job: job.finetune(args.photos, args.out, args.val, models, _overrides(args), args.seed))
 
 
 def prepare_data() -> NoReturn:
@@ -32,43 +31,62 @@ def prepare_data() -> NoReturn:
     _add_split(parser, "output/data")
     args = parser.parse_args()
 
-    def work(job: ModuleType) -> None:
-        job.prepare_data(args.photos, args.out, args.val, args.opt, args.seed)
+    def work(prepare: ModuleType) -> None:
+        from ppocr.pipeline.overrides import parse_overrides
 
-    _run(work)
+        prepare.prepare_data(args.photos, args.out, args.val, parse_overrides(args.opt), args.seed)
+
+    _run("prepare", work)
 
 
 def evaluate_pipeline() -> NoReturn:
     parser = _parser("Score a detector and a recogniser end to end on labelled photos, as paddleocr runs them.")
-    _add_models(parser)
-    parser.add_argument("--cls", metavar="MODEL", help="a direction classifier (default: none)")
-    parser.add_argument("--pipeline", type=_path, help="a pipeline.yaml, for the models and settings not given here")
-    for name, kind in _SETTINGS.items():
-        choices = ("min", "max") if kind is str else None
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind if choices else _positive(kind), choices=choices)
+    _add_pipeline(parser)
     parser.add_argument("--report", type=_path, default=Path("output/report.html"), help="default: %(default)s")
     args = parser.parse_args()
 
-    def work(job: ModuleType) -> None:
-        from ppocr.pipeline import deployment
-        from ppocr.pipeline.settings import Settings
+    def work(evaluation: ModuleType) -> None:
+        from .results import require_page
 
-        models, settings = deployment.read_pipeline(args.pipeline) if args.pipeline else ({}, Settings())
-        given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name)}
-        chosen = {task: getattr(args, task) or models.get(task) for task in ("det", "rec", "cls")}
-        job.evaluate_pipeline(args.photos, chosen, _overrides(args), settings._replace(**given), args.report)
+        require_page(args.report, "--report")
+        evaluation.evaluate(args.photos, _pipeline(args), _overrides(args), args.report)
 
-    _run(work)
+    _run("evaluation", work)
 
 
-def _run(work: Callable[[ModuleType], None]) -> NoReturn:
+def label() -> NoReturn:
+    parser = _parser("Draft the labels of the photos that have none, for you to check in PPOCRLabel.", "of photos")
+    _add_pipeline(parser)
+    args = parser.parse_args()
+    _run("labelling", lambda labelling: labelling.label(args.photos, _pipeline(args), _overrides(args)))
+
+
+def _run(module: str, work: Callable[[ModuleType], object]) -> NoReturn:
     def run() -> None:
-        from ppocr.pipeline import job
-
+        with process_settings.importing():
+            imported = importlib.import_module(f"ppocr.pipeline.{module}")
         with StopRequest(is_watched=False).listening():  # after the import of Paddle, which takes SIGTERM
-            work(job)
+            work(imported)
 
     sys.exit(explained(run))
+
+
+def _add_pipeline(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--pipeline", type=_path, help="a pipeline.yaml, for the models and settings not given here")
+    _add_models(parser)
+    parser.add_argument("--cls", metavar="MODEL", help="a direction classifier (default: none)")
+    for name, kind in _SETTINGS.items():
+        choices = ("min", "max") if kind is str else None
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind if choices else _positive(kind), choices=choices)
+
+
+def _pipeline(args: argparse.Namespace) -> Any:
+    from ppocr.pipeline import pipeline_file
+
+    def given(names: Iterable[str]) -> dict[str, Any]:
+        return {name: getattr(args, name) for name in names if getattr(args, name)}
+
+    return pipeline_file.choose(args.pipeline, given(pipeline_file.MODULES), given(_SETTINGS))
 
 
 def _path(text: str) -> Path:
@@ -84,9 +102,9 @@ def _positive(kind: type) -> Callable[[str], float]:
     return number_above_0
 
 
-def _parser(description: str) -> argparse.ArgumentParser:
+def _parser(description: str, content: str = "of labelled photos, or label files") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
-    parser.add_argument("photos", metavar="PHOTOS", type=_path, help="a folder of labelled photos, or a label file")
+    parser.add_argument("photos", metavar="PHOTOS", type=_path, nargs="+", help=f"folders {content}")
     parser.add_argument("--version", action="version", version=VERSION)
     _add_overrides(parser, ["-o", "--opt"], "config overrides, such as Train.dataset.encoding=gbk")
     return parser
@@ -98,7 +116,9 @@ def _add_overrides(parser: argparse.ArgumentParser, flags: list[str], text: str)
 
 def _add_split(parser: argparse.ArgumentParser, out: str) -> None:
     parser.add_argument("--out", type=_path, default=Path(out), help="the folder to write (default: %(default)s)")
-    parser.add_argument("--val", type=_path, help="your own validation photos, in any form that PHOTOS takes")
+    parser.add_argument(
+        "--val", type=_path, nargs="+", default=[], help="your own validation photos, given as PHOTOS are"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the split (default: %(default)s)")
 
 

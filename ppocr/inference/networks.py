@@ -19,7 +19,7 @@ from ppocr.training.runtime import device
 from ppocr.training.trained import Trained
 
 from .export import checking
-from .export.description import DESCRIPTION, describe_model, usual_description
+from .export.description import DESCRIPTION, LOADER, describe_model, usual_description
 from .export.folder import merge
 from .export.onnx_format import to_onnx
 from .preprocessing import Preprocessing
@@ -33,6 +33,7 @@ class Network:
     description: Config  # as in an export's inference.yml
     runner: Runner
     threads: int = 1  # that may call the runner at once
+    has_dictionary: bool = True  # or else its recipe's was taken for its own
 
 
 def from_trained(trained: Trained) -> Network:
@@ -74,18 +75,27 @@ def _with_fallback(on_the_gpu: Runner, on_the_cpu: Callable[[], Runner]) -> Runn
 
 
 def from_onnx(path: Path, task: str) -> Network | None:
-    """Runs the file as it is. None if that needs its recipe, because nothing says how it takes its input."""
+    """Runs the file as it is. None if it needs its recipe, or is faulty, which loading it by a recipe explains."""
     import onnx
 
-    content = path.read_bytes()
-    model = onnx.load_model_from_string(content)
-    if path.with_name(DESCRIPTION).is_file():
-        description = yaml.load(path.with_name(DESCRIPTION).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    else:
-        entries = {each.key: each.value for each in model.metadata_props}.get(DICTIONARY_KEY, "")
-        characters = [line.rstrip("\r") for line in entries.split("\n") if line]
-        description = usual_description(_shape_of(model.graph.input[0]), _shape_of(model.graph.output[0]), characters)
-    return _in_onnx_runtime(description, content) if description and task_of(description) == task else None
+    try:
+        content = path.read_bytes()
+        model = onnx.load_model_from_string(content)
+        output_shape = _shape_of(model.graph.output[0])
+        if path.with_name(DESCRIPTION).is_file():
+            description = yaml.load(path.with_name(DESCRIPTION).read_bytes(), LOADER)
+        else:
+            entries = {each.key: each.value for each in model.metadata_props}.get(DICTIONARY_KEY, "")
+            characters = [line.rstrip("\r") for line in entries.split("\n") if line]
+            description = usual_description(_shape_of(model.graph.input[0]), output_shape, characters)
+        if not description or task_of(description) != task:
+            return None
+        if task == "rec" and output_shape[-1] - len(description["PostProcess"]["character_dict"]) not in (1, 2):
+            return None
+        return _in_onnx_runtime(description, content)
+    except Exception:
+        logger.debug("%s cannot run as it is", path, exc_info=True)
+        return None
 
 
 def _shape_of(value: Any) -> list[int]:

@@ -51,10 +51,10 @@ class DetectorSettings(NamedTuple):
         return ", ".join(f"{name} {value}" for name, value in self._asdict().items())
 
 
-def _key(pixels: np.ndarray, *more: object) -> bytes:
+def _key(pixels: np.ndarray, *more: object) -> str:
     digest = hashlib.sha256(repr((pixels.shape, more)).encode())
     digest.update(np.ascontiguousarray(pixels).data)
-    return digest.digest()
+    return digest.hexdigest()[:32]
 
 
 class _Predictor:
@@ -63,24 +63,28 @@ class _Predictor:
         transforms = network.description["PreProcess"]["transform_ops"]
         self._steps: Config = {name: arguments or {} for item in transforms for name, arguments in item.items()}
         self._color = self._steps.get("DecodeImage", {}).get("img_mode", "RGB")
-        self._known: dict[bytes, Any] = {}
+        self.answers: dict[str, Any] = {}  # plain values, which a caller may store and bring back
 
     def _normalized(self, pixels: np.ndarray) -> np.ndarray:
         """A batch of one image."""
         given = {name: self._steps["NormalizeImage"].get(name) for name in ("scale", "mean", "std")}
         return NormalizeImage(**given, order="hwc")({"image": pixels})["image"].transpose(2, 0, 1)[None]
 
-    def _answers(self, answer: Callable[..., Any], questions: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def _answer_all(self, answer: Callable[..., Any], questions: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Each question is the arguments of `answer`, with a line first."""
         keys = [_key(*question) for question in questions]
-        new = {key: question for key, question in zip(keys, questions) if key not in self._known}
+        new = {key: question for key, question in zip(keys, questions) if key not in self.answers}
         with ThreadPoolExecutor(self.network.threads) as pool:
             each = pool.map if self.network.threads > 1 else map  # Paddle's device is the thread's own
-            self._known.update(zip(new, each(lambda question: answer(*question), new.values())))
-        return [self._known[key] for key in keys]
+            self.answers.update(zip(new, each(lambda question: answer(*question), new.values())))
+        return [self.answers[key] for key in keys]
 
 
 class Detector(_Predictor):
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self._maps: dict[str, np.ndarray] = {}
+
     @property
     def own_thresholds(self) -> dict[str, Any]:
         """Those of its recipe."""
@@ -94,21 +98,21 @@ class Detector(_Predictor):
         """The boxes under each of the settings, of which those with one size should be neighbours."""
         own = self.network.description["PostProcess"]
         fixed = {name: own[name] for name in ("max_candidates", "use_dilation", "score_mode") if name in own}
+        photo = _key(pixels)
         size = None
-        found = []
-        for settings in candidates:
+        for settings in (each for each in candidates if f"{photo} {each}" not in self.answers):
             if settings.size != size:
                 size = settings.size
                 maps = self._map_of(DetResizeForTest(**size)({"image": in_color(pixels, self._color)})["image"])
             (result,) = DBPostProcess(**fixed, **settings.thresholds)({"maps": maps}, [pixels.shape])
-            found.append(result["points"].tolist())
-        return found
+            self.answers[f"{photo} {settings}"] = result["points"].tolist()
+        return [self.answers[f"{photo} {settings}"] for settings in candidates]
 
     def _map_of(self, resized: np.ndarray) -> np.ndarray:
         key = _key(resized)
-        maps = self._known[key] if key in self._known else self._run_in_strips(resized)
-        if sum(each.nbytes for each in self._known.values()) + maps.nbytes <= KEPT_MAP_BYTES:
-            self._known[key] = maps
+        maps = self._maps[key] if key in self._maps else self._run_in_strips(resized)
+        if sum(each.nbytes for each in self._maps.values()) + maps.nbytes <= KEPT_MAP_BYTES:
+            self._maps[key] = maps
         return maps
 
     def _run_in_strips(self, resized: np.ndarray) -> np.ndarray:
@@ -125,9 +129,12 @@ class Detector(_Predictor):
 
 class Classifier(_Predictor):
     def are_upside_down(self, lines: Sequence[np.ndarray]) -> list[bool]:
-        return self._answers(lambda line: bool(self.scores(line).argmax()), [(line,) for line in lines])
+        return self._answer_all(lambda line: bool(self.output_for(line).argmax()), [(line,) for line in lines])
 
-    def scores(self, line: np.ndarray) -> np.ndarray:
+    def is_upside_down(self, line: np.ndarray) -> bool:
+        return self.are_upside_down([line])[0]
+
+    def output_for(self, line: np.ndarray) -> np.ndarray:
         resized = cv2.resize(in_color(line, self._color), tuple(self._steps["ResizeImage"]["size"]))
         return self.network.runner(self._normalized(resized))[0]
 
@@ -150,7 +157,7 @@ class Recogniser(_Predictor):
         for start in range(0, len(order), batch_size):
             batch = order[start : start + batch_size]
             widths.update(dict.fromkeys(batch, self._width_for(lines[batch[-1]])))
-        return self._answers(self._read_line, [(line, widths[index]) for index, line in enumerate(lines)])
+        return self._answer_all(self._read_line, [(line, widths[index]) for index, line in enumerate(lines)])
 
     def _width_for(self, line: np.ndarray) -> int:
         if self._stretches:

@@ -1,37 +1,37 @@
-"""Explains a pair's remaining errors, and finds the labels that are likely wrong."""
+"""Explains a score: what changed, which model made each error, and which labels are likely wrong."""
 
 from __future__ import annotations
 
-import enum
-from typing import Iterator, NamedTuple, Sequence
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
 
-import numpy as np
+from rapidfuzz.distance import Levenshtein
 
-from . import scoring
-from .photos import Box, Photo
-from .reading import Pair
-from .scoring import Reading, Readings
+from ppocr.inference.reader import Reader
+from ppocr.training.text.normal_form import normalize
 
-MOST_LABELS_CHECKED = 2000
-SURE = 0.8  # a recogniser that disagrees with a label below this confidence is more likely wrong itself
+from .scoring import Judged, Line, Verdict, is_loosely_equal
+
+SURE = 0.9  # a recogniser that disagrees with a label below this confidence is more likely wrong itself
+CONVENTION = 3  # a difference that occurs this often is a habit of the labels or of the model, and no slip
 CUT_OFFS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_LOOK_ALIKES = str.maketrans("oil|!sbz", "01111582")
+_SOURCES = {
+    Verdict.CASE_OR_SPACES: "following the labels' case and spaces",
+    Verdict.MISREAD: "reading characters better",
+}
 
 
-class Fault(enum.Enum):
-    """The step at fault, and what it did."""
-
-    MISSED = "Detector", "No box matches a labelled text"
-    FALSE = "Detector", "A box matches no label"
-    BAD_BOX = "Detector", "Misread in the detector's box, and read correctly in the labelled box"
-    DIRECTION = "Direction", "Read correctly the other way up"
-    MISREAD = "Recogniser", "Misread in the labelled box too"
+class Change(NamedTuple):
+    before: Line
+    after: Line
 
 
-class Error(NamedTuple):
-    fault: Fault
-    photo: Photo
-    label: Box | None
-    reading: Reading | None
+class Blamed(NamedTuple):
+    model: str
+    error: str
+    line: Line
 
 
 class CutOff(NamedTuple):
@@ -42,50 +42,89 @@ class CutOff(NamedTuple):
     wrong_rejected: int
 
 
-def errors_in(photos: Sequence[Photo], readings: Readings, pair: Pair) -> Iterator[Error]:
-    for photo, found in zip(photos, readings):
-        pairs, missed, false = scoring.match(photo, [reading.points for reading in found])
-        yield from (
-            Error(Fault.MISREAD if photo.is_crop else Fault.MISSED, photo, photo.boxes[i], None) for i in missed
-        )
-        yield from (Error(Fault.FALSE, photo, None, found[index]) for index in false)
-        misread = [
-            (photo.boxes[label], found[box]) for label, box in pairs if photo.boxes[label].text != found[box].text
-        ]
-        pixels = photo.pixels() if misread else np.empty(0)
-        for label, reading in misread:
-            if pair.read_box(photo, pixels, reading.points, is_other_way_up=True).text == label.text:
-                yield Error(Fault.DIRECTION, photo, label, reading)
+def changes(before: Judged, after: Judged) -> tuple[list[Change], list[Change]]:
+    """The labelled texts that became right, and those that became wrong."""
+    earlier = {id(label): line for lines in before for line in lines for label in line.labels}
+    pairs = [
+        Change(earlier[id(label)], line)
+        for lines in after
+        for line in lines
+        for label in line.labels
+        if id(label) in earlier
+    ]
+    fixed = [pair for pair in pairs if pair.before.verdict is not Verdict.RIGHT and pair.after.verdict is Verdict.RIGHT]
+    worse = [pair for pair in pairs if pair.before.verdict is Verdict.RIGHT and pair.after.verdict is not Verdict.RIGHT]
+    return fixed, worse
+
+
+def source_of_gain(before: Judged, after: Judged) -> str:
+    fixed, worse = changes(before, after)
+    net = Counter(_SOURCES.get(change.before.verdict, "better boxes") for change in fixed)
+    net.subtract(_SOURCES.get(change.after.verdict, "better boxes") for change in worse)
+    false = [sum(line.verdict is Verdict.FALSE for lines in each for line in lines) for each in (before, after)]
+    sources = ", ".join(f"{count:+,} from {source}" for source, count in net.most_common() if count)
+    return (
+        f"{len(fixed):,} texts became right and {len(worse):,} wrong{f': on balance {sources}' if sources else ''}. "
+        f"Boxes on no label went from {false[0]:,} to {false[1]:,}."
+    )
+
+
+def blame(judged: Judged, reader: Reader) -> tuple[list[Blamed], list[Line]]:
+    """Each error with the model that made it, and the labels that are likely wrong, the surest first.
+
+    The reader must not have trained on these photos, or it would repeat their mistakes.
+    """
+    errors = []
+    doubts = []
+    for lines in judged:
+        misread = [line for line in lines if line.verdict is Verdict.MISREAD]
+        for line in lines:
+            if line.verdict not in (Verdict.RIGHT, Verdict.MISREAD):
+                is_of_the_text = line.verdict is Verdict.CASE_OR_SPACES or line.photo.is_crop
+                errors.append(Blamed("Recogniser" if is_of_the_text else "Detector", line.verdict.value, line))
+        if not misread:
+            continue
+        pixels = misread[0].photo.pixels()
+        for line, labelled in zip(misread, reader.read_boxes(pixels, [line.labels[0].points for line in misread])):
+            label, reading, edits = line.comparison
+            is_garbled = 2 * edits > len(label) or len(label) < 4
+            turned = reader.read_boxes(pixels, [line.readings[0].points] * is_garbled, is_other_way_up=True)
+            if turned and is_loosely_equal(label, turned[0].text):
+                errors.append(Blamed("Direction", "Read correctly the other way up", line))
+            elif is_loosely_equal(label, labelled.text):
+                errors.append(Blamed("Detector", "Misread in its box, and read correctly in the labelled box", line))
             else:
-                is_legible = pair.read_box(photo, pixels, label.points).text == label.text
-                yield Error(Fault.BAD_BOX if is_legible else Fault.MISREAD, photo, label, reading)
+                errors.append(Blamed("Recogniser", "Misread in the labelled box too", line))
+                if is_loosely_equal(reading, labelled.text) and labelled.confidence >= SURE:
+                    doubts.append(line)
+    return errors, _slips(doubts)
 
 
-def doubtful_labels(photos: Sequence[Photo], pair: Pair) -> list[Error]:
-    """Those that the recogniser is sure say something else, the surest first."""
-    doubts, checked = [], 0
-    for photo in photos:
-        if checked >= MOST_LABELS_CHECKED:
-            break
-        pixels = photo.pixels()
-        for label in photo.texts:
-            reading, checked = pair.read_box(photo, pixels, label.points), checked + 1
-            if reading.text != label.text and reading.confidence >= SURE:
-                doubts.append(Error(Fault.MISREAD, photo, label, reading))
-    return sorted(doubts, key=lambda doubt: -doubt.reading.confidence if doubt.reading else 0)
+def _slips(doubts: list[Line]) -> list[Line]:
+    """Without those that differ in look-alikes or punctuation only, or as several others do."""
+
+    def skeleton(text: str) -> str:
+        plain = normalize(unicodedata.normalize("NFKC", text), ignore_case=True, ignore_spaces=True)
+        return "".join(filter(str.isalnum, plain.translate(_LOOK_ALIKES)))
+
+    def differences(line: Line) -> set[tuple[str, str]]:
+        label, reading = map(skeleton, line.comparison[:2])
+        edits = (edit for edit in Levenshtein.opcodes(label, reading) if edit.tag != "equal")
+        return {(label[edit.src_start : edit.src_end], reading[edit.dest_start : edit.dest_end]) for edit in edits}
+
+    counts = Counter(difference for line in doubts for difference in differences(line))
+    slips = [line for line in doubts if any(counts[difference] < CONVENTION for difference in differences(line))]
+    return sorted(slips, key=lambda line: -line.readings[0].confidence)
 
 
-def cut_offs(photos: Sequence[Photo], readings: Readings) -> list[CutOff]:
+def cut_offs(judged: Judged) -> list[CutOff]:
     right: list[float] = []
     wrong: list[float] = []
-    for photo, found in zip(photos, readings):
-        pairs, _, false = scoring.match(photo, [reading.points for reading in found])
-        wrong += [found[index].confidence for index in false]
-        for label, box in pairs:
-            (right if photo.boxes[label].text == found[box].text else wrong).append(found[box].confidence)
+    for line in (line for lines in judged for line in lines):
+        (right if line.verdict is Verdict.RIGHT else wrong).extend(reading.confidence for reading in line.readings)
 
     def at(limit: float) -> CutOff:
-        kept = [sum(confidence >= limit for confidence in each) for each in (right, wrong)]
-        return CutOff(limit, *kept, len(right) - kept[0], len(wrong) - kept[1])  # type: ignore[call-arg]
+        right_kept, wrong_kept = (sum(confidence >= limit for confidence in each) for each in (right, wrong))
+        return CutOff(limit, right_kept, wrong_kept, len(right) - right_kept, len(wrong) - wrong_kept)
 
     return list(map(at, CUT_OFFS))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any, Mapping
 
-import paddle
-
+from ppocr.inference.predictors import DetectorSettings
 from ppocr.training.config import Config
 from ppocr.training.config.reader import dump_config
 from ppocr.training.data.labels.settings import FILE_KEYS
@@ -14,8 +14,7 @@ from ppocr.training.fine_tuning.editor import Editor
 from ppocr.training.fine_tuning.recipe import adapt_recipe
 from ppocr.training.runtime import files
 
-from .models import Model
-from .settings import Settings
+from .models import Model, only_warnings
 
 MOST_WORKERS = 4
 # A model from an earlier run brings that run's config, with keys that described that run alone.
@@ -23,48 +22,43 @@ _OF_ONE_RUN = ("max_steps", "auto_resume", "pretrained_dict_path", "new_characte
 _OF_ANY_DATA = ("name", "transforms", "ext_op_transform_idx")
 
 
-def device_section(model: Model) -> Config:
-    """The config's Global section. The recipes ask for a GPU, and here one is used only if there is one."""
-    return _with_device(model.draft())["Global"]
-
-
-def _with_device(config: Config) -> Config:
-    if "Global.use_gpu" not in getattr(config, "overridden", ()):
-        config["Global"]["use_gpu"] = paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() > 0
-    return config
-
-
-def write_config(path: Path, model: Model, data: Path, run_folder: Path, settings: Settings) -> None:
-    config = _with_device(model.draft())
+def write_config(
+    path: Path, model: Model, data: Path, run_folder: Path, device: Mapping[str, Any], size: DetectorSettings | None
+) -> None:
+    """`device` has the switches of `Global`, and `size` is for a detector."""
+    config = model.draft()
     overridden = getattr(config, "overridden", ())
     for name in _OF_ONE_RUN:
         if f"Global.{name}" not in overridden:
             config["Global"].pop(name, None)
     config["Global"].update(save_model_dir=str(run_folder), fine_tune=True)
     editor = Editor(config, overridden)
+    for name, value in device.items():
+        editor.set(f"Global.{name}", value)
     for mode, part in (("Train", "train"), ("Eval", "tune")):
         given = {name for name in config[mode]["dataset"] if editor.is_overridden(f"{mode}.dataset.{name}")}
         kept = (given | set(_OF_ANY_DATA)).difference(FILE_KEYS)
-        dataset = config[mode]["dataset"] = {
-            name: each for name, each in config[mode]["dataset"].items() if name in kept
-        }
+        dataset = {name: each for name, each in config[mode]["dataset"].items() if name in kept}
+        config[mode]["dataset"] = dataset
         dataset.update(data_dir=str(data), label_file_list=[str(data / f"{model.task}_{part}.txt")])
         dataset.update(encoding="utf-8", quoting=False, extra_columns=False)
         if dataset["name"] != "MultiScaleDataSet":
             dataset["name"] = "SimpleDataSet"
         workers = min(editor.get(f"{mode}.loader.num_workers") or 0, (os.cpu_count() or 1) // 2, MOST_WORKERS)
         editor.set(f"{mode}.loader.num_workers", workers)
-    if model.task == "det":
+    if size:
         if not editor.is_overridden("Eval.dataset.transforms.DetResizeForTest"):
-            set_detector_size(config, settings)
+            set_detector_size(config, size)
     else:
+        config["Global"]["label_order"] = "logical"  # however the user's own files have it
         editor.set("Global.use_space_char", editor.get("Global.use_space_char") or " " in _labels_in(data))
-    adapt_recipe(config, overridden)
+    with only_warnings():
+        adapt_recipe(config, overridden)
     config.pop("profiler_options", None)
     files.write_text(path, dump_config(config))
 
 
-def set_detector_size(config: Config, settings: Settings) -> None:
+def set_detector_size(config: Config, settings: DetectorSettings) -> None:
     for transform in config["Eval"]["dataset"]["transforms"]:
         if "DetResizeForTest" in transform:
             transform["DetResizeForTest"] = settings.size

@@ -12,10 +12,11 @@ from typing import Any, Callable, Sequence
 import cv2
 import numpy as np
 
+from ppocr.inference import crops
 from ppocr.training.data.labels.boxes import as_label
 from ppocr.training.runtime import files
 
-from . import crops
+from . import looseness
 from .photos import Photo
 from .split import Split
 
@@ -76,7 +77,7 @@ def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed:
     count = min(LOOSE_CROPS, len(offsets))
     return [
         [
-            [box.points, *(crops.loosened(box.points, each, photo.size) for each in draw(offsets, count))]
+            [box.points, *(looseness.loosened(box.points, each, photo.size) for each in draw(offsets, count))]
             for box in photo.texts
         ]
         for photo in photos

@@ -1,164 +1,167 @@
-"""The steps from labelled photos to a pair of models, in order. Given again, the job goes on where it was."""
+"""From labelled photos to a pipeline, stage by stage. Given again, the job redoes only what has changed."""
 
 from __future__ import annotations
 
 import logging
 import os
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
-from ppocr.commands import child
-from ppocr.training.checkpoint.stored import Checkpoint
+from ppocr.inference.runners import require_onnx
+from ppocr.training.checkpoint.folder import RunFolder
+from ppocr.training.checkpoint.lock import locked
 from ppocr.training.compat.ascii_paths import is_garbled
-from ppocr.training.config import Config
-from ppocr.training.config.reader import ArgsParser, ConfigError
+from ppocr.training.data.labels.folders import OUR_REPORT
 from ppocr.training.errors import Refusal, Stopped
-from ppocr.training.runtime import files
+from ppocr.training.runtime import device, files
+from ppocr.training.runtime.installation import paddleocr_advice
+from ppocr.training.runtime.options import DeviceOptions
 from ppocr.training.runtime.signals import name_of
-from ppocr.training.state import BEST
 
-from . import datasets, out_folder, prepare, report, scoring, stages
-from .models import KINDS
-from .out_folder import Steps
-from .photos import read_photos
-from .settings import Settings
-from .split import Split, read_and_split
-from .stages import Job
+from . import child, datasets, format_1, out_folder, progress, rounds, scoring, steps
+from .models import identify_all
+from .overrides import Overrides, checked_device, parse_overrides
+from .split import read_and_split
+from .stages import baseline, cutting, direction, publishing, result, training
+from .stages.stage import Job, Stage
+from .steps import Steps, digest, digest_of_files
 
 logger = logging.getLogger("ppocr")
 
-DATA_REPORT = "data_report.txt"
-_SET_BY_THE_JOB = {
-    "Global.pretrained_model": "--det and --rec",
-    "Global.checkpoints": "--det and --rec",
-    "Global.fine_tune": "the data",
-    "Global.save_model_dir": "--out",
-    "Global.save_inference_dir": "--out",
-    **{f"Train.dataset.{name}": "PHOTOS" for name in ("data_dir", "label_file_list")},
-    **{f"Eval.dataset.{name}": "PHOTOS and --val" for name in ("data_dir", "label_file_list")},
-}
-
-
-def parse_overrides(items: Sequence[str]) -> Config:
-    try:
-        overrides = ArgsParser().parse_args(["-c", "", *(f"--opt={item}" for item in items)]).opt
-    except ConfigError as error:
-        raise Refusal(str(error)) from error
-    for key in filter(overrides.__contains__, _SET_BY_THE_JOB):
-        raise Refusal(f"-o {key}: this command sets that from {_SET_BY_THE_JOB[key]}.")
-    return overrides
+STAGES = [
+    baseline.STAGE,
+    direction.STAGE,
+    *training.DETECTOR,
+    cutting.STAGE,
+    *training.RECOGNISER,
+    result.STAGE,
+    publishing.STAGE,
+]
 
 
 def finetune(
-    photos: Path, out: Path, val: Path | None, models: dict[str, str | None], overrides: dict[str, list[str]], seed: int
+    photos: Sequence[Path],
+    out: Path,
+    val: Sequence[Path],
+    models: Mapping[str, str | None],
+    overrides: Overrides,
+    seed: int,
 ) -> dict[str, Any]:
-    """Returns the content of result.json. `models` and `overrides` have an entry for det and one for rec."""
-    out_folder.require_usable(out, [photos, val])
-    split = read_and_split(
-        [photos], [val] if val else [], seed, parse_overrides([*overrides["det"], *overrides["rec"]])
-    )
+    """Returns the content of result.json. `models` has the user's choice, if any, for det and for rec."""
+    out_folder.require_usable(out, [*photos, *val], models.values())
+    require_onnx()
+    out = Path(os.path.abspath(out))
     try:
-        starting = child.call(stages.identify_models, models, overrides, split.are_crops)
-        job = Job(Path(os.path.abspath(out)), split, starting, seed)
-        identities = {task: model.identity for task, model in starting.items()}
-        with out_folder.claimed(
-            job.out, {"photos, labels or seed": split.fingerprint(), "models": identities}
-        ) as steps:
-            result = _run_steps(job, steps)
+        with progress.showing("Checking the photos and the models") as display:
+            switches = checked_device(overrides)
+            stored = steps.read(out)
+            state = _state_for(out, stored, seed, [*photos, *val])
+            split = read_and_split(photos, val, seed, parse_overrides(*overrides.values()), state.parts)
+            starting = child.call(identify_all, models, overrides, split.are_crops)
+            job = Job(out, split, starting, switches, state)
+            with locked(out, "--out"), out_folder.writing_to(out):
+                if steps.read(out) != stored:
+                    raise Refusal(f"Another process has just worked in --out {out}. Give the command again.")
+                if isinstance(stored, dict):
+                    format_1.take_over(job, stored)
+                _write_lists(job)
+                _run_stages(job, display)
     except Stopped as stopped:
         stopped.message = f"Stopped by {name_of(stopped.signal_number)}. Give the same command again to go on."
         raise
-    _log_result(job, result)
-    return result
+    _log_result(job)
+    return job.result_of("result")
 
 
-def _run_steps(job: Job, steps: Steps) -> dict[str, Any]:
-    files.write_text(job.out / DATA_REPORT, "\n".join(job.split.report))
+def _state_for(out: Path, stored: Steps | dict[str, Any], seed: int, locations: Sequence[Path]) -> Steps:
+    """Photos keep their parts once a model has learnt from them."""
+    if not (rounds.finished(out) or any(RunFolder(out / task).holds_a_run() for task in ("det", "rec"))):
+        return Steps(seed, {}, dict(stored.done) if isinstance(stored, Steps) else {})
+    if isinstance(stored, dict):
+        return Steps(seed, format_1.parts_in(out, locations))
+    if stored.seed != seed:
+        raise Refusal(
+            f"--out {out} was begun with --seed {stored.seed}, and its photos stay in their parts. Give that seed "
+            "again, or name a new --out."
+        )
+    return Steps(seed, dict(stored.parts), dict(stored.done))
+
+
+def _write_lists(job: Job) -> None:
+    job.steps.parts.update({photo.digest: part for part, photos in job.split.parts.items() for photo in photos})
+    job.steps.write(job.out)
+    files.write_text(job.out / OUR_REPORT, "\n".join(job.split.report))
     datasets.write_photo_list(job.out / "val.txt", job.split.val)
-    start = steps.run("start", lambda: child.call(stages.score_the_start, job))
-    crop_lists = [job.data / f"rec_{part}.txt" for part in ("train", "tune")]
-    if job.split.are_crops:
-        steps.run("crops", lambda: _write_crops(job.data, job.split, ["train", "tune"]), leaves=crop_lists)
-    else:
-        for part in ("train", "tune"):
-            datasets.write_photo_list(job.data / f"det_{part}.txt", job.split.parts[part])
-        _train(job, "det", steps)
-        steps.run("direction", lambda: child.call(stages.fit_classifier, job), lambda: list(job.classifier))
-        steps.run("crops", lambda: child.call(stages.cut_crops, job), leaves=crop_lists)
-    _train(job, "rec", steps)
-
-    def trained_models() -> list[Any]:
-        weights = [
-            Checkpoint.at(job.fine_tuned(task).location, "--out").file(".pdparams") for task in job.trained_tasks
-        ]
-        return [[str(path), path.stat().st_mtime_ns] for path in weights if path]
-
-    results = [job.out / name for name in ("result.json", "pipeline.yaml", "report.html")]
-    results += [job.out / task / "inference" / "inference.yml" for task in job.starting]
-    return steps.run("finish", lambda: child.call(stages.finish, job, start), trained_models, results)
+    for part in () if job.split.are_crops else ("train", "tune"):
+        datasets.write_photo_list(job.data / f"det_{part}.txt", job.split.parts[part])
 
 
-def _train(job: Job, task: str, steps: Steps) -> None:
-    config, overrides = job.out / f"{task}.yml", list(job.starting[task].overrides)
-    steps.run(
-        f"{task} config",
-        lambda: child.call(stages.write_config, job, task),
-        lambda: [str(job.out), *overrides],
-        [config],
-    )
+def _run_stages(job: Job, display: progress.Display) -> None:
+    planned = [stage for stage in STAGES if stage.title and stage.applies(job)]
+    logger.info("The plan:")
+    for number, stage in enumerate(planned, 1):
+        logger.info("    %d. %s", number, stage.title)
+    for index, stage in enumerate(STAGES):
+        title = f"[{planned.index(stage) + 1}/{len(planned)}] {stage.title}" if stage in planned else stage.title
+        if not stage.applies(job):
+            job.steps.done.pop(stage.name, None)
+            outcome = "not needed" * (stage in planned)
+        elif _is_current(stage, job):
+            outcome = "already done"
+        else:
+            if title:
+                logger.info("%s", title)
+                later = sum(each.seconds(job) for each in STAGES[index + 1 :] if each in planned)
+                display.begin(title, stage.seconds(job), stage.photos(job), later, stage.is_training)
+            _run(stage, job)
+            outcome = ""
+        job.steps.write(job.out)
+        if title and outcome:
+            logger.info("%s: %s", title, outcome)
 
-    def train() -> None:
-        logger.info("Fine-tuning the %s with %s", KINDS[task], config)
-        # The trainer takes a dictionary in the file for the recipe's, and one on the command line for the user's.
-        chosen = [item for item in overrides if item.startswith("Global.character_dict_path")]
-        child.train(["-c", str(config), "-o", "Global.auto_resume=true", *chosen], datasets.UsersPlaces.of(job.split))
 
-    def progress() -> list[Any]:
-        return [config.read_text(encoding="utf-8"), bool(Checkpoint.named(job.out / task, BEST))]
+def _is_current(stage: Stage, job: Job) -> bool:
+    record = job.steps.done.get(stage.name)
+    if not (record and all(path.exists() for path in [*stage.outputs(job), *stage.editable(job)])):
+        return False
+    now = {**record, "inputs": digest(stage.inputs(job)), "outputs": digest_of_files(stage.outputs(job))}
+    if record["inputs"] is None:
+        record.update(now)
+    return record == now
 
-    steps.run(f"{task} training", train, progress)
+
+def _run(stage: Stage, job: Job) -> None:
+    inputs = digest(stage.inputs(job))
+    job.steps.done.pop(stage.name, None)
+    job.steps.write(job.out)
+    returned = stage.run(job) if stage.is_light else child.call(_on_the_device, stage.run, job)
+    job.steps.done[stage.name] = {"inputs": inputs, "outputs": digest_of_files(stage.outputs(job)), "result": returned}
 
 
-def _log_result(job: Job, result: dict[str, Any]) -> None:
-    for title, key in (("Before:      ", "before"), ("Tuning alone:", "tuning_alone"), ("After:       ", "after")):
-        logger.info("%s %s", title, scoring.describe(result[key]))
-    for line in report.outcome(result):
-        logger.info("%s", line)
+def _on_the_device(run: Callable[[Job], Any], job: Job) -> Any:
+    device.select(DeviceOptions.read(job.device))
+    with out_folder.writing_to(job.out):
+        return run(job)
+
+
+def _log_result(job: Job) -> None:
+    figures = job.result_of("result")
+    for title, score in result.scores_in(figures).items():
+        logger.info("%s: %s", title, scoring.describe(score))
+    for sentence in result.summary(figures):
+        logger.info("%s", sentence)
     if "det" not in job.starting:
         logger.info("Crops train no detector. pipeline.yaml names the published one, which paddleocr downloads.")
     if is_garbled(job.out):
-        logger.warning(
-            "On Windows, paddleocr cannot load a model from a path that is not ASCII. Move %s to one that is, and "
-            "give this command again with the new --out, which trains nothing and rewrites pipeline.yaml.",
-            job.out,
-        )
+        logger.info("Paddle on Windows cannot follow the paths in %s, which are not ASCII. read.py can.", job.out)
+    if paddleocr_advice():
+        logger.info("%s", paddleocr_advice())
+    deploy = job.out / publishing.DEPLOY
     logger.info(
-        "See %s. To use the models:\n\nfrom paddleocr import PaddleOCR\nocr = PaddleOCR(paddlex_config=%r)\n"
-        'print(ocr.predict(%r)[0]["rec_texts"])\n',
-        *(job.out / "report.html", str(job.out / "pipeline.yaml"), job.split.val[0].path),
+        "See %s. Another machine needs only %s, and runs: python read.py PHOTO", job.out / "report.html", deploy
     )
-
-
-def _write_crops(folder: Path, split: Split, parts: Sequence[str]) -> None:
-    for part in parts:
-        datasets.write_crops(folder, part, split.parts[part])
-
-
-def prepare_data(photos: Path, out: Path, val: Path | None, overrides: Sequence[str], seed: int) -> None:
-    """Only reads, splits and cuts."""
-    prepare.prepare_data([photos], out, [val] if val else [], parse_overrides(overrides), seed)
-
-
-def evaluate_pipeline(
-    location: Path, models: dict[str, str | None], overrides: dict[str, list[str]], settings: Settings, page: Path
-) -> dict[str, Any]:
-    """Only scores."""
-    if page.suffix.lower() not in (".html", ".htm"):
-        raise Refusal(f"--report {page}: name a page that ends in .html.")
-    photos = read_photos([location], parse_overrides([*overrides["det"], *overrides["rec"]])).photos
-    models = {**models, "det": None} if photos[0].is_crop else models
-    identified = child.call(stages.identify_models, models, overrides, photos[0].is_crop)
-    result = child.call(stages.score_pair, identified, photos, settings, page)
-    logger.info("With %s", settings)
-    logger.info("%s. See %s", scoring.describe(result), page)
-    return result
+    logger.info(
+        "To use the models:\n\nimport sys\nsys.path.insert(0, %r)\nfrom read import load, read\n\n"
+        "ocr = load()\nprint(read(ocr, %r))\n",
+        *(str(deploy), job.split.val[0].path),
+    )

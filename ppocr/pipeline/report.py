@@ -1,170 +1,170 @@
-"""The page that shows what a pair reads, what changed, and what is still wrong."""
+"""The page that shows what a pipeline reads, what changed, and what is still wrong."""
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from ppocr.inference import crops
+from ppocr.inference.reader import Reader
+from ppocr.training.data.loading import images
 from ppocr.training.reporting import html
+from ppocr.training.reporting.differences import marked
 from ppocr.training.reporting.html import Content, tag
 
-from . import analysis, crops, scoring
-from .analysis import Error, Fault
-from .models import KINDS
-from .photos import Photo
-from .reading import Pair
-from .scoring import Reading, Readings
+from . import analysis, scoring
+from .analysis import Blamed, Change
+from .scoring import Judged, Line, Verdict
 
-MOST_PHOTOS, MOST_ERRORS, MOST_TEXTS = 30, 40, 8
+MOST_LINES = 40  # in a list
+MOST_PAGES = 12
+PAGE_SIDE = 1600
 BLUE = (220, 130, 30)  # BGR
-_ROWS = {"before": "Before", "tuning_alone": "The starting pair with tuned settings", "after": "After"}
 
 
 def write_report(
     path: Path,
-    result: dict[str, Any],
-    photos: Sequence[Photo],
-    readings: Readings,
-    pair: Pair,
-    before: Readings | None = None,
-    other_photos: Sequence[Photo] = (),
+    scores: Mapping[str, Mapping[str, Any]],
+    reader: Reader,
+    judged: Judged,
+    before: Judged | None = None,
+    summary: Sequence[str] = (),
+    also_checked: Judged = (),
 ) -> None:
-    """`result` has either one pair's figures, or those before and after. Labels of `other_photos` are checked too."""
+    """`scores` are the table's rows, by title. The labels of `also_checked` are searched for mistakes too."""
+    errors, doubts = analysis.blame([*judged, *also_checked], reader)
+    scored = {id(line) for lines in judged for line in lines}
+    fixed, worse = analysis.changes(before, judged) if before else ([], [])
     html.write_page(
         path,
         "Fine-tuning report" if before else "Pipeline report",
-        _scores(result, len(photos)),
-        _changes(photos, before, readings) if before else None,
-        _errors(list(analysis.errors_in(photos, readings, pair))),
-        _doubts(analysis.doubtful_labels([*photos, *other_photos], pair)),
-        _cut_offs(analysis.cut_offs(photos, readings)),
-    )
-
-
-def _scores(result: dict[str, Any], photo_count: int) -> Content:
-    def row(title: str, figures: dict[str, Any]) -> list[Content]:
-        cells = [
-            "{:.3f} ({:.2f} to {:.2f})".format(figures[name], *figures[f"{name}_interval"]) for name in scoring.FIGURES
-        ]
-        return [title, *cells, figures["correct"], figures["predicted"], figures["labelled"]]
-
-    rows = [row(title, result[key]) for key, title in _ROWS.items() if key in result] or [row("This pair", result)]
-    return [
-        [html.notice("info", line) for line in outcome(result)] if "before" in result else None,
-        tag("h2", "Score"),
-        tag(
-            "p",
-            f"On {photo_count:,} images. A text counts when its box matches and it is read exactly. "
-            "The 95% intervals are in brackets.",
-        ),
-        html.table(["", "Precision", "Recall", "F1", "Right", "Read", "Labelled"], rows),
-        html.table(
-            ["The detector's setting", "Value"], [[name, str(value)] for name, value in result["settings"].items()]
-        ),
-    ]
-
-
-def outcome(result: dict[str, Any]) -> list[str]:
-    """A fine-tuning's result in sentences."""
-    before, after, (low, high) = result["before"]["f1"], result["after"]["f1"], result["f1_gain_interval"]
-    verdict = "is more than noise" if low > 0 or high < 0 else "may be noise"
-    data = result["data"]
-    return [
-        f"F1 went from {before:.3f} to {after:.3f}. The change {verdict} (95% interval: {low:+.2f} to {high:+.2f}).",
-        f"{data['val_texts_also_in_training']:,} of the {data['val_texts']:,} validation texts also occur in training.",
-        *(f"Fine-tuning did not improve the {KINDS[task]}, so the starting one was kept." for task in result["kept"]),
-        *["Some texts are upside down, so a direction classifier was added."] * bool(result.get("has_classifier")),
-    ]
-
-
-def _changes(photos: Sequence[Photo], before: Readings, after: Readings) -> Content:
-    def merit(readings: Readings) -> np.ndarray:
-        """A wrong reading that turns into none has fixed nothing, unless it was the photo's only error."""
-        right, read, labelled = scoring.counts_of(photos, readings).T
-        return right + ((right == read) & (right == labelled))
-
-    gains = merit(after) - merit(before)
-    sections: list[Content] = []
-    for title, change in (("Photos that were fixed", gains), ("Photos that got worse", -gains)):
-        places = [index for index in np.argsort(-change, kind="stable").tolist() if change[index] > 0]
-        cards = [_before_and_after(photos[index], before[index], after[index]) for index in places[:MOST_PHOTOS]]
-        sections += [tag("h2", f"{title} ({len(places):,})"), _legend() if cards else None, html.gallery(cards)]
-    return sections
-
-
-def _legend() -> Content:
-    return tag("p", "Green boxes are read correctly and red ones are not. Blue ones are missed, and grey ones ignored.")
-
-
-def _before_and_after(photo: Photo, before: Sequence[Reading], after: Sequence[Reading]) -> Content:
-    pixels = photo.pixels()
-
-    def drawn(title: str, readings: Sequence[Reading]) -> Content:
-        pairs, missed, false = scoring.match(photo, [reading.points for reading in readings])
-        right = [box for label, box in pairs if photo.boxes[label].text == readings[box].text]
-        wrong = [*(box for _, box in pairs if box not in right), *false]
-        boxes = [(box.points, html.GREY) for box in photo.boxes if box.is_ignored]
-        boxes += [(photo.boxes[label].points, BLUE) for label in missed]
-        boxes += [(readings[box].points, html.GREEN if box in right else html.RED) for box in right + wrong]
-        texts = _texts([readings[box].text for box in wrong + right])
-        return [
-            html.thumbnail(pixels, [(np.array(points), colour) for points, colour in boxes]),
-            tag("div", title, texts),
-        ]
-
-    labels = ["Labels: ", _texts([box.text for box in photo.texts])]
-    return html.card([drawn("Before: ", before), drawn("After: ", after)], labels, _place(photo.source, photo))
-
-
-def _texts(texts: list[str]) -> Content:
-    return (
-        [[html.label(text), " "] for text in texts[:MOST_TEXTS]],
-        "…" * (len(texts) > MOST_TEXTS),
-        "nothing" * (not texts),
-    )
-
-
-def _place(source: str, photo: Photo) -> Content:
-    return tag("small", html.prose(source), ", ", html.prose(Path(photo.path).name))
-
-
-def _errors(errors: list[Error]) -> Content:
-    counts = Counter(error.fault for error in errors)
-    sections: list[Content] = [
-        tag("h2", f"Remaining errors ({len(errors):,})"),
-        html.table(["At fault", "Error", "Count"], [[*fault.value, counts[fault]] for fault in Fault]),
-    ]
-    for fault in filter(counts.get, Fault):
-        shown = [error for error in errors if error.fault == fault][:MOST_ERRORS]
-        sections += [tag("h3", ": ".join(fault.value)), html.gallery(map(_error_card, shown))]
-    return sections
-
-
-def _error_card(error: Error) -> Content:
-    _, photo, label, reading = error
-    points = reading.points if reading else label.points if label else None
-    crop = photo.pixels() if photo.is_crop else crops.cut(photo.pixels(), points)
-    return html.card(
-        html.thumbnail(crop, height=96),
-        ["Label: ", html.label(label.text)] if label else None,
-        ["Read: ", html.label(reading.text), f" ({reading.confidence:.2f})"] if reading else None,
-        _place(label.source if label else photo.source, photo),
-    )
-
-
-def _doubts(doubts: list[Error]) -> Content:
-    return [
+        [html.notice("info", sentence) for sentence in summary],
+        _scores(scores, len(judged), reader),
+        [_changes("Texts that were fixed", fixed), _changes("Texts that got worse", worse)] if before else None,
+        _errors([error for error in errors if id(error.line) in scored]),
         tag("h2", f"Labels most likely to be wrong ({len(doubts):,})"),
         tag(
             "p",
-            "The recogniser reads something else in these labelled boxes, and is sure of it. The surest come first. "
-            "A sure reading under “A box matches no label” may be a text that nobody labelled.",
+            "The recogniser is sure of another text, in its own box and in the labelled one. Differences of case, "
+            "spaces, punctuation and look-alike characters are left out, and so are those that recur.",
         ),
-        html.gallery(map(_error_card, doubts[:MOST_ERRORS])),
+        _lines(doubts),
+        _pages(judged),
+        _cut_offs(analysis.cut_offs(judged)),
+    )
+    _pixels.cache_clear()
+
+
+@functools.lru_cache(maxsize=1)
+def _pixels(path: str) -> np.ndarray:
+    return images.decode(path)
+
+
+def _scores(scores: Mapping[str, Mapping[str, Any]], photo_count: int, reader: Reader) -> Content:
+    def row(title: str, figures: Mapping[str, Any]) -> list[Content]:
+        exact = [scoring.with_interval(dict(figures), name) for name in ("f1", "precision", "recall")]
+        forgiving = [f"{figures[name]:.3f}" for name in ("f1_ignoring_case_and_spaces", "cer")]
+        return [title, *exact, *forgiving, figures["correct"], figures["predicted"], figures["labelled"]]
+
+    headings = ["", "F1", "Precision", "Recall", "F1 ignoring case and spaces", "CER", "Right", "Read", "Labelled"]
+    return [
+        tag("h2", "Score"),
+        tag(
+            "p",
+            f"On {photo_count:,} images. A text counts when its box matches and it is read exactly. The 95% intervals "
+            "are in brackets. CER is the share of characters that would have to be corrected.",
+        ),
+        html.table(headings, [row(*item) for item in scores.items()]),
+        tag("p", tag("small", f"The detector's settings: {reader.settings}")) if reader.detector else None,
     ]
+
+
+def _changes(title: str, changes: Sequence[Change]) -> Content:
+    def row(change: Change) -> list[Content]:
+        wrong, right = change if change.after.verdict is Verdict.RIGHT else change[::-1]
+        label = marked(right.comparison.label, wrong.comparison.reading)
+        return [_picture(right), label, _read(change.before), _read(change.after), _place(right)]
+
+    rows = list(map(row, _spread(changes)))
+    table = html.table(["", "Label", "Before", "After", "Place"], rows) if rows else None
+    return [tag("h2", f"{title} ({len(changes):,})"), table]
+
+
+def _spread(items: Sequence[Any]) -> Sequence[Any]:
+    """From across the photos, if there are too many to show."""
+    return items[:: (len(items) - 1) // MOST_LINES + 1 or 1]
+
+
+def _errors(errors: list[Blamed]) -> Content:
+    counts = Counter(error[:2] for error in errors).most_common()
+    sections: list[Content] = [
+        tag("h2", f"Remaining errors ({len(errors):,})"),
+        html.table(["At fault", "Error", "Count"], [[*kind, count] for kind, count in counts]) if counts else None,
+    ]
+    for kind, _ in counts:
+        sections += [tag("h3", ": ".join(kind)), _lines(_spread([each.line for each in errors if each[:2] == kind]))]
+    return sections
+
+
+def _lines(lines: Sequence[Line]) -> Content:
+    rows = [[_picture(line), _labelled(line), _read(line), _place(line)] for line in lines[:MOST_LINES]]
+    return html.table(["", "Label", "Read", "Place"], rows) if rows else None
+
+
+def _picture(line: Line) -> Content:
+    pixels = _pixels(line.photo.path)
+    corners = [point for box in [*line.labels, *line.readings] for point in box.points]
+    crop = pixels if line.photo.is_crop else crops.cut(pixels, corners)
+    return tag("div", html.thumbnail(crop, width=400, height=64), style="width: max-content; max-width: 30vw")
+
+
+def _labelled(line: Line) -> Content:
+    if len(line.labels) > 1:
+        return [tag("div", html.label(str(box.text))) for box in line.labels]
+    return marked(*line.comparison[:2])
+
+
+def _read(line: Line) -> Content:
+    label, reading, _ = line.comparison
+    if len(line.readings) > 1:
+        texts: Content = [tag("div", html.label(each.text)) for each in sorted(line.readings)]
+    else:
+        texts = marked(reading, label)
+    note = [f" {each.confidence:.2f}" for each in line.readings]
+    is_regrouped = line.verdict in (Verdict.SPLIT, Verdict.MERGED, Verdict.MISPLACED)
+    return [texts, tag("small", note, f", {line.verdict.name.lower()}" * is_regrouped)]
+
+
+def _place(line: Line) -> Content:
+    source = line.labels[0].source if line.labels else line.photo.source
+    return tag("small", html.prose(Path(line.photo.path).name), tag("br"), html.prose(Path(source).name), title=source)
+
+
+def _pages(judged: Judged) -> Content:
+    def errors_in(lines: Sequence[Line]) -> int:
+        return sum(line.verdict is not Verdict.RIGHT for line in lines)
+
+    def page(lines: Sequence[Line]) -> Content:
+        photo = lines[0].photo
+        boxes = [(box.points, html.GREY) for box in photo.boxes if box.text is None]
+        for line in lines:
+            is_matched = line.verdict in (Verdict.RIGHT, Verdict.CASE_OR_SPACES, Verdict.MISREAD)
+            boxes += [] if is_matched else [(label.points, BLUE) for label in line.labels]
+            boxes += [
+                (each.points, html.GREEN if line.verdict is Verdict.RIGHT else html.RED) for each in line.readings
+            ]
+        outlines = [(np.array(points), colour) for points, colour in boxes]
+        picture = html.thumbnail(_pixels(photo.path), outlines, width=PAGE_SIDE, height=PAGE_SIDE)
+        return html.folded([html.prose(Path(photo.path).name), f": {errors_in(lines):,} errors"], picture)
+
+    worst = sorted((lines for lines in judged if errors_in(lines) and not lines[0].photo.is_crop), key=errors_in)
+    legend = "Green boxes are read correctly and red ones are not. Blue labels match no box, and grey ones are ignored."
+    pages = list(map(page, worst[::-1][:MOST_PAGES]))
+    return [tag("h2", "The photos with the most errors"), tag("p", legend), pages] if pages else None
 
 
 def _cut_offs(rows: list[analysis.CutOff]) -> Content:
@@ -172,14 +172,7 @@ def _cut_offs(rows: list[analysis.CutOff]) -> Content:
         kept = cut_off.right_kept + cut_off.wrong_kept
         return [*cut_off, f"{cut_off.right_kept / kept:.3f}" if kept else None]
 
-    headings = [
-        "Cut-off",
-        "Right, let through",
-        "Wrong, let through",
-        "Right, rejected",
-        "Wrong, rejected",
-        "Precision",
-    ]
+    headings = ["Cut-off", "Right, kept", "Wrong, kept", "Right, rejected", "Wrong, rejected", "Precision"]
     return [
         tag("h2", "A confidence cut-off"),
         tag("p", "To reject the readings below a confidence, set the recogniser's score_thresh in pipeline.yaml."),

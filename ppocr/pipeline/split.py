@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,11 +44,6 @@ class Split:
         texts = [box.text for photo in self.val for box in photo.texts]
         sizes = {f"{name}_photos": len(photos) for name, photos in self.parts.items()}
         return {**sizes, "val_texts": len(texts), "val_texts_also_in_training": sum(text in known for text in texts)}
-
-    def fingerprint(self) -> str:
-        """Of the pixels and the labels, wherever they are stored."""
-        parts = [[[photo.digest, [box[:2] for box in photo.boxes]] for photo in part] for part in self.parts.values()]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def read_and_split(

@@ -1,12 +1,7 @@
-import os
-import pickle
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from ppocr.training.runtime import files
 from tests.commands.support import Tool, train_small
+from tests.harness import made_once
 
 
 @pytest.fixture(autouse=True)
@@ -21,14 +16,10 @@ def tool(tmp_path, monkeypatch, capfd):
 
 
 def _trained(factory, kind, epochs, **recipe):
-    """Once for all folders of tests and all workers. PPOCR_TEST_MODELS names a folder that keeps them between runs."""
-    shared = factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else factory.getbasetemp()
-    record = Path(os.environ.get("PPOCR_TEST_MODELS") or shared, f"trained-{kind}.pickle")
-    if not record.exists():
-        model = train_small(Path(tempfile.mkdtemp(dir=record.parent)), kind, f"Global.epoch_num={epochs}", **recipe)
-        with files.atomic(record) as file:
-            pickle.dump(model, file)
-    return pickle.loads(record.read_bytes())
+    def train(folder):
+        return train_small(folder, kind, f"Global.epoch_num={epochs}", **recipe)
+
+    return made_once(factory, f"trained-{kind}-{epochs}", train)
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +31,14 @@ def rec(tmp_path_factory):
 @pytest.fixture(scope="session")
 def det(tmp_path_factory):
     return _trained(tmp_path_factory, "det", 30, train=4, val=4, batch=2)
+
+
+@pytest.fixture(scope="session")
+def good_rec(tmp_path_factory):
+    """The sample recipe in full. It reads lines that it has not seen."""
+    return _trained(tmp_path_factory, "rec", 8, train=999, val=100, batch=16)
+
+
+@pytest.fixture(scope="session")
+def good_det(tmp_path_factory):
+    return _trained(tmp_path_factory, "det", 25, train=999, batch=4)

@@ -5,17 +5,18 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+from ppocr.inference import crops
 from ppocr.inference.export import description
 from ppocr.metrics.detection import match_boxes
-from ppocr.pipeline import crops
 from ppocr.training.compat.families import model_type
 from ppocr.training.config.reader import load_config
 from tests.commands.support import Model, rows_in, train_small, untrained
@@ -56,27 +57,14 @@ def paddleocr(tmp_path_factory):
     assert not guard.attempts
 
 
-@pytest.fixture(scope="module")
-def training(tmp_path_factory):
-    """The two sample recipes in full, side by side."""
-    settings = {"rec": (8, {"val": 100, "batch": 16}), "det": (25, {"batch": 4})}
-    with ThreadPoolExecutor() as pool:
-        yield {
-            kind: pool.submit(
-                train_small, tmp_path_factory.mktemp(kind), kind, f"Global.epoch_num={epochs}", train=999, **sizes
-            )
-            for kind, (epochs, sizes) in settings.items()
-        }
+@pytest.fixture
+def reader(good_rec):
+    return good_rec
 
 
 @pytest.fixture
-def reader(training):
-    return training["rec"].result()
-
-
-@pytest.fixture
-def det(training):
-    return training["det"].result()
+def det(good_det):
+    return good_det
 
 
 def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
@@ -107,7 +95,7 @@ def test_a_model_fine_tuned_from_onnx_scores_the_same_in_paddleocr_on_long_lines
         "Global.character_dict_path=auto",
         "Global.epoch_num=2",
     ]
-    result = trainer.run(reader.config, f"Global.pretrained_model={start}", "Global.fine_tune=true", *overrides).ok()
+    result = trainer.call(reader.config, f"Global.pretrained_model={start}", "Global.fine_tune=true", *overrides).ok()
     tuned, labels = Model(result.folder / "config.yml", result.folder / "best_accuracy"), trainer.scratch / "val.txt"
     _, theirs = both(tool, paddleocr, tuned, "rec", labels, trainer.scratch)
     texts = [(each["rec_text"], label) for each, (_, label) in zip(theirs, rows_in(labels))]
@@ -134,9 +122,11 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr
     output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
     printed = {}
     exec(output.rpartition("To use the models:")[2], printed)
+    as_documented = paddleocr.PaddleOCR(paddlex_config="结果 1/pipeline.yaml", cpu_threads=1)
     right = found = labelled = turned = 0
     for path, label in rows_in("结果 1/val.txt"):
-        (page,), boxes = printed["ocr"].predict(path), json.loads(label)
+        (page,), boxes = as_documented.predict(path), json.loads(label)
+        assert [text for text, _, _ in printed["read"](printed["ocr"], path)] == page["rec_texts"]
         pairs = match_boxes([box["points"] for box in boxes], [False] * len(boxes), page["rec_polys"]).pairs
         right += sum(boxes[label]["transcription"] == page["rec_texts"][box] for label, box in pairs)
         found, labelled = found + len(page["rec_texts"]), labelled + len(boxes)
@@ -146,6 +136,15 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr
     assert 0 < turned < found
     scored = tool("evaluate_pipeline", "结果 1/val.txt", "--pipeline", "结果 1/pipeline.yaml").ok()
     assert f"F1 {reported['f1']:.3f}" in scored.output
+
+    # Moved, with no Paddle, on a photo that paddleocr itself would decode as black.
+    moved = shutil.move("结果 1/deploy", tmp_path / "别处")
+    grey = cv2.imread(str(listed[1][0]), cv2.IMREAD_GRAYSCALE)
+    cv2.imwrite("seen_through.png", np.dstack([np.zeros_like(grey)] * 3 + [255 - grey]))
+    expected = as_documented.predict(np.dstack([grey] * 3))[0]["rec_texts"]
+    start = "import runpy, sys; sys.modules['paddle'] = None; runpy.run_path(sys.argv.pop(1), None, '__main__')"
+    command = [sys.executable, "-c", start, Path(moved, "read.py"), "seen_through.png"]
+    assert subprocess.check_output(command, encoding="utf-8").splitlines() == expected != []
 
 
 @pytest.mark.parametrize("size", [(1, 1), (20, 61), (33, 8)])

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import random
+import runpy
 import shutil
 
 import cv2
@@ -84,3 +86,16 @@ def crops(folder, count):
 
 def contents(folder):
     return {path: path.is_file() and hashlib.md5(path.read_bytes()).digest() for path in folder.rglob("*")}
+
+
+def pages_of(folder, words, count):
+    """New pages with two of these few words each, which a tiny recogniser learns in seconds."""
+    draw_page = runpy.run_path(str(SAMPLES / "generate.py"))["draw_page"]
+    folder.mkdir(exist_ok=True)
+    listed = []
+    for number in range(count):
+        generator = random.Random(number)
+        pixels, boxes = draw_page(generator, generator.sample(words, 2))
+        (folder / f"{number:02}.png").write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+        listed.append((folder / f"{number:02}.png", boxes))
+    return listed

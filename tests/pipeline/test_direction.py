@@ -6,11 +6,16 @@ import cv2
 import numpy as np
 import pytest
 
-from ppocr.pipeline import analysis, crops, direction, stages
+from ppocr.inference import crops
+from ppocr.inference.predictors import Recogniser
+from ppocr.pipeline import analysis, reading
 from ppocr.pipeline.models import identify
 from ppocr.pipeline.photos import read_photos
-from ppocr.pipeline.reading import Classifier, Pair, Recogniser
+from ppocr.pipeline.pipeline_file import Pipeline
 from ppocr.pipeline.split import Split
+from ppocr.pipeline.stages import direction
+from ppocr.pipeline.stages.stage import Job
+from ppocr.pipeline.steps import Steps
 from tests.commands.support import rows_in, untrained
 from tests.harness import SAMPLES
 
@@ -24,7 +29,7 @@ LINES = [
 def reads_upright_lines(monkeypatch):
     """Training a recogniser that reads well takes minutes. Only its backbone is real here."""
     texts = {line[2:-2, 2:-2].tobytes(): text for line, text in LINES}
-    monkeypatch.setattr(Recogniser, "read_line", lambda self, line: (texts.get(line[2:-2, 2:-2].tobytes(), "?"), 1))
+    monkeypatch.setattr(Recogniser, "_read_line", lambda self, line, _: (texts.get(line[2:-2, 2:-2].tobytes(), "?"), 1))
 
 
 def photos_of_lines(folder, upside_down):
@@ -38,35 +43,35 @@ def photos_of_lines(folder, upside_down):
         box = {"transcription": text, "points": [[0, 0], [width, 0], [width, height], [0, height]]}
         labels.append(f"{folder.name}/{number}.png\t{json.dumps([box])}\n")
     (folder / "Label.txt").write_text("".join(labels), encoding="utf-8")
-    return read_photos(folder, {}).photos
+    return read_photos([folder], {}).photos
 
 
-def job_on(photos, rec, out):
-    return stages.Job(out, Split(photos, photos, photos, []), {"rec": identify("rec", str(rec.prefix), [])}, 0)
+def classifier_for(train, tune, rec, out):
+    job = Job(out, Split(train, tune, tune, []), {"rec": identify("rec", str(rec.prefix))}, {}, Steps())
+    job.steps.done["direction"] = {"result": direction.run(job)}
+    return direction.classifier_of(job)
 
 
-def faults(pair, photos):
-    readings = [[pair.read_box(photo, photo.pixels(), photo.boxes[0].points)] for photo in photos]
-    return [error.fault for error in analysis.errors_in(photos, readings, pair)]
+def blamed(models, photos, tmp_path):
+    reader = reading.OpenModels(tmp_path, are_crops=True).reader(Pipeline(models))
+    return [error.model for error in analysis.blame(reading.judge(reader, photos), reader)[0]]
 
 
 def test_only_upside_down_lines_get_a_classifier(rec, reads_upright_lines, tmp_path, monkeypatch):
     monkeypatch.setattr(direction, "WEIGHT_DECAY", 0.1)  # this backbone is hardly trained
     photos = photos_of_lines(tmp_path / "mixed", upside_down=20)
-    job = job_on(photos, rec, tmp_path / "out")
-    stages.fit_classifier(job)
-    recogniser, classifier = Recogniser(job.starting["rec"].load()), Classifier(job.classifier["cls"].load())
-    assert faults(Pair(None, recogniser), photos) == [analysis.Fault.DIRECTION] * 20
-    assert len(faults(Pair(None, recogniser, classifier), photos)) < 8
+    models = {"rec": identify("rec", str(rec.prefix))}
+    assert blamed(models, photos, tmp_path) == ["Direction"] * 20
+    assert len(blamed({**models, "cls": classifier_for(photos, photos, rec, tmp_path)}, photos, tmp_path)) < 8
 
-    stages.fit_classifier(job_on(photos_of_lines(tmp_path / "upright", upside_down=0), rec, job.out))
-    assert not job.classifier
+    upright = photos_of_lines(tmp_path / "upright", upside_down=0)
+    assert classifier_for(upright, upright, rec, tmp_path) is None
 
 
 def test_a_classifier_that_costs_texts_of_the_tuning_photos_is_dropped(rec, reads_upright_lines, tmp_path, monkeypatch):
     train, tune = (photos_of_lines(tmp_path / name, count) for name, count in (("train", 4), ("tune", 0)))
     monkeypatch.setattr(direction, "UPRIGHT_BIAS", -100)
-    assert direction.fit_classifier(identify("rec", str(rec.prefix), []).load(), train, tune) is None
+    assert classifier_for(train, tune, rec, tmp_path) is None
 
 
 def test_a_classifier_exports_on_a_backbone_that_pools_by_its_height(tool, tmp_path):

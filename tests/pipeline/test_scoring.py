@@ -8,70 +8,133 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppocr.pipeline import analysis, crops, scoring, tuning
-from ppocr.pipeline.analysis import Fault
-from ppocr.pipeline.photos import Box, Photo
-from ppocr.pipeline.scoring import Reading
-from ppocr.pipeline.settings import Settings, scale_for
+from ppocr.inference import crops
+from ppocr.inference.predictors import DetectorSettings
+from ppocr.inference.reader import Reading
+from ppocr.pipeline import analysis, detector_settings, looseness, scoring
+from ppocr.pipeline.photos import Photo
+from ppocr.pipeline.scoring import Verdict
+from ppocr.pipeline.stages.result import choose
+from ppocr.training.data.labels.boxes import Box
 from tests.harness import SAMPLES
 
 
-def box(row, height=20, shift=0):
-    return [[shift, 30 * row], [60, 30 * row], [60, 30 * row + height], [shift, 30 * row + height]]
+def box(row, height=20, left=0, right=60):
+    return [[left, 30 * row], [right, 30 * row], [right, 30 * row + height], [left, 30 * row + height]]
 
 
-def photo(*texts, height=20, size=(160, 160)):
-    boxes = [Box(box(row, height), text, "Label.txt:1") for row, text in enumerate(texts)]
-    return Photo(str(SAMPLES / "det/images/val_000.jpg"), "Label.txt:1", size, boxes, False, "", np.empty(0))
+def photo(*texts, height=20, size=(160, 160), boxes=()):
+    boxes = [*(Box(box(row, height), text, "Label.txt:1") for row, text in enumerate(texts)), *boxes]
+    return Photo(str(SAMPLES / "det/images/val_000.jpg"), "Label.txt:1", size, boxes, False, "")
 
 
-PAGE = photo("right", "loose", "misread", "missed", "###")
-READINGS = [
-    Reading(box(0), "right", 0.99),
-    Reading(box(1, shift=9), "oose", 0.6),
-    Reading(box(2), "misreed", 0.85),
-    Reading(box(4), "ignored", 0.9),
-    Reading(box(5), "false", 0.3),
-    Reading(box(6), "missed", 0.3),
-]
+def judged(labels, texts, confidence=0.99):
+    return scoring.judge(photo(*labels), [Reading(box(row), text, confidence) for row, text in enumerate(texts)])
+
+
+def pages(*rights, texts=1):
+    """Judged photos, each with that many texts right."""
+    lines = [judged("a", text)[0] for text in "ab"]
+    return [[lines[0]] * right + [lines[1]] * (texts - right) for right in rights]
+
+
+def reader_of_labelled_boxes(texts):
+    def read_boxes(pixels, outlines, is_other_way_up=False):
+        return [Reading(each, "?" if is_other_way_up else texts[each[0][1] // 30], 0.99) for each in outlines]
+
+    return SimpleNamespace(read_boxes=read_boxes)
+
+
+PAGE = scoring.judge(
+    photo("right", "loose", "misread", "missed", None, "UPPER CASE"),
+    [
+        Reading(box(0), "right", 0.99),
+        Reading(box(1, left=9), "oose", 0.6),
+        Reading(box(2), "misreed", 0.85),
+        Reading(box(4), "ignored", 0.9),
+        Reading(box(5), "Uppercase", 0.9),
+        Reading(box(6), "missed", 0.3),
+    ],
+)
 
 
 def test_a_text_counts_when_its_box_matches_and_it_is_read_exactly():
-    figures = scoring.score([PAGE], [READINGS])
-    assert [figures[name] for name in ("precision", "recall", "f1")] == pytest.approx([1 / 5, 1 / 4, 2 / 9])
+    figures = scoring.score([PAGE])
+    names = "precision", "recall", "f1", "f1_ignoring_case_and_spaces", "cer"
+    assert [figures[name] for name in names] == pytest.approx([1 / 5, 1 / 5, 1 / 5, 2 / 5, (1 + 1 + 6 + 9 + 6) / 33])
 
 
-def test_each_error_is_put_down_to_its_half_and_a_cut_off_sorts_them():
-    class Pair:
-        def read_box(self, photo, pixels, points, is_other_way_up=False):
-            if is_other_way_up:
-                return Reading(points, "?", 0.1)
-            return Reading(points, ["right", "loose", "misreed", "mist"][points[0][1] // 30], 0.9 - points[0][1] / 700)
+def test_other_spellings_of_the_same_text_are_right():
+    assert scoring.f1_of([judged(["cafe\u0301\xa01", "a  b"], ["caf\xe9 1", "a b "])]) == 1
 
-    errors = analysis.errors_in([PAGE], [READINGS], Pair())
-    assert [(error.fault, (error.label or error.reading).text) for error in errors] == [
-        (Fault.MISSED, "missed"),
-        (Fault.FALSE, "false"),
-        (Fault.FALSE, "missed"),
-        (Fault.BAD_BOX, "loose"),
-        (Fault.MISREAD, "misread"),
+
+def test_split_and_merged_lines_are_named_and_cost_no_characters():
+    halves = [box(0, right=28), box(0, left=32)]
+    (split,) = scoring.judge(photo("a b"), [Reading(points, text, 1) for points, text in zip(halves[::-1], "ba")])
+    (merged,) = scoring.judge(photo(boxes=list(map(Box, halves, "ab"))), [Reading(box(0), "a b", 1)])
+    assert (split.verdict, merged.verdict) == (Verdict.SPLIT, Verdict.MERGED)
+    assert [scoring.score([[split, merged]])[name] for name in ("f1", "cer", "labelled")] == [0, 0, 3]
+
+
+def test_each_error_is_put_down_to_its_model_and_a_cut_off_sorts_them():
+    errors, doubts = analysis.blame([PAGE], reader_of_labelled_boxes(["right", "loose", "misreed"]))
+    assert sorted((error.model, *error.line.comparison[:2]) for error in errors) == [
+        ("Detector", "", "missed"),
+        ("Detector", "loose", "oose"),
+        ("Detector", "missed", ""),
+        ("Recogniser", "UPPER CASE", "Uppercase"),
+        ("Recogniser", "misread", "misreed"),
     ]
-    assert [doubt.label.text for doubt in analysis.doubtful_labels([PAGE], Pair())] == ["misread"]
-    assert analysis.cut_offs([PAGE], [READINGS])[1] == (0.7, 1, 1, 0, 3)
+    assert [line.comparison.label for line in doubts] == ["misread"]
+    assert analysis.cut_offs([PAGE])[1] == (0.7, 1, 2, 0, 2)
 
 
-def test_the_interval_covers_the_true_score_and_is_wide_for_a_few_right_photos():
-    generator, page, covered = np.random.default_rng(0), photo("a"), 0
-    for _ in range(60):
-        readings = [[Reading(box(0), "a" if generator.random() < 0.8 else "b", 1)] for _ in range(30)]
-        low, high = scoring.score([page] * 30, readings)["f1_interval"]
+def test_conventions_and_look_alikes_are_not_taken_for_wrong_labels():
+    labels = ["TOTAL", "B0X 12", "1,50", "rue a", "rue b", "rue c", "12.50"]
+    read = ["Total", "BOX I2", "1.50", "rué a", "rué b", "rué c", "72.50"]
+    _, doubts = analysis.blame([judged(labels, read)], reader_of_labelled_boxes(read))
+    assert [line.comparison.label for line in doubts] == ["12.50"]
+
+
+def test_the_gain_is_put_down_to_its_sources():
+    labels = ["A", "B", "C", "D"]
+    page = photo(*labels)
+    before, after = (
+        [scoring.judge(page, [Reading(box(row), text, 1) for row, text in enumerate(texts)])]
+        for texts in ("abC", "ABxD")
+    )
+    assert analysis.source_of_gain(before, after).startswith(
+        "3 texts became right and 1 wrong: on balance +2 from following the labels' case and spaces, +1 from better "
+        "boxes, -1 from reading characters better."
+    )
+
+
+@pytest.mark.parametrize(("photos", "texts", "widest"), [(30, 1, 0.45), (3, 40, 0.95), (12, 40, 0.45)])
+def test_the_intervals_cover_the_truth_however_the_texts_are_spread_over_photos(photos, texts, widest):
+    generator = np.random.default_rng(0)
+    covered = gain_covered = 0
+    for _ in range(600):
+        before, after = (pages(*generator.binomial(texts, generator.beta(8, 2, photos)), texts=texts) for _ in "12")
+        low, high = scoring._interval(*scoring.counts_of(before).T[::2])
         covered += low <= 0.8 <= high
-        assert high - low < 0.4
-    assert covered >= 54
-    right, wrong = ([[Reading(box(0), text, 1)]] * 30 for text in "ab")
-    assert scoring.score([page] * 4, right[:4])["f1_interval"][0] < 0.6
-    assert scoring.gain_interval([page] * 30, wrong, right)[0] > 0.5
-    assert scoring.gain_interval([page] * 2, wrong[:2], right[:2])[0] <= 0
+        assert high - low < widest
+        low, high = scoring.gain_interval(before, after)
+        gain_covered += low <= 0 <= high
+    assert min(covered, gain_covered) >= 0.92 * 600
+
+
+def test_a_few_photos_give_a_wide_interval_around_their_score():
+    low, high = scoring.score(pages(36, 36, texts=50))["f1_interval"]
+    assert low < 0.6 and high > 0.85
+    assert scoring.score(pages(1, 1, 1, 1))["f1_interval"][0] < 0.6
+    assert scoring.gain_interval(pages(*[0] * 30), pages(*[1] * 30))[0] > 0.5
+    assert scoring.gain_interval(pages(0, 0), pages(1, 1))[0] <= 0
+
+
+@pytest.mark.parametrize(("helped", "chosen"), [(1, 0), (6, 1)])
+def test_the_choice_takes_a_clear_gain_and_leaves_a_lucky_one(helped, chosen):
+    better = pages(*[1] * (30 + helped), *[0] * (10 - helped))
+    assert choose([pages(*[1] * 30, *[0] * 10), better, better]) == chosen
 
 
 @given(st.integers(40, 120), st.integers(12, 30), st.integers(-30, 30), st.integers(0, 3))
@@ -92,9 +155,9 @@ def test_a_tall_crop_is_turned_to_the_left():
 def test_looseness_carries_over_in_heights_of_the_text():
     label, found = [[20, 20], [80, 20], [80, 40], [20, 40]], [[10, 16], [84, 16], [84, 42], [10, 42]]
     other = [[100, 100], [300, 100], [300, 140], [100, 140]]
-    loosened = crops.loosened(other, crops.looseness(label, found), (305, 400))
+    loosened = looseness.loosened(other, looseness.offsets_between(label, found), (305, 400))
     assert loosened.tolist() == [[80, 92], [305, 92], [305, 144], [80, 144]]
-    assert crops.looseness(label, [[35, 20], [80, 20], [80, 40], [35, 40]]) is None  # a character is cut off
+    assert looseness.offsets_between(label, [[35, 20], [80, 20], [80, 40], [35, 40]]) is None  # a character is cut off
 
 
 @pytest.mark.parametrize(
@@ -103,29 +166,14 @@ def test_looseness_carries_over_in_heights_of_the_text():
 )
 def test_the_detectors_input_is_sized_by_the_height_of_the_text(height, size, limit):
     photos = [photo("a", height=height, size=size)]
-    assert Settings().at_scale(scale_for(photos), photos)[:2] == limit
-
-
-def detector_that_fits_at(ratio):
-    def boxes(pixels, candidates):
-        return ([box(0, height=20 * settings.unclip_ratio / ratio)] for settings in candidates)
-
-    return SimpleNamespace(own_thresholds={"thresh": 0.2, "unclip_ratio": 1.4}, boxes=boxes)
+    assert detector_settings.sized_for(photos)[:2] == limit
 
 
 @pytest.mark.parametrize(("fitting", "chosen"), [(1.1, 1.1), (2.3, 2.3), (100, 1.4)])
-def test_the_unclip_ratio_starts_where_the_boxes_fit_the_labels_or_stays_if_none_match(fitting, chosen):
-    fitted = tuning.fit_to_labels(detector_that_fits_at(fitting), [photo("a")], Settings())
-    assert fitted == Settings(thresh=0.2, unclip_ratio=chosen)
+def test_the_unclip_ratio_goes_where_the_boxes_fit_the_labels_or_stays_if_none_match(fitting, chosen):
+    def boxes_under(pixels, candidates):
+        return [[box(0, height=20 * settings.unclip_ratio / fitting)] for settings in candidates]
 
-
-@pytest.mark.parametrize(("helped", "unclip_ratio"), [(1, 1.5), (10, 1.8)])
-def test_tuning_takes_a_clear_gain_and_leaves_a_lucky_one(helped, unclip_ratio):
-    photos = [photo("needs room" if number < helped else "easy") for number in range(40)]
-
-    def read_under(page, candidates):
-        texts = (page.boxes[0].text if settings.unclip_ratio >= 1.8 else "easy" for settings in candidates)
-        return ([Reading(box(0), text, 1)] for text in texts)
-
-    pair = SimpleNamespace(detector=detector_that_fits_at(1.5), read_under=read_under)
-    assert tuning.tune(pair, photos, Settings(), 1) == Settings(thresh=0.2, unclip_ratio=unclip_ratio)
+    detector = SimpleNamespace(own_thresholds={"thresh": 0.2, "unclip_ratio": 1.4}, boxes_under=boxes_under)
+    photos = [photo("a")]
+    assert detector_settings.tune(detector, photos, photos) == DetectorSettings(thresh=0.2, unclip_ratio=chosen)

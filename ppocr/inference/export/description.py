@@ -9,6 +9,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from ppocr.data.basic import NormalizeImage
 from ppocr.data.resize import DetResizeForTest
 from ppocr.training.config import Config
@@ -16,6 +18,7 @@ from ppocr.training.config import Config
 from ..preprocessing import Preprocessing
 
 DESCRIPTION = "inference.yml"
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # a dictionary can have 18,000 entries
 STRETCHES = "stretch_lines"  # our own key, for what `paddleocr` is told by `input_shape`
 # `paddleocr` picks its code by the model's name, so a recipe without one borrows a name of the same task.
 STAND_IN_NAMES = {"rec": "PP-OCRv5_mobile_rec", "det": "PP-OCRv5_mobile_det", "cls": "PP-LCNet_x0_25_textline_ori"}

@@ -23,7 +23,7 @@ from ppocr.training.runtime import device, files
 from ..preprocessing import Preprocessing
 from ..runners import layers_runner
 from . import checking, paddle_format
-from .description import DESCRIPTION, describe_model
+from .description import DESCRIPTION, LOADER, describe_model
 from .targets import TARGETS
 
 
@@ -76,8 +76,7 @@ def merge(network: Any) -> None:
 def as_yaml(content: Config) -> str:
     """PyYAML writes a few characters, such as U+0085, in a form that it reads back as others, unless it escapes."""
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return text if yaml.load(text, loader) == content else yaml.safe_dump(content, sort_keys=False)
+    return text if yaml.load(text, LOADER) == content else yaml.safe_dump(content, sort_keys=False)
 
 
 @contextlib.contextmanager

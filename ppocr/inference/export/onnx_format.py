@@ -34,8 +34,8 @@ def to_onnx(network: Any, shape: Sequence[int | None], characters: Sequence[str]
     graph = Graph(example)
     output = _record(graph, lambda: network(example))
     output = output["maps"] if isinstance(output, dict) else output
-    # A recogniser's users find the size of the dictionary in the output's shape.
-    output_shape = [None, 1, None, None] if output.ndim == 4 else [*[None] * (output.ndim - 1), output.shape[-1]]
+    classes_axis = 1 if output.ndim == 4 else output.ndim - 1  # other tools check a dictionary against its size
+    output_shape = [size if axis == classes_axis else None for axis, size in enumerate(output.shape)]
 
     def declared(name: str, sizes: Sequence[int | None]) -> Any:
         named = [size or f"{name}_{axis}" for axis, size in enumerate(sizes)]

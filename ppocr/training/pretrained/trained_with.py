@@ -58,7 +58,7 @@ def _settings(transforms: list[Config] | None, shared: Config) -> dict[str, Any]
     found: dict[str, Any] = {}
     for transform in transforms or ():
         for name, given in transform.items():
-            arguments = {**(given or {}), **shared}
+            arguments = {**(given if isinstance(given, dict) else {}), **shared}  # inference.yml is read as text
             if name == "DecodeImage":
                 found["colour order"] = arguments.get("img_mode", "RGB")
             elif name == "NormalizeImage" and arguments.get("mean") and arguments.get("std"):

@@ -23,6 +23,8 @@ from ppocr.training.runtime.signals import StopRequest
 from ppocr.training.runtime.status import Phase, Status
 from ppocr.training.runtime.watchdog import Watchdog
 
+from . import progress
+
 logger = logging.getLogger("ppocr")
 
 Result = TypeVar("Result")
@@ -45,12 +47,15 @@ class _Watchdog(Watchdog):
     def start(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
         if self.last_words:
             logger.warning("%s", self.last_words)
-        if sys.stdout is sys.__stdout__:
+        display = progress.Display.current
+        if sys.stdout is sys.__stdout__ and not display:
             return super().start(environment)
         # A notebook shows only what goes through this process's sys.stdout.
         environment["PYTHONIOENCODING"] = "utf-8"
         child = subprocess.Popen(self.command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.relay = threading.Thread(target=_copy_lines, args=(child.stdout,), daemon=True)
+        self.relay = threading.Thread(
+            target=_copy_lines, args=(child.stdout, display.take if display else sys.stdout.write), daemon=True
+        )
         self.relay.start()
         return child
 
@@ -61,10 +66,10 @@ class _Watchdog(Watchdog):
         return "The last checkpoint is intact." * bool(self.notes.get("can_resume"))
 
 
-def _copy_lines(pipe: Any) -> None:
+def _copy_lines(pipe: Any, write: Callable[[str], object]) -> None:
     with pipe:
         for line in pipe:
-            sys.stdout.write(line.decode("utf-8", "replace"))
+            write(line.decode("utf-8", "replace"))
 
 
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -80,7 +85,7 @@ def train(arguments: list[str], rewrite: Callable[[str], str] = str) -> None:
 def _call(request: tuple[Any, ...], failure: type[Explained]) -> Any:
     folder = Path(tempfile.mkdtemp(prefix="ppocr-"))
     try:
-        (folder / "request").write_bytes(pickle.dumps(request))
+        (folder / "request").write_bytes(pickle.dumps((*request, bool(progress.Display.current))))
         watchdog = _Watchdog([sys.executable, "-c", _START, str(_ROOT), str(folder)])
         code = watchdog.run()
         if watchdog.relay:
@@ -100,13 +105,16 @@ def _call(request: tuple[Any, ...], failure: type[Explained]) -> Any:
 
 def serve(folder: str) -> None:
     """The child's side."""
-    status, rewrite = Status(), str
-    stop, code, reply = StopRequest(status.is_watched), 0, None
+    status = Status()
+    stop = StopRequest(status.is_watched)
+    rewrite = str
+    code = 0
+    reply = None
     logs.start()
     try:
         stop.listen()
         cli.prepare_for_paddle()
-        function, arguments = pickle.loads(Path(folder, "request").read_bytes())
+        function, arguments, progress.is_relayed = pickle.loads(Path(folder, "request").read_bytes())
         if function:
             os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
             stop.listen()
@@ -117,7 +125,8 @@ def serve(folder: str) -> None:
             logger.addFilter(_Rewriter(rewrite))
             cli.run_training(status, stop)
     except (Exception, Stopped) as error:
-        code, reply = exit_code_of(error), rewrite(message_for(error))
+        code = exit_code_of(error)
+        reply = rewrite(message_for(error))
         logger.debug("%s", reply)  # to train.log alone, since the caller shows it
     Path(folder, "reply").write_bytes(pickle.dumps(reply))
     cli.leave(status, code)
@@ -129,5 +138,6 @@ class _Rewriter(logging.Filter):
         self._rewrite = rewrite
 
     def filter(self, record: logging.LogRecord) -> bool:
-        record.msg, record.args = self._rewrite(record.getMessage()), ()
+        record.msg = self._rewrite(record.getMessage())
+        record.args = ()
         return True

@@ -1,0 +1,1 @@
+"""The stages of a fine-tuning job. `STAGES` in job.py has their order."""

@@ -1,0 +1,142 @@
+"""One finished job, and what the same command does with it after each kind of change."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from ppocr.pipeline import child, rounds
+from ppocr.pipeline.job import finetune
+from ppocr.pipeline.stages import result as result_stage
+from ppocr.training.errors import Stopped
+from tests.commands.support import read_yaml, rows_in
+from tests.pipeline import folders
+from tests.pipeline.conftest import without_processes
+
+WORDS = ["4A6", "K90X", "H23"]
+# A model this small needs bolder steps than the published ones.
+BOLDLY = ["Optimizer.lr.learning_rate=0.01", "Global.pretrained_weight_share=0"]
+OVERRIDES = {"det": ["Global.epoch_num=1"], "rec": ["Global.epoch_num=12", *BOLDLY]}
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory, good_det, good_rec):
+    """The starting recogniser knows only tight, level crops, and misreads the detector's."""
+    folder = tmp_path_factory.mktemp("first")
+    listed = folders.pages_of(folder / "drawn", WORDS, 36)
+    photos = folders.ppocrlabel(folder / "photos", listed[:26])
+    models = {"det": str(good_det.prefix), "rec": str(good_rec.prefix)}
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(folder / "cache"))
+        without_processes(monkeypatch)
+        result = finetune([photos], folder / "out", [], models, OVERRIDES, 0)
+    return SimpleNamespace(out=folder / "out", photos=photos, listed=listed, result=result)
+
+
+@pytest.fixture
+def again(first, good_det, good_rec, tool, trainings):
+    """Gives the command on a copy of the folder, in `out`."""
+    shutil.copytree(first.out, "out")
+
+    def run(*more, photos=first.photos):
+        overrides = ["--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
+        return tool(
+            "finetune", photos, "--out", "out", "--det", good_det.prefix, "--rec", good_rec.prefix, *overrides, *more
+        )
+
+    return run
+
+
+def parts_in(out):
+    lists = {"train": "data/det_train.txt", "tune": "data/det_tune.txt", "val": "val.txt"}
+    return {Path(row[0]).name: part for part, name in lists.items() for row in rows_in(Path(out, name))}
+
+
+def test_fine_tuning_raises_f1_and_what_is_deployed_scores_it(first, tool):
+    assert first.result["after"]["f1"] >= first.result["before"]["f1"] + 0.4
+    assert "rec" not in first.result["kept"] and "from reading characters better" in first.result["source_of_gain"]
+    shutil.copytree(first.out / "deploy", "elsewhere/moved")
+    scored = tool("evaluate_pipeline", first.out / "val.txt", "--pipeline", "elsewhere/moved/pipeline.yaml").ok()
+    assert "F1 {f1:.3f} ({f1_interval[0]:.2f} to {f1_interval[1]:.2f})".format(**first.result["after"]) in scored.output
+    assert f"The recogniser is {os.path.abspath('elsewhere/moved/rec')}" in scored.output
+
+
+def test_the_deployed_folder_holds_nothing_of_the_users(first):
+    deployed = [path for path in (first.out / "deploy").rglob("*") if path.is_file()]
+    assert {"read.py", "README.md", "pipeline.yaml", "inference.onnx"} < {path.name for path in deployed}
+    for path in deployed:
+        content = path.read_bytes()
+        assert first.out.parent.name.encode() + os.sep.encode() not in content and b"K90X" not in content, path
+        assert str(Path(__file__).parents[2]).encode() not in content, path
+
+
+def test_the_score_thresh_in_the_file_is_scored(first, tool):
+    shutil.copytree(first.out / "deploy", "strict")
+    path = Path("strict/pipeline.yaml")
+    path.write_text(path.read_text(encoding="utf-8").replace("thresh: 0.001", "thresh: 1.1"), encoding="utf-8")
+    assert "F1 0.000" in tool("evaluate_pipeline", first.out / "val.txt", "--pipeline", path).ok().output
+
+
+def test_a_moved_folder_and_other_speed_settings_train_nothing(again, trainings):
+    again("-o", "Global.use_gpu=false", "Train.loader.num_workers=0").ok()
+    assert not trainings and len(rounds.finished(Path("out"))) == 1
+    assert read_yaml("out/pipeline.yaml")["SubModules"]["TextDetection"]["model_dir"] == os.path.abspath(
+        "out/deploy/det"
+    )
+    assert read_yaml("out/rec.yml")["Global"]["save_model_dir"] == os.path.abspath("out/rec")
+    again("--seed", 1).refused("begun with --seed 0")
+    again("--rec", "out/rec/best_accuracy").refused("a new round in --out out replaces")
+
+
+def test_damaged_results_are_repaired_and_the_users_edits_stay(again, first, trainings):
+    again().ok()
+    edited = Path("out/pipeline.yaml").read_text(encoding="utf-8").replace("thresh: 0.001", "thresh: 0.5")
+    Path("out/pipeline.yaml").write_text(edited, encoding="utf-8")
+    Path("out/deploy/mine.py").touch()
+    again().ok()
+    assert Path("out/pipeline.yaml").read_text(encoding="utf-8") == edited
+    Path("out/deploy/rec/inference.onnx").write_bytes(b"damaged")
+    again().ok()
+    assert Path("out/deploy/rec/inference.onnx").read_bytes() == (first.out / "deploy/rec/inference.onnx").read_bytes()
+    assert Path("out/deploy/mine.py").exists() and not trainings
+
+
+def test_a_new_learning_rate_trains_again_and_a_worse_result_replaces_nothing(again, first, trainings):
+    output = again("--rec-o", "Optimizer.lr.learning_rate=1e-9", "Global.epoch_num=1").ok().output
+    result = json.loads(Path("out/result.json").read_bytes())
+    assert trainings == ["rec.yml"] and Path("out/earlier_runs/rec_1/best_accuracy.pdparams").is_file()
+    assert (result["round"], result["kept_round"]) == (2, 1) and "models of round 1" in output
+    assert result["after"]["f1"] == first.result["after"]["f1"]
+
+
+def stop(*_):
+    raise Stopped(15)
+
+
+def test_another_dictionary_scores_the_start_again(again, first, tmp_path, monkeypatch):
+    monkeypatch.setattr(child, "train", stop)
+    (tmp_path / "small.txt").write_text("\n".join("abcdefghijklmn"), encoding="utf-8")
+    output = again("--rec-o", f"Global.pretrained_dict_path={tmp_path / 'small.txt'}").output
+    assert float(re.search(r"The starting pair: .* CER (\S+),", output)[1]) >= 1 > first.result["before"]["cer"]
+    assert "Fine-tuning the detector: already done" in output
+
+
+def test_more_photos_make_a_round_that_a_stop_cannot_spoil(again, first, trainings, tmp_path, monkeypatch):
+    photos = folders.ppocrlabel(tmp_path / "more", first.listed)
+    again().ok()
+    deployed = folders.contents(Path("out/deploy"))
+    with monkeypatch.context() as patch:
+        patch.setattr(result_stage.report, "write_report", stop)
+        again(photos=photos).refused("Give the same command again", code=143)
+    assert folders.contents(Path("out/deploy")) == deployed and len(rounds.finished(Path("out"))) == 1
+
+    again(photos=photos).ok()
+    assert trainings == ["det.yml", "rec.yml"]
+    assert parts_in("out").items() > parts_in(first.out).items()
+    result = json.loads(Path("out/result.json").read_bytes())
+    assert result["earlier_rounds"]["1"]["labelled"] == result["after"]["labelled"] > first.result["after"]["labelled"]
+    assert "Round 1" in Path("out/report.html").read_text(encoding="utf-8")
