@@ -6,6 +6,7 @@ from importlib.util import resolve_name
 
 from tests.harness import ROOT
 
+DOCS = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
 PACKAGE = "ppocr.training"
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).replace(".__init__", ""): path
@@ -31,8 +32,7 @@ TRAINER = sorted(module for module in SOURCES if module.startswith(f"{PACKAGE}."
 
 
 def documented_rows():
-    text = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
-    table = text.partition("| In `ppocr/training/` |")[2].partition("\n\n")[0]
+    table = DOCS.partition("| In `ppocr/training/` |")[2].partition("\n\n")[0]
     cells = [line.split("|")[1] for line in table.splitlines()[2:]]
     return {
         f"{PACKAGE}.{re.sub(r'(/|.py)$', '', name).replace('/', '.')}": row
@@ -64,10 +64,27 @@ def test_no_modules_import_each_other_by_any_path():
     assert sorted(left) == []
 
 
-def test_the_trainer_and_the_components_do_not_import_each_other():
-    """The trainer looks the host's components up by name, in compat/host.py."""
-    for module, imported in IMPORTS.items():
-        if module.startswith(PACKAGE):
-            assert all(other.startswith(PACKAGE) for other in imported), module
-        elif not module.startswith(("ppocr.commands", "ppocr.inference", "ppocr.pipeline", "ppocr.api")):
-            assert not any(other.startswith((PACKAGE, "ppocr.commands")) for other in imported), module
+def package_rows():
+    """The row of each package of `ppocr` in the table of the layout. The components share the last."""
+    table = DOCS.partition("| Path | Job |")[2].partition("\n\n")[0]
+    cells = [line.split("|")[1] for line in table.splitlines()[2:]]
+    return {name: row for row, cell in enumerate(cells) for name in re.findall(r"`ppocr/(\w+)(?:/|\.py)`", cell)}
+
+
+def test_a_package_imports_only_from_the_packages_below_it():
+    rows = package_rows()
+    package_of = {module: module.split(".")[1] for module in SOURCES if "." in module}
+    assert set(package_of.values()) == set(rows)
+    assert rows["commands"] < rows["pipeline"] < rows["inference"] < rows["training"] < rows["modeling"]
+    for module, package in package_of.items():
+        for other in IMPORTS[module] & package_of.keys():
+            are_components = rows[package] == rows[package_of[other]] == rows["modeling"]
+            assert package == package_of[other] or are_components or rows[package] < rows[package_of[other]], (
+                module,
+                other,
+            )
+
+
+def test_the_trainer_imports_nothing_outside_itself():
+    """It is vendored, and looks the host's components up by name, in compat/host.py."""
+    assert [(module, other) for module in TRAINER for other in IMPORTS[module] if not other.startswith(PACKAGE)] == []

@@ -1,9 +1,12 @@
-"""What training and the dry run say of an evaluation image that has an edited copy in training."""
+"""The profile of some labels, and what training and the dry run say of copies between Train and Eval."""
 
 import json
 
 import pytest
 
+from ppocr.training.data.labels.reading import read_labels
+from ppocr.training.data.labels.settings import LabelSettings
+from ppocr.training.data.profile.profile import DataProfile
 from tests import in_process
 from tests.training.data.profile.pictures import EDITS, form, line, write
 
@@ -30,3 +33,19 @@ def test_edited_copies_in_eval_are_named_by_training_and_by_the_dry_run(trainer,
     output = in_process.check(config).ok().output
     assert "3 of 4 evaluation images checked are in the training data too" in output
     assert "3 images that are in the training data too: val.txt:1 (same image as train.txt:1" in output
+
+
+def test_the_profile_measures_crops_and_groups_them_by_photo_and_by_copy(tmp_path):
+    crops = {
+        "a_crop_0.png": ("12", line("12", 0)),
+        "b_crop_0.png": ("34567", line("34567", 1)),
+        "a_crop_1.png": ("890", line("890", 2)),
+        "copy.png": ("34567", EDITS["brighter"](line("34567", 1))),
+        "other.png": ("34567", line("34567", 3)),
+    }
+    rows = [f"{write(tmp_path / name, pixels)}\t{text}\n" for name, (text, pixels) in crops.items()]
+    (tmp_path / "labels.txt").write_text("".join(rows), encoding="utf-8")
+    profile = DataProfile(read_labels([str(tmp_path / "labels.txt")], LabelSettings()))
+    assert profile.groups == [0, 1, 0, 1, 4]
+    assert profile.longest_label == 5
+    assert [each.size for each in profile.measured.values()] == [pixels.shape[::-1] for _, pixels in crops.values()]
