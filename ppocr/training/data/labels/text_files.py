@@ -16,7 +16,7 @@ from ...config.reader import guess_encoding
 from ...errors import Refusal
 
 MAX_LINE_LENGTH = 10_000_000
-CHUNK = 1 << 20
+CHUNK = 1 << 14
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 UTF_8 = ("utf-8", "utf-8-sig")
 # What Windows saves text in, by its language. A refusal shows a line in each.
@@ -51,16 +51,23 @@ class TextFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines without their endings. Bytes that do not decode come as lone surrogates."""
+        return enumerate(itertools.chain.from_iterable(self.blocks()), 1)
+
+    def blocks(self) -> Iterator[list[str]]:
+        """The same lines, many at a time."""
         is_unicode = self.encoding.startswith("utf")
+        count = 0
         try:
             with open(self.path, encoding=self.encoding if is_unicode else "utf-8", errors="surrogateescape") as file:
-                for number, line in enumerate(iter(functools.partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
-                    if len(line) > MAX_LINE_LENGTH:
+                while block := file.read(CHUNK) + file.readline(MAX_LINE_LENGTH + 1):
+                    lines = block.split("\n")[: -1 if block.endswith("\n") else None]
+                    count += len(lines)
+                    if len(lines[-1]) > MAX_LINE_LENGTH:  # the others fit in a chunk
                         raise Refusal(
-                            f"{self.path}:{number} is longer than the limit of {MAX_LINE_LENGTH:,} characters. "
+                            f"{self.path}:{count} is longer than the limit of {MAX_LINE_LENGTH:,} characters. "
                             "The file should have one entry on each line."
                         )
-                    yield number, (line if is_unicode else _recoded(line, self.encoding)).rstrip("\n")
+                    yield lines if is_unicode else [_recoded(line, self.encoding) for line in lines]
         except UnicodeError as error:
             raise self._damaged(error) from error
 

@@ -91,7 +91,7 @@ class TextLabels:
     def take_if_flawless(self, labels: Sequence[str]) -> bool:
         """Does the work of `check` for many labels at once, if it would neither change nor note any of them."""
         text = "\n".join(["", *labels, ""])
-        if any(part in text for part in UNTIDY) or not self.characters.issuperset(set(text) - {"\n"}):
+        if any(part in text for part in UNTIDY) or not self.characters.issuperset("".join(labels)):
             return False
         if max(map(len, labels)) > self.longest or not unicodedata.is_normalized("NFC", text):
             return False

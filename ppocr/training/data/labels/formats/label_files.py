@@ -101,15 +101,15 @@ class _Layout:
     def entries(self) -> Iterator[Entry]:
         last_header = max(self._header, default=0)
         is_plain = self._delimiter == "\t" and not self._is_quoted and self._label_column is None
+        headings = self._header.get(last_header)
+        unset = tuple(Entry._field_defaults.values())
         for number, line in self._records():
-            if number <= last_header or not line.strip(BLANK):
+            name, found, label = line.partition("\t")
+            if number <= last_header or not line.strip(BLANK) or line == headings:  # joined files repeat them
                 continue
-            if is_plain:
-                name, found, label = line.partition("\t")
-                if found and "\t" not in label:
-                    yield Entry(number, name, label)
-                    continue
-            if line != self._header.get(last_header):  # again, where files were joined
+            if is_plain and found and "\t" not in label:
+                yield tuple.__new__(Entry, (number, name, label) + unset)  # a third of the time of Entry(...)
+            else:
                 yield self._split(number, line)
 
     def aspect_ratios(self) -> array[float]:
