@@ -10,8 +10,7 @@ import re
 import runpy
 import sys
 import time
-import timeit
-from typing import Any, Callable
+from typing import Any
 
 
 def report(**values: Any) -> None:

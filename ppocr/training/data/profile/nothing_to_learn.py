@@ -51,7 +51,8 @@ def no_text_in_targets(dataset: Dataset) -> str | None:
     section = dataset.section
     audit = dataset.audit
     names = dataset.section.field_names
-    if not {"shrink_map", "shrink_mask"} <= set(names) or "collate_fn" in section.loader or not audit.boxes[False]:
+    has_maps = {"shrink_map", "shrink_mask"} <= set(names) and "collate_fn" not in section.loader
+    if not (has_maps and dataset.can_transform and audit.boxes[False]):
         return None
     for place, row in enumerate(np.linspace(0, len(dataset.keys) - 1, TRIED_TARGETS, dtype=int).tolist()):
         loaded = dataset.reader(Task(1, place, [row]))
