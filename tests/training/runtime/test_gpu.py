@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from ppocr.pipeline import child
+from ppocr.training.errors import Refusal
 from tests.harness import ROOT
+from tests.training.runtime.broken_gpu import choose_without_zlibwapi
 
 GPU = "Global.use_gpu=true"
 NO_CUDNN = "(PreconditionNotMet) Cannot load cudnn shared library. Cannot invoke method cudnnGetVersion."
@@ -22,6 +25,11 @@ def test_a_broken_installation_is_named_before_any_data_is_read(trainer, convolu
     result = trainer.run(trainer.recipe(), GPU, "Train.dataset.data_dir=nowhere", hook=hook)
     result.refused("test convolution", "CUDA 11.8 and cuDNN 8.6.0, on NVIDIA GeForce", "stable/cu126/", "ppocr-doctor")
     assert "Restart" not in result.output and "nowhere" not in result.output
+
+
+def test_the_advice_outlives_the_process_in_which_finetune_tries_the_gpu():
+    with pytest.raises(Refusal, match="exit code 127 during a test convolution.*cuDNN.*ppocr-doctor"):
+        child.call(choose_without_zlibwapi)
 
 
 @pytest.mark.parametrize("own, limit", [({}, 3328), ({"FLAGS_gpu_memory_limit_mb": "4000"}, 4000)])
