@@ -1,4 +1,5 @@
 import runpy
+import tempfile
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -10,6 +11,8 @@ OPENCV = "opencv-python-headless>=4.6,<5"
 # The two versions that the tests run on.
 PADDLE = ">=2.6.2,!=3.0.*,!=3.1.*,!=3.2.*,!=3.3.0,<3.4"
 TEST = ["pytest>=8.2", "pytest-xdist", "hypothesis", "setuptools>=70.1"]
+# In build/, setuptools would keep the modules of an earlier version, and put them into the wheel.
+BUILD = tempfile.TemporaryDirectory()
 
 setup(
     name="ppocr-trainer",
@@ -54,6 +57,7 @@ setup(
         "test": TEST,
         "dev": [*TEST, "ruff", "mypy", "types-PyYAML"],
     },
+    options={"build": {"build_base": BUILD.name}},
     entry_points={
         "console_scripts": [
             "ppocr-finetune = ppocr.commands.pipeline:finetune",

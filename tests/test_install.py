@@ -22,10 +22,14 @@ def site(tmp_path_factory):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
+    stale = source / "build" / "lib" / "ppocr" / "of_an_earlier_version.py"
+    stale.parent.mkdir(parents=True)
+    stale.touch()
     install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     assert files_in(site / "ppocr" / "configs") == files_in(source / "configs")
     assert files_in(site / "ppocr") >= files_in(source / "ppocr")
+    assert not (site / "ppocr" / stale.name).exists()
     return site
 
 
