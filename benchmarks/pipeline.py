@@ -39,6 +39,7 @@ READ_ALL = "\nimport json, sys\nprint(json.dumps([readings(photo) for photo in s
 def measure(title, arguments, folder=None):
     """Returns the last line of the output."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+    environment["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         child = subprocess.Popen(
             [sys.executable, *arguments], cwd=folder, env=environment, stdout=output, stderr=output

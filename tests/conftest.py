@@ -7,7 +7,7 @@ from hypothesis import Phase, settings
 from ppocr.training.compat import patches
 from tests.harness import Trainer
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ORT_DISABLE_TELEMETRY="1")
 patches.before_importing_paddle()
 
 # No shrinking: with a model in the loop it takes minutes.

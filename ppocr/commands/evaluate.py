@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, cast
 
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
+from ppocr.training.data.loading.loader import Loader
 from ppocr.training.options import Options
 from ppocr.training.run import open_trained
 
@@ -29,7 +30,7 @@ def run(config: Config, options: Options, page: str | None) -> None:
         metrics = opened.evaluate(mistakes.observe)
     target = Path(page) if page else results_folder(options, checkpoint) / "mistakes.html"
     try:
-        write_mistakes(target, mistakes, opened.evaluator.source, metrics, opened.trained.location)
+        write_mistakes(target, mistakes, cast(Loader, opened.evaluator.source), metrics, opened.trained.location)
         logger.info("%s of %s images have mistakes. See %s", f"{mistakes.wrong:,}", f"{mistakes.seen:,}", target)
     except OSError as error:
         logger.warning("The page %s cannot be written (%s). Name another with --mistakes.", target, error.strerror)

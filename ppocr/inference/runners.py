@@ -16,6 +16,8 @@ from ppocr.training.errors import Refusal
 
 from .preprocessing import misfit
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports each session to Microsoft
+
 Runner = Callable[[np.ndarray], np.ndarray]
 
 

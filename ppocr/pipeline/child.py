@@ -30,7 +30,7 @@ logger = logging.getLogger("ppocr")
 Result = TypeVar("Result")
 
 _ROOT = Path(__file__).resolve().parents[2]
-_START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import serve; serve(sys.argv[2])"
+_START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import serve; serve(*sys.argv[2:])"
 _FIRST_SIGNAL_CODE = 128
 
 
@@ -86,7 +86,7 @@ def _call(request: tuple[Any, ...], failure: type[Explained]) -> Any:
     folder = Path(tempfile.mkdtemp(prefix="ppocr-"))
     try:
         (folder / "request").write_bytes(pickle.dumps((*request, bool(progress.Display.current))))
-        watchdog = _Watchdog([sys.executable, "-c", _START, str(_ROOT), str(folder)])
+        watchdog = _Watchdog([sys.executable, "-c", _START, str(_ROOT), "call" if request[0] else "train", str(folder)])
         code = watchdog.run()
         if watchdog.relay:
             watchdog.relay.join(5)  # a loader worker that lingers would hold the pipe open
@@ -103,7 +103,7 @@ def _call(request: tuple[Any, ...], failure: type[Explained]) -> Any:
     return reply
 
 
-def serve(folder: str) -> None:
+def serve(kind: str, folder: str) -> None:
     """The child's side."""
     status = Status()
     stop = StopRequest(status.is_watched)
@@ -113,10 +113,11 @@ def serve(folder: str) -> None:
     logs.start()
     try:
         stop.listen()
+        if kind == "call":  # before Paddle is imported
+            os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
         cli.prepare_for_paddle()
         function, arguments, progress.is_relayed = pickle.loads(Path(folder, "request").read_bytes())
         if function:
-            os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
             stop.listen()
             status.note(phase=Phase.EVALUATION)
             reply = function(*arguments)

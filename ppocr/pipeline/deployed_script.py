@@ -20,6 +20,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 def load(**options: Any) -> Any:
     """The options are those of `PaddleOCR`."""
     os.environ.setdefault("PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK", "True")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports each session to Microsoft
     from paddleocr import PaddleOCR
 
     if importlib.util.find_spec("paddle") is None:

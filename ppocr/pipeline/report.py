@@ -117,7 +117,7 @@ def _lines(lines: Sequence[Line]) -> Content:
 
 def _picture(line: Line) -> Content:
     pixels = _pixels(line.photo.path)
-    corners = [point for box in [*line.labels, *line.readings] for point in box.points]
+    corners = [point for boxes in (line.labels, line.readings) for box in boxes for point in box.points]
     crop = pixels if line.photo.is_crop else crops.cut(pixels, corners)
     return tag("div", html.thumbnail(crop, width=400, height=64), style="width: max-content; max-width: 30vw")
 

@@ -77,7 +77,7 @@ def is_loosely_equal(label: str, reading: str) -> bool:
 
 def _overlapping(labels: list[Box], readings: list[Reading]) -> Iterator[tuple[list[Box], list[Reading]]]:
     """Groups a label and a reading if more than half of either lies in the other."""
-    shapes = [MultiPoint(each.points).convex_hull for each in [*labels, *readings]]
+    shapes = [MultiPoint(each.points).convex_hull for boxes in (labels, readings) for each in boxes]
     groups = list(range(len(shapes)))
     for label, one in enumerate(shapes[: len(labels)]):
         for reading, other in enumerate(shapes[len(labels) :], len(labels)):

@@ -22,6 +22,7 @@ from ppocr.training.config.reader import load_config
 from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
 from tests.pipeline import folders
+from tests.pipeline.test_rounds import OVERRIDES
 from tests.training.fine_tuning.lines import long_lines
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")
@@ -115,10 +116,10 @@ def test_detection(tool, paddleocr, det, export, load):
 def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr, reader, det, tmp_path):
     listed = folders.half_upside_down(tmp_path / "turned", folders.pages(32))
     photos, val = (
-        folders.ppocrlabel(tmp_path / "我的 photos", listed[:20]),
-        folders.icdar(tmp_path / "val", listed[20:]),
+        folders.ppocrlabel(tmp_path / "我的 photos", listed[:26]),
+        folders.icdar(tmp_path / "val", listed[26:]),
     )
-    models = ["--det", det.prefix, "--rec", reader.prefix, "-o", "Global.epoch_num=3"]
+    models = ["--det", det.prefix, "--rec", reader.prefix, "--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
     output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
     printed = {}
     exec(output.rpartition("To use the models:")[2], printed)
@@ -132,7 +133,7 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr
         found, labelled = found + len(page["rec_texts"]), labelled + len(boxes)
         turned += list(page.get("textline_orientation_angles", ())).count(1)
     reported = json.loads(Path("结果 1/result.json").read_bytes())["after"]
-    assert right > 3 and (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
+    assert right > 2 and (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
     assert 0 < turned < found
     scored = tool("evaluate_pipeline", "结果 1/val.txt", "--pipeline", "结果 1/pipeline.yaml").ok()
     assert f"F1 {reported['f1']:.3f}" in scored.output

@@ -25,7 +25,7 @@ OVERRIDES = {"det": ["Global.epoch_num=1"], "rec": ["Global.epoch_num=12", *BOLD
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory, good_det, good_rec):
-    """The starting recogniser knows only tight, level crops, and misreads the detector's."""
+    """The starting recogniser misreads these pages, which are not drawn quite as its own lines were."""
     folder = tmp_path_factory.mktemp("first")
     listed = folders.pages_of(folder / "drawn", WORDS, 36)
     photos = folders.ppocrlabel(folder / "photos", listed[:26])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import logging
+import math
 import pickle
 import shutil
 from dataclasses import replace
@@ -65,12 +66,13 @@ def run(job: Job) -> bool:
         chosen = list(itertools.compress(tuning, are_turned))
         gain = sum(_are_read(recogniser, list(map(Crop.turned, chosen)))) - sum(_are_read(recogniser, chosen))
     logger.info("A direction classifier turns %d tuning texts, which changes those read by %+d.", len(chosen), gain)
-    if gain >= 0:
+    is_kept = gain >= -math.sqrt(len(chosen))  # the training texts speak for it, so chance must not decide
+    if is_kept:
         files.write_text(_folder(job) / "config.yml", dump_config(fitted.config))
         arrays = {key: tensor.numpy() for key, tensor in fitted.model.state_dict().items()}
         with files.atomic(_folder(job) / "model.pdparams") as file:
             pickle.dump(arrays, file, protocol=4)
-    return gain >= 0
+    return is_kept
 
 
 def classifier_of(job: Job) -> Model | None:

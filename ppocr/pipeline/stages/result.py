@@ -72,19 +72,22 @@ def _pipeline_in(folder: Path, job: Job) -> Pipeline[Model]:
 
 
 def _candidates(job: Job, models: OpenModels, starting: list[Pipeline[Model]]) -> list[Pipeline[Model]]:
-    """Each detector with each recogniser, with and without the classifier. The plain starting pair is the first."""
+    """Each detector with each recogniser. The plain starting pair is the first."""
     detectors = starting[: 1 if job.split.are_crops else None]
     detector = job.fine_tuned("det")
     if detector:
         settings = detector_settings.tune(models.predictor(detector), job.split.tune, job.split.train)
         detectors.append(Pipeline({"det": detector}, settings))
-    recognisers = filter(None, (job.starting["rec"], job.fine_tuned("rec")))
     classifier = classifier_of(job)
-    # The classifier wins a tie, since a few tuning photos may hold no upside-down text.
-    directions = [{"cls": classifier}, {}] if classifier else [{}]
+    direction = {"cls": classifier} if classifier else {}
+    readers = [
+        {"rec": recogniser, **direction} for recogniser in (job.starting["rec"], job.fine_tuned("rec")) if recogniser
+    ]
+    # A fine-tuned recogniser has seen upright lines only, so it is not tried without the classifier.
+    readers += [{"rec": job.starting["rec"]}] * bool(classifier)
     combined = [
-        replace(pipeline, models={**pipeline.models, "rec": recogniser, **direction})
-        for direction, recogniser, pipeline in itertools.product(directions, recognisers, detectors)
+        replace(pipeline, models={**pipeline.models, **reader})
+        for reader, pipeline in itertools.product(readers, detectors)
     ]
     return [starting[0], *(each for each in combined if each != starting[0])]
 
