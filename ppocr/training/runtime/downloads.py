@@ -6,10 +6,12 @@ import contextlib
 import hashlib
 import logging
 import os
+import shutil
 import time
 import urllib.parse
+import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, Callable, TypeVar
 
 from ..errors import Refusal
 from . import files
@@ -73,33 +75,35 @@ def fetch(
         return target
     logger.info("Downloading %s to %s", url, target)
     by_hand = f"it by other means and save it as {target}."
+    arrived = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}{files.PARTIAL_SUFFIX}")
     try:
-        arrived = _download(url, target)
-        try:
-            if not _is_there(arrived, sha256):
-                raise Refusal(
-                    f"{url} did not deliver {target.name}: its SHA-256 is not {sha256}. A proxy or a login page may "
-                    f"have answered instead. Download {by_hand}"
-                )
-            if check:
-                check(arrived)
-            files.replace(arrived, target)
-        finally:
-            for part in _parts_of(target):
-                with contextlib.suppress(OSError):
-                    part.unlink()
-    except (OSError, ValueError, Refusal) as error:
+        _download(url, target, arrived)
+        _remove(*_parts_of(target))
+        if not _is_there(arrived, sha256):
+            raise Refusal(
+                f"{url} did not deliver {target.name}: its SHA-256 is not {sha256}. A proxy or a login page may have "
+                f"answered instead. Download {by_hand}"
+            )
+        if check:
+            check(arrived)
+        files.replace(arrived, target)
+    except (OSError, ValueError) as error:
         if _is_there(target, sha256):  # another rank was quicker
             return target
-        if isinstance(error, Refusal):
-            raise
         failure = Unreachable if isinstance(error, requests.ConnectionError) else DownloadFailed
-        with contextlib.suppress(OSError):
-            _part(target, os.getpid()).unlink()
+        _remove(_part(target, os.getpid()))
         remedy = "Run the command again to resume, or download" if _parts_of(target) else "Download"
         cause = cause_of(error)
         raise failure(f"Could not download {target.name} from {url} ({cause}). {remedy} {by_hand}", cause) from error
+    finally:
+        _remove(arrived)
     return target
+
+
+def _remove(*paths: Path) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def _is_there(path: Path, sha256: str | None) -> bool:
@@ -132,22 +136,33 @@ def _parts_of(target: Path) -> list[Path]:
     return [path for path in target.parent.glob(f"*{UNFINISHED}") if path.stem.rpartition(".")[0] == target.name]
 
 
-def _download(url: str, target: Path) -> Path:
-    """Returns the whole file, under a temporary name. It goes on for as long as its attempts add bytes."""
+def _download(url: str, target: Path, arrived: Path) -> None:
+    """Completes the part that lies beside `target`, and copies it to `arrived`. It goes on while attempts add bytes.
+
+    Ranks share the part: they write the same bytes at the same offsets. One may remove it at any time, so each
+    measures, writes and copies it through its own open file.
+    """
     plain = {"Accept-Encoding": "identity"}  # a range counts the bytes as they are sent
 
-    def receive(response: Response) -> Path:
+    def receive(response: Response) -> None:
         size = int(response.headers.get("Content-Length") or 0)
         version = response.headers.get("ETag") or response.headers.get("Last-Modified")
         can_resume = version and size and not response.headers.get("Content-Encoding")
         # Named by the file's version, so that the parts of two versions are never joined.
         part = _part(target, _digest(f"{version} {size}") if can_resume else os.getpid())
-        start = min(part.stat().st_size, size - 1) if can_resume and part.is_file() else 0
-        if not start:
-            return _write(response, part, 0, size)
-        response.close()
-        wanted = {**plain, "Range": f"bytes={start}-", "If-Range": str(version)}
-        return get(url, lambda rest: _write(rest, part, start if rest.status_code == 206 else 0, size), 1, wanted)
+        part.parent.mkdir(parents=True, exist_ok=True)
+        # Opened in place and created if need be, which no mode of `open` does.
+        with open(part, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666)) as file:
+            start = min(file.seek(0, os.SEEK_END), size - 1) if can_resume else 0
+            if start:
+                response.close()
+                wanted = {**plain, "Range": f"bytes={start}-", "If-Range": str(version)}
+                get(url, lambda rest: _write(rest, file, start if rest.status_code == 206 else 0, size), 1, wanted)
+            else:
+                _write(response, file, 0, size)
+            file.seek(0)
+            with files.durable(arrived) as copy:
+                shutil.copyfileobj(file, copy)
 
     def received() -> int:
         return sum(part.stat().st_size for part in _parts_of(target))
@@ -161,20 +176,14 @@ def _download(url: str, target: Path) -> Path:
                 raise
 
 
-def _write(response: Response, part: Path, start: int, size: int) -> Path:
-    """Writes in place, so that ranks which download one file together put the same bytes at the same offsets."""
+def _write(response: Response, file: BinaryIO, start: int, size: int) -> None:
     from tqdm import tqdm
 
-    part.parent.mkdir(parents=True, exist_ok=True)
-    part.touch()
-    bar = tqdm(total=size or None, initial=start, unit="B", unit_scale=True, disable=None, leave=False)
-    with bar, open(part, "r+b") as file:
-        file.seek(start)
+    file.seek(start)
+    with tqdm(total=size or None, initial=start, unit="B", unit_scale=True, disable=None, leave=False) as bar:
         for chunk in response.iter_content(CHUNK_BYTES):
             bar.update(file.write(chunk))
-        file.truncate()
-    files.sync(part)
-    return part
+    file.truncate()
 
 
 def cause_of(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import downloads
@@ -60,6 +61,19 @@ def test_ranks_can_download_one_file_together(internet, tmp_path):
     internet.files[URL] = content(0, 40)
     with ThreadPoolExecutor(4) as ranks:
         assert set(ranks.map(lambda _: downloads.fetch(URL).read_bytes(), range(4))) == {internet.files[URL]}
+
+
+def test_a_rank_that_finishes_while_another_resumes_spoils_nothing(internet, monkeypatch):
+    internet.files[URL], internet.faults = content(0), [("cut", 5 * CHUNK)]
+
+    def get(url, real=requests.get, **options):
+        if "Range" in options["headers"]:
+            monkeypatch.setattr(requests, "get", real)
+            downloads.fetch(URL)
+        return real(url, **options)
+
+    monkeypatch.setattr(requests, "get", get)
+    assert downloads.fetch(URL).read_bytes() == content(0)
 
 
 @pytest.mark.parametrize("faults, cause", [([404], "404"), ([500] * 3, "500")])
