@@ -38,7 +38,7 @@ class Cause(enum.Enum):
     RECOMPOSED = "labels with accents or spaces respelt as in the dictionary"
     INVISIBLE_CHARACTERS = "labels with invisible characters removed"
     TRIMMED = "labels with spaces around them removed"
-    INNER_TAB = "labels with a tab or line break read as a space"
+    INNER_TAB = "labels with a tab read as a space"
     EXTRA_COLUMN = "lines with an extra column, which is ignored"
     LOWERCASED = "labels put in lower case"
     DEGENERATE_POLYGON = "degenerate polygons ignored"

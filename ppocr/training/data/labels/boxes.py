@@ -130,6 +130,8 @@ def _sound_box(box: dict[str, Any], note: Note) -> dict[str, Any] | None:
         box = {**box, "points": points}
     if not isinstance(box.get("transcription"), str):
         box = {**box, "transcription": "" if box.get("transcription") is None else str(box["transcription"])}
+    if box["transcription"] != IGNORED and box["transcription"].strip() == IGNORED:  # a script kept the line's end
+        box = {**box, "transcription": IGNORED}
     if not math.isnan(area) and box["transcription"] not in IGNORED_TEXTS and edges_cross(points):
         note(Cause.CROSSED_EDGES, str(points))
     if area >= 1:

@@ -26,7 +26,7 @@ from .boxes import (
     written_box,
 )
 from .findings import DOUBTFUL, Unusable
-from .formats.adapter import Entry, LabelFile, Shape
+from .formats.adapter import Entry, LabelFile, Shape, one_line
 from .image_paths import ImageFinder, listed_names, locate_all
 from .label_set import LabelSet
 from .orientation import Header, moved
@@ -78,9 +78,9 @@ class Collector:
         if self.kind is Kind.BOXES or set(map(type, labels)) != {str} or any(extra_columns) or not all(labels):
             return False
         text = "".join(names + labels)
-        if "\t" in text or "points" in text or has_bad_bytes(text) or not _UNTYPED.isdisjoint(labels):
+        if any(part in text for part in ("\t", "\r", "\n", "points")) or has_bad_bytes(text):
             return False
-        if not finder.has_all(names):
+        if not _UNTYPED.isdisjoint(labels) or not finder.has_all(names):
             return False
         self.table.extend(lines, names, labels)
         return True
@@ -131,10 +131,8 @@ class Collector:
             raise Unusable(Cause.UNDECODABLE, repr(re.sub("[\ud800-\udfff]", "\ufffd", line)))
         if name is None:
             raise Unusable(Cause.MISSING_IMAGE, (listed_names(entry.image) or [entry.image])[0])
-        if self.kind is Kind.TEXTS and not label.strip("\t"):
-            raise Unusable(Cause.EMPTY_LABEL, "nothing follows the image's name")
-        if self.kind is Kind.TEXTS and label in _UNTYPED and _PPOCRLABELS_CROP.search(name):
-            raise Unusable(Cause.UNTYPED, repr(label))
+        if self.kind is Kind.TEXTS:
+            return _checked_text(label if entry.label else "", name)
         if self.kind is Kind.BOXES or not isinstance(entry.label, str):
             return self._checked_boxes(label, entry, locate_all(self.labels.data_dir, name)[0])
         return label
@@ -168,6 +166,17 @@ class Collector:
         self._note(Cause.MOVED_BOXES, detail + ", without its EXIF orientation" * (not (matrix.diagonal() > 0).all()))
         boxes = [{**box, "points": moved(box["points"], matrix)} for box in json.loads(label)]
         return json.dumps(boxes)
+
+
+def _checked_text(label: str, image: str) -> str:
+    text = one_line(re.split("[\r\n]", label)) if "\r" in label or "\n" in label else label
+    if isinstance(text, Unusable):
+        raise text
+    if not text.strip("\t"):
+        raise Unusable(Cause.EMPTY_LABEL, "nothing follows the image's name")
+    if text in _UNTYPED and _PPOCRLABELS_CROP.search(image):
+        raise Unusable(Cause.UNTYPED, repr(text))
+    return text
 
 
 def _as_json(shapes: list[Shape]) -> str:

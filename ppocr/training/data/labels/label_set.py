@@ -67,12 +67,6 @@ class LabelSet:
         """The name and the rows of each file of many images, and of each folder of files for one image."""
         return list(zip(self.table.origins.parts.names, self.table.origins.parts.ranges))
 
-    def texts(self) -> Iterator[str]:
-        """Of the crops, or of all the boxes, in normal form."""
-        if self.has_boxes:
-            return (box.text for label in self.table.labels() for box in boxes_in(label) if box.text)
-        return filter(None, map(normalize, self.table.labels()))
-
     def epoch_size(self, ratios: Sequence[float]) -> int:
         return round(sum(len(rows) * ratio for rows, ratio in zip(self.file_ranges, ratios)))
 

@@ -36,6 +36,8 @@ CODE_PAGES = {
 }
 QUOTED = r'"[^"]*(?:""[^"]*)*"'
 is_quoted = re.compile(QUOTED).fullmatch
+# GBK that is valid UTF-8 by chance: 豫 and 元 give rare Cyrillic letters, and a plate's 鲁 a superscript.
+_MISREAD_GBK = re.compile(r"[\u0460-\u048f\u0500-\u052f]|³[A-Z][ -]?[A-Z0-9]{4}")
 has_bad_bytes = re.compile("[\ud800-\udfff]").search
 
 
@@ -87,7 +89,7 @@ class TextFile:
 
 
 def open_text(path: str, encoding: str | None = None, setting: str | None = None) -> TextFile:
-    """`encoding` is the user's word, given through `setting`. A Unicode file needs none, and is read as it is."""
+    """`encoding` is the user's word, given through `setting`. A file that can only be Unicode is read as that."""
     named = _codec_name(encoding, setting) if encoding else None
     try:
         with open(path, "rb") as file:
@@ -102,19 +104,34 @@ def open_text(path: str, encoding: str | None = None, setting: str | None = None
     if not found or "\0" in start.decode(found, "replace").rstrip("\0").partition("\n")[0]:
         raise Refusal(f"{path} is not a text file with one entry on each line. If it is one, save it as UTF-8.")
     text = TextFile(path, found)
-    if found not in UTF_8 or named in UTF_8 or _is_utf_8(path):
+    if found not in UTF_8 or named in UTF_8:
         return text
+    sample = _utf_8_sample(path)
+    if sample is None and not named:
+        raise Refusal(_ask_for_encoding(text, setting))
     if named:
-        return TextFile(path, named)
-    raise Refusal(_ask_for_encoding(text, setting))
+        return TextFile(path, named) if sample is None or _may_be_in(named, sample) else text
+    misread = sample and _may_be_in("gb2312", sample) and next(filter(_MISREAD_GBK.search, sample.split("\n")), None)
+    if misread and setting:
+        readings = [_offer(setting, encoding, misread) for encoding in ("gb18030", "utf-8")]
+        raise Refusal("\n".join([f"{path} may be GBK or UTF-8. Add the setting that reads it right:", *readings]))
+    return text
 
 
-def _is_utf_8(path: str) -> bool:
+def _utf_8_sample(path: str) -> str | None:
+    """The first stretch of a file that is not all ASCII. None if the file is not UTF-8."""
+    sample = ""
     with contextlib.suppress(UnicodeError), open(path, encoding="utf-8") as file:
-        while file.read(CHUNK):
-            pass
-        return True
-    return False
+        while block := file.read(CHUNK):
+            sample = sample or ("" if block.isascii() else block)
+        return sample
+    return None
+
+
+def _may_be_in(encoding: str, text: str) -> bool:
+    """One character of GBK in ten is valid UTF-8 by chance, and then reads as one character below U+0800."""
+    other = _bytes_of(text).decode(encoding, "replace")
+    return other != text and len(other) == len(text) and "\ufffd" not in other and max(text) < "\u0800"
 
 
 def _bytes_of(line: str) -> bytes:
@@ -127,9 +144,11 @@ def _recoded(line: str, encoding: str) -> str:
         return line
     line = line.lstrip("\ufeff")
     named = _bytes_of(line).decode(encoding, "surrogateescape")
-    # One character of GBK in ten is valid UTF-8 by chance, and then reads as one character below U+0800.
-    is_utf_8 = not has_bad_bytes(line) and (len(line) < len(named) or max(line, default="") >= "\u0800")
-    return line if is_utf_8 else named
+    if has_bad_bytes(line) or _may_be_in(encoding, line):
+        return named
+    # A short word of any code page can be valid UTF-8, and then reads as characters that the code page lacks.
+    is_foreign = line.encode(encoding, "ignore") == line.encode("ascii", "ignore")
+    return named if is_foreign and not has_bad_bytes(named) else line
 
 
 def _ask_for_encoding(text: TextFile, setting: str | None) -> str:
@@ -141,16 +160,16 @@ def _ask_for_encoding(text: TextFile, setting: str | None) -> str:
     readings = []
     for encoding, languages in CODE_PAGES.items():
         if 10 * sum(bool(has_bad_bytes(_recoded(each, encoding))) for _, each in bad) <= len(bad):
-            reading = _excerpt(_recoded(line, encoding))
-            readings.append(f"  {as_overrides({setting: encoding})}   {reading!r}   ({languages})")
+            readings.append(f"{_offer(setting, encoding, line)}   ({languages})")
     last = f"  {as_overrides({setting: 'utf-8'})}   if the file is UTF-8 and these lines are damaged"
     return "\n".join([f"{problem}, or add the setting under which line {number} reads right:", *readings, last])
 
 
-def _excerpt(line: str) -> str:
-    """The part of a long line that shows its encoding."""
+def _offer(setting: str, encoding: str, line: str) -> str:
+    """The override for an encoding, beside the part of the line that shows it."""
+    line = _recoded(line, encoding)
     start = max(0, next((place for place, character in enumerate(line) if not character.isascii()), 0) - 20)
-    return line[start : start + 60]
+    return f"  {as_overrides({setting: encoding})}   {line[start : start + 60]!r}"
 
 
 def _codec_name(encoding: str, setting: str | None) -> str:

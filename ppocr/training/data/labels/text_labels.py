@@ -26,8 +26,8 @@ logger = logging.getLogger("ppocr")
 # Upstream's encoders keep up to three places of max_text_length for start, end and padding tokens.
 MAX_EXTRA_TOKENS = 4
 LABELS_PER_TALLY = 20_000
-# Of labels that each stand between two line feeds: an empty one, a space at either end, a tab or a line break.
-UNTIDY = ("\n\n", "\n ", " \n", "\t", "\r")
+# Of labels that each stand between two line feeds: an empty one, a space at either end, or a tab.
+UNTIDY = ("\n\n", "\n ", " \n", "\t")
 
 
 class TextLabels:
@@ -126,9 +126,9 @@ class TextLabels:
         text = visible.strip(" \t") or visible.strip("\t")
         if len(text) != len(visible) and text != visible.strip("\t"):
             note(Cause.TRIMMED, repr(label))
-        if ("\t" in text and "\t" not in self.characters) or "\r" in text:
+        if "\t" in text and "\t" not in self.characters:
             note(Cause.INNER_TAB, repr(text))
-            text = text.replace("\t", " ").replace("\r", " ")
+            text = text.replace("\t", " ")
         if self._normalizes:
             spelt = self.dictionary.spell(normalize(text, keep=DIRECTION_MARKS))
         else:

@@ -17,7 +17,7 @@ from ..labels.box_geometry import is_outside
 from ..labels.boxes import Box
 from ..labels.label_set import LabelledImage, LabelSet
 from ..loading import images
-from .duplicates import Image, find_copies, find_groups
+from .duplicates import Image, find_copies
 
 MEASURED_IMAGES = 200
 
@@ -62,10 +62,6 @@ class DataProfile:
         return sorted(random.Random(0).sample(range(len(self.labels)), min(count, len(self.labels))))
 
     @functools.cached_property
-    def longest_label(self) -> int:
-        return max(map(len, self.labels.texts()), default=0)
-
-    @functools.cached_property
     def measured(self) -> dict[int, Measured]:
         """Of up to `MEASURED_IMAGES` rows, from their files' headers. Nothing is downloaded for it."""
         found = {}
@@ -75,11 +71,6 @@ class DataProfile:
                 if not is_url(sample.image):
                     found[row] = measure(images.size_of(sample.image), sample.boxes)
         return found
-
-    @functools.cached_property
-    def groups(self) -> list[int]:
-        """For each row, the first row of its group: the copies of an image, and the crops of a photo."""
-        return find_groups(list(map(as_image, self.labels)))
 
     def copies_in(self, other: DataProfile, effort: Effort = QUICK) -> dict[int, int | None]:
         """For each row that was looked for, the row of a copy in `other` if it has one.

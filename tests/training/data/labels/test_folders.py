@@ -187,7 +187,7 @@ def test_drafts_are_never_labels(tmp_path):
         with pytest.raises(Refusal, match="Cache.cach is PPOCRLabel's drafts"):
             attempt()
     save(tmp_path, {**tools.ppocrlabel(photos("A", 1)), "results/system_results.txt": drafts["Cache.cach"]})
-    assert list(read(tmp_path).texts()) == ["A0"]
+    assert tools.box_texts(read(tmp_path)) == ["A0"]
     assert labelled_images([tmp_path]) == {os.path.realpath(tmp_path / "0.png")}
 
 
@@ -197,7 +197,7 @@ def test_a_photo_has_one_label_and_the_others_are_named(tmp_path):
         tmp_path, {**tools.ppocrlabel(photos("new", 2)), "Label - Copy.txt": tools.ppocrlabel(photos("x"))["Label.txt"]}
     )
     labels = read(tmp_path)
-    assert list(labels.texts()) == ["new0", "new1", "old2"]
+    assert tools.box_texts(labels) == ["new0", "new1", "old2"]
     assert places(labels.doubtful) == {
         Cause.UNREAD_FILE: ["Label - Copy.txt"],
         Cause.LABELLED_TWICE: ["0.json", "1.json"],
@@ -240,7 +240,7 @@ def test_another_kind_of_file_is_named_for_what_it_is(tmp_path, files, phrase):
 def test_a_run_reads_its_label_file_once(tmp_path):
     config, labels = rec_config(tmp_path, ["12", "34"]), RunLabels()
     config["Global"]["character_dict_path"] = "auto"
-    with mock.patch.object(text_files, "_is_utf_8", wraps=text_files._is_utf_8) as opened:
+    with mock.patch.object(text_files, "_utf_8_sample", wraps=text_files._utf_8_sample) as opened:
         resolve_text_for_training(config, (), None, labels)
         assert [len(open_loader(config, mode, labels=labels).reader.table) for mode in ("Train", "Eval")] == [2, 2]
     assert [Path(call.args[0]).name for call in opened.call_args_list].count("train.txt") == 1

@@ -165,7 +165,8 @@ def test_a_class_or_a_remark_is_never_taken_for_the_text(tmp_path, labels, descr
 
 
 @pytest.mark.parametrize(
-    "labels, descriptions", [(["plate", "sign"] * 5, []), (["name", "date", "sum"], ["A1"]), (CODES, ["checked"] * 10)]
+    "labels, descriptions",
+    [(["plate", "sign"] * 5, []), (["name", "date", "sum"], ["A1"]), (CODES, ["checked"] * 10), (["LP"] * 10, [])],
 )
 def test_where_the_field_is_unclear_only_a_detector_goes_on(tmp_path, labels, descriptions):
     files = shapes(labels, descriptions)
@@ -179,7 +180,7 @@ def test_each_folder_has_its_own_field_and_a_class_in_one_is_a_class_in_all(tmp_
     save(tmp_path / "1", shapes(CODES, []), ["a.png"])
     save(tmp_path / "2", shapes(["plate"] * 4, TYPED), ["a.png"])
     save(tmp_path / "3", shapes(["plate"], []), ["a.png"])
-    assert list(read_labels([tmp_path], LabelSettings()).texts()) == CODES + TYPED
+    assert tools.box_texts(read_labels([tmp_path], LabelSettings())) == CODES + TYPED
 
 
 def marked_photo(orientation, size, suffix):
@@ -329,3 +330,23 @@ def test_a_gt_txt_of_two_lines_is_left_out_and_a_list_may_have_that_name(tmp_pat
     assert contents(labels) == {"a.png": "see b.png now"} and labels.left_out.counts() == {Cause.SEVERAL_LINES: 1}
     listed = read(tmp_path / "2", {"train.gt.txt": "a.png\t1\nb.png\t2\n"}, ["a.png", "b.png"])
     assert contents(listed) == {"a.png": "1", "b.png": "2"}
+
+
+def test_a_crop_that_label_studio_submitted_empty_has_no_label(tmp_path):
+    results = {"a.png": [{"type": "textarea", "value": {"text": ["A1"]}}], "b.png": []}
+    tasks = [{"annotations": [{"result": result}], "data": {"ocr": name}} for name, result in results.items()]
+    labels = read(tmp_path, {"project.json": json.dumps(tasks)}, results)
+    assert contents(labels) == {"a.png": "A1"} and labels.left_out.counts() == {Cause.EMPTY_LABEL: 1}
+
+
+def test_coco_with_an_empty_outline_or_a_repeated_id(tmp_path):
+    annotations = [{"image_id": 1, "segmentation": [[]], "bbox": [10, 20, 80, 20], "text": "A1"}]
+    content = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": annotations}
+    assert contents(read(tmp_path, {"coco.json": json.dumps(content)})) == {"a.png": [box("A1")]}
+    content["images"].append({"id": 1, "file_name": "b.png"})
+    with pytest.raises(Refusal, match="several images have one id"):
+        read(tmp_path, {"coco.json": json.dumps(content)}, ["b.png"])
+
+
+def test_the_mark_of_an_ignored_box_may_have_a_line_end(tmp_path):
+    assert texts_in(read(tmp_path, tools.ppocrlabel({"a.png": [box("###\r\n")]}))) == ["###"]

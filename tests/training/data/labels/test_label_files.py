@@ -137,6 +137,22 @@ def test_unicode_is_never_taken_for_a_code_page(folder, encoding, labels):
     assert [line for _, line in text_files.open_text(str(folder / "odd.txt")).lines()] == lines
 
 
+@pytest.mark.parametrize("labels", [["鲁B12345", "鲁A0C001"], ["豫C00001"], ["12元", "5元"]])
+def test_gbk_that_is_valid_utf_8_is_asked_about_and_the_named_encoding_wins(tmp_path, labels):
+    config = saved_as(tmp_path, labels, "gbk")
+    with pytest.raises(Refusal, match=f"may be GBK or UTF-8.*\n.*encoding=gb18030 .*{labels[0]}"):
+        labels_of(config)
+    config["Train"]["dataset"]["encoding"] = "gbk"
+    assert labels_of(config) == labels
+
+
+def test_a_short_word_that_is_valid_utf_8_is_read_in_its_files_code_page(tmp_path):
+    labels = ["รถ", "แดง", "ประเทศไทย"]
+    config = saved_as(tmp_path, labels, "cp874")
+    config["Train"]["dataset"]["encoding"] = "cp874"
+    assert labels_of(config) == labels
+
+
 def test_missing_images_with_garbled_names_lead_to_the_key_too(tmp_path):
     config = rec_config(tmp_path, ["1"])
     (tmp_path / "čaj.png").write_bytes(png())
@@ -174,8 +190,10 @@ def test_quotes_that_no_spreadsheet_would_write_are_text(tmp_path, literal):
     assert labels_of(rec_config(tmp_path, literal, '125,"')) == literal
 
 
-def test_tabs_and_line_breaks_inside_a_label_lose_nothing(tmp_path):
-    assert labels_of(rec_config(tmp_path, ['"1\t2"', '"3\n4"', "5\xa06", " 7 "])) == ["1 2", "3 4", "5 6", "7"]
+def test_a_tab_inside_a_label_is_a_space_and_two_lines_are_left_out(tmp_path):
+    config = rec_config(tmp_path, ['"1\t2"', '"3\n4"', '"8\n"', "5\xa06", " 7 ", *"123456789"])
+    assert labels_of(config) == ["1 2", "8", "5 6", "7", *"123456789"]
+    assert open_loader(config, "Train").left_out[Cause.SEVERAL_LINES] == 1
 
 
 def test_commas_in_every_label_are_ambiguous(tmp_path):
@@ -225,6 +243,22 @@ def test_the_header_says_which_column_is_the_label(tmp_path, log):
     write_lines(tmp_path / "train.txt", ["path,score,text", "train/0.png,9,1", "train/1.png,8,2"])
     assert labels_of(config) == ["1", "2"]
     assert log.text.count("recognised commas between columns; a header up to line 1; labels in column 3") == 1
+
+
+@pytest.mark.parametrize("first, second", [("label", "text"), ("class", "plate")])
+def test_of_two_columns_that_may_be_the_label_the_user_chooses(tmp_path, first, second):
+    config = rec_config(tmp_path, ["1", "2"])
+    write_lines(tmp_path / "train.txt", [f"path,{first},{second}", "train/0.png,9,1", "train/1.png,9,2"])
+    with pytest.raises(Refusal, match=f"text_field={first} or .*text_field={second}"):
+        labels_of(config)
+    config["Train"]["dataset"]["text_field"] = second
+    assert labels_of(config) == ["1", "2"]
+
+
+def test_a_table_whose_first_row_has_no_label(tmp_path):
+    config = rec_config(tmp_path, ["1"])
+    write_lines(tmp_path / "train.txt", ["train/0.png", *["train/0.png,1,,"] * 20])
+    assert labels_of(config) == ["1"] * 20
 
 
 def test_a_list_of_images_draws_among_those_that_exist(tmp_path):

@@ -24,6 +24,10 @@ def save(folder, files, images=(), encoding="utf-8", ending="\n"):
     return folder
 
 
+def box_texts(labels):
+    return [box.text for sample in labels for box in sample.boxes if box.text]
+
+
 def stem(name):
     return Path(name).stem
 

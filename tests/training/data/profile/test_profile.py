@@ -6,7 +6,8 @@ import pytest
 
 from ppocr.training.data.labels.reading import read_labels
 from ppocr.training.data.labels.settings import LabelSettings
-from ppocr.training.data.profile.profile import DataProfile
+from ppocr.training.data.profile.duplicates import find_groups
+from ppocr.training.data.profile.profile import DataProfile, as_image
 from tests import in_process
 from tests.training.data.profile.pictures import EDITS, form, line, write
 
@@ -35,7 +36,7 @@ def test_edited_copies_in_eval_are_named_by_training_and_by_the_dry_run(trainer,
     assert "3 images that are in the training data too: val.txt:1 (same image as train.txt:1" in output
 
 
-def test_the_profile_measures_crops_and_groups_them_by_photo_and_by_copy(tmp_path):
+def test_crops_are_measured_and_grouped_by_photo_and_by_copy(tmp_path):
     crops = {
         "a_crop_0.png": ("12", line("12", 0)),
         "b_crop_0.png": ("34567", line("34567", 1)),
@@ -46,6 +47,5 @@ def test_the_profile_measures_crops_and_groups_them_by_photo_and_by_copy(tmp_pat
     rows = [f"{write(tmp_path / name, pixels)}\t{text}\n" for name, (text, pixels) in crops.items()]
     (tmp_path / "labels.txt").write_text("".join(rows), encoding="utf-8")
     profile = DataProfile(read_labels([str(tmp_path / "labels.txt")], LabelSettings()))
-    assert profile.groups == [0, 1, 0, 1, 4]
-    assert profile.longest_label == 5
+    assert find_groups(list(map(as_image, profile.labels))) == [0, 1, 0, 1, 4]
     assert [each.size for each in profile.measured.values()] == [pixels.shape[::-1] for _, pixels in crops.values()]

@@ -13,6 +13,8 @@ def read(file: LabelFile) -> Iterator[Entry]:
     content = file.json()
     categories = {category["id"]: category["name"] for category in content.get("categories") or []}
     shapes: dict[Any, list[Shape]] = {image["id"]: [] for image in content["images"]}
+    if len(shapes) < len(content["images"]):
+        raise ValueError("several images have one id, as after two files were joined. Give each file by itself")
     for annotation in content["annotations"]:
         if annotation["image_id"] not in shapes:
             raise ValueError(f"an annotation has the image_id {annotation['image_id']!r}, which no image has")
@@ -25,7 +27,7 @@ def read(file: LabelFile) -> Iterator[Entry]:
 def _shape(annotation: dict[str, Any], category: str | None) -> Shape:
     attributes = {**annotation, **(annotation.get("attributes") or {})}
     outlines = annotation.get("segmentation")
-    if isinstance(outlines, list) and len(outlines) == 1:
+    if isinstance(outlines, list) and len(outlines) == 1 and outlines[0]:
         points = pairs_in(outlines[0])
     else:  # none, a mask, or several pieces
         left, top, width, height = map(number, annotation["bbox"])

@@ -25,6 +25,7 @@ LINE_BREAK = "\r"  # stands for one inside a cell; unlike \n, it matches a patte
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
 BLANK = " \t,;\ufeff\x1a\0"
 LABEL_HEADINGS = {"label", "labels", "text", "transcription", "words", "word", "gt", "标签", "文本"}
+NO_LABEL = re.compile("^(w|h|)$|width|height|score|conf")  # headings
 # The column that ICDAR MLT, and sets that follow it, have before each text.
 SCRIPT = (
     "Latin|Arabic|Bangla|Bengali|Chinese|Cyrillic|Devanagari|English|Greek|Hebrew|Hindi|Japanese|Korean|Thai|"
@@ -273,7 +274,11 @@ class _Layout:
             self._width = len(headings) if named and len(headings) <= least else least
         width = self._width
         if len(headings) == width > 2 and named:
-            return named[0]
+            return self._column_by_heading(headings, named)
+        if len(headings) == width > self._name_column + 2 and self._delimiter != " ":
+            others = [index for index in range(self._name_column + 1, width) if not NO_LABEL.search(headings[index])]
+            if others and self._settings.extra_columns is None:
+                return self._column_by_heading(headings, others)
         if self._name_column:
             return self._name_column + 1 if self._name_column + 1 < width else self._name_column - 1
         if self._settings.extra_columns is not None:
@@ -284,7 +289,7 @@ class _Layout:
             return None
         if all(re.fullmatch(SCRIPT, row[1]) for row in rows if len(row) > 2):
             return 2
-        if self._delimiter != "\t" and rows[0][1].lstrip().startswith("[") and not self._is_quoted:
+        if self._delimiter != "\t" and "".join(rows[0][1:2]).lstrip().startswith("[") and not self._is_quoted:
             return None
         if self._delimiter == self._usual_delimiter or self._is_quoted or len(headings) == width:
             return 1
@@ -294,6 +299,15 @@ class _Layout:
             return 1
         number, line = next(iter(body.items()))
         raise Refusal(self._columns_question(number, line.partition(self._delimiter)[2]))
+
+    def _column_by_heading(self, headings: list[str], likely: list[int]) -> int:
+        chosen = str(self._settings.text_field).lower()
+        if self._settings.text_field and chosen in headings:
+            return headings.index(chosen)
+        if len(likely) > 1:
+            choices = " or ".join(self._settings.override("text_field", headings[index]) for index in likely)
+            raise Refusal(f"{self._file.path} has several columns that may be the label. Use {choices}")
+        return likely[0]
 
     def _columns_question(self, number: int, rest: str) -> str:
         return (

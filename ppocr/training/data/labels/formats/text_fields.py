@@ -12,6 +12,7 @@ from .adapter import Entry, Shape, shapes_in
 
 LABEL = "label"
 MOST_CLASSES = 30
+FEWEST_ALIKE = 10  # so many boxes with one label have a class, such as LP or 0, or else one text
 _TEXT_FIELD = re.compile(
     "description|.*(text|transcri|ocr|string).*|content|value|words?|文本|文字|内容", re.IGNORECASE
 )
@@ -71,7 +72,7 @@ def _field_of(shapes: list[Shape], classes: set[str]) -> str | None:
             return typed[0]
         return None if are_words or repeat or 2 * counts[typed[0]] > len(shapes) else LABEL
     if not are_classes:
-        return None if counts and repeat else LABEL
+        return None if (counts and repeat) or (len(labels) == 1 and len(shapes) >= FEWEST_ALIKE) else LABEL
     return "" if not counts and (labels <= classes or len(labels) == 1) else None
 
 
