@@ -23,6 +23,7 @@ from .scoring import Judged, Line, Verdict
 MOST_LINES = 40  # in a list
 MOST_PAGES = 12
 PAGE_SIDE = 1600
+_UNBROKEN = "white-space: nowrap"
 BLUE = (220, 130, 30)  # BGR
 
 
@@ -68,7 +69,8 @@ def _scores(scores: Mapping[str, Mapping[str, Any]], photo_count: int, reader: R
     def row(title: str, figures: Mapping[str, Any]) -> list[Content]:
         exact = [scoring.with_interval(dict(figures), name) for name in ("f1", "precision", "recall")]
         forgiving = [f"{figures[name]:.3f}" for name in ("f1_ignoring_case_and_spaces", "cer")]
-        return [title, *exact, *forgiving, figures["correct"], figures["predicted"], figures["labelled"]]
+        cells = [tag("span", text, style=_UNBROKEN) for text in exact + forgiving]
+        return [title, *cells, figures["correct"], figures["predicted"], figures["labelled"]]
 
     headings = ["", "F1", "Precision", "Recall", "F1 ignoring case and spaces", "CER", "Right", "Read", "Labelled"]
     return [
@@ -141,7 +143,8 @@ def _read(line: Line) -> Content:
 
 def _place(line: Line) -> Content:
     source = line.labels[0].source if line.labels else line.photo.source
-    return tag("small", html.prose(Path(line.photo.path).name), tag("br"), html.prose(Path(source).name), title=source)
+    label_file = tag("div", html.prose(Path(source).name), style=_UNBROKEN)
+    return tag("small", html.prose(Path(line.photo.path).name), label_file, title=source)
 
 
 def _pages(judged: Judged) -> Content:

@@ -17,8 +17,6 @@ from ppocr.training.text.normal_form import Comparison, character_error_rate, co
 
 from .photos import Photo
 
-FIGURES = ("precision", "recall", "f1")
-
 
 class Verdict(enum.Enum):
     RIGHT = "Read exactly"

@@ -36,6 +36,7 @@ from .stage import LINE_SECONDS, START_SECONDS, Job, Stage, text_count
 logger = logging.getLogger("ppocr")
 
 MOST_TEXTS = 300
+MOST_PER_PHOTO = 12
 FEWEST_UPSIDE_DOWN = 3
 WIDTH_STEP = 32
 WIDTHS = (96, 640)
@@ -86,11 +87,14 @@ def _folder(job: Job) -> Path:
 
 
 def _crops_in(photos: Sequence[Photo]) -> list[Crop]:
+    """Some from each photo, since the texts of one tend to be the same way up."""
+
     def cut_all() -> Iterator[Crop]:
         for photo in filter(lambda photo: photo.texts, photos):
             pixels = photo.pixels()
-            yield from (Crop(crops.cut(pixels, box.points), str(box.text)) for box in photo.texts)
+            yield from (Crop(crops.cut(pixels, box.points), str(box.text)) for box in photo.texts[:per_photo])
 
+    per_photo = min(math.ceil(MOST_TEXTS / len(photos)), MOST_PER_PHOTO)
     return list(itertools.islice(cut_all(), MOST_TEXTS))
 
 
