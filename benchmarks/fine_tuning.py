@@ -1,110 +1,199 @@
-"""Fine-tunes a published recogniser on a part of the wire markers' training set, and scores it on the rest.
+"""Fine-tunes a published recogniser on each data set, and prints the table of docs/fine-tuning.md.
 
-    python benchmarks/fine_tuning.py DATA RECIPE MODEL --crops 300 [--pull 0.01] [--distil 1] [-o KEY=VALUE ...]
+    python benchmarks/fine_tuning.py DATA RECIPE MODEL OUT [--sets NAME ...] [--seeds 3] [--upstream CHECKOUT]
+        [--chinese-font FILE] [--tesseract] [--held-out] [-o KEY=VALUE ...]
 
-DATA holds wire-markers/ and street-text/. The validation set is never read, and only every second street word is, so
-the settings that this chooses can be tested on the others. It prints one row for each share of the starting weights.
+DATA holds the sets and street-text/. A run trains on a set's first 300 lines, and evaluates on its first 150 test
+lines. `--held-out` takes the next training lines in their place, and other street words, for choosing defaults.
 """
 
 import argparse
-import collections
-import contextlib
-import copy
+import functools
+import json
 import logging
+import os
 import random
+import resource
+import statistics
+import subprocess
 import sys
-import tempfile
-import time
-import zlib
 from pathlib import Path
-from unittest import mock
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_THREAD_LIMIT="1")
+
+import cv2
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ppocr.training.compat import patches
 
 patches.before_importing_paddle()
 
-import paddle
-import paddle.nn.functional as F
-
-from ppocr.training.build import build_components
-from ppocr.training.checkpoint.assigning import assign
-from ppocr.training.compat import host
-from ppocr.training.compat.families import family_of
+from ppocr.inference.networks import from_trained
+from ppocr.inference.predictors import Recogniser
 from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
-from ppocr.training.data.loading.loader import open_loader
-from ppocr.training.evaluator import Evaluator
-from ppocr.training.resolve import resolve
-from ppocr.training.runtime import process_settings
-from ppocr.training.runtime.ranks import Ranks
-from ppocr.training.runtime.signals import StopRequest
-from ppocr.training.runtime.status import Status
-from ppocr.training.trainer import Trainer
+from ppocr.training.conversion import prepare_for_script
+from ppocr.training.text.normal_form import character_error_rate, compare
+from ppocr.training.trained import load_trained
 
-HELD_OUT_ONE_IN = 8
-MOST_REPEATS_HELD_OUT = 15  # a few strings make up a fifth of the crops, and would decide the score
-
-
-def write_splits(data, crops, folder):
-    """No string is on both sides."""
-    lines = (data / "wire-markers/rec/train.txt").read_text(encoding="utf-8").splitlines()
-    counts = collections.Counter(line.split("\t")[1] for line in lines)
-    held = {
-        t for t, n in counts.items() if zlib.crc32(t.encode()) % HELD_OUT_ONE_IN == 0 and n <= MOST_REPEATS_HELD_OUT
-    }
-    rest = [line for line in lines if line.split("\t")[1] not in held]
-    random.Random(0).shuffle(rest)
-    parts = {
-        "train": rest[:crops],
-        "held": [line for line in lines if line.split("\t")[1] in held],
-        "street": (data / "street-text/words/labels.txt").read_text(encoding="utf-8").splitlines()[::2],
-    }
-    for name, part in parts.items():
-        (folder / f"{name}.txt").write_text("\n".join(part), encoding="utf-8")
+# The folder, its test file and Tesseract's language.
+SETS = {
+    "plates-cn": ("plates-cn", "test.txt", "chi_sim"),
+    "receipts": ("receipts", "test.txt", "eng"),
+    "cyrillic": ("cyrillic", "test.txt", "Cyrillic"),
+    "fraktur": ("fraktur", "test.txt", "frk"),
+    "handwriting-fr": ("handwriting-fr", "test.txt", "fra"),
+    "wire-markers": ("wire-markers/rec", "val.txt", "eng"),
+    "arabic": ("arabic", "test.txt", "ara"),
+}
+TEST_LINES = 150
+STREET_WORDS = 300
+CHINESE_LINES = 100
 
 
-def accuracy(trainer, data_dir, labels):
-    config = copy.deepcopy(trainer.config)
-    config["Eval"]["dataset"].update(data_dir=str(data_dir), label_file_list=[str(labels)])
-    with contextlib.closing(open_loader(config, "Eval")) as source:
-        parts = family_of(config), host.build_post_process(config), host.build_metric(config)
-        return Evaluator(trainer.model, source, *parts, contextlib.nullcontext).run()["acc"]
+def rows_of(path):
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return [(path.parent / name, text) for name, text in (line.split("\t", 1) for line in lines)]
 
 
-def with_distillation(build_loss, teachers, weight):
-    """Adds the cross-entropy with the outputs of the starting model, which is put into `teachers` later."""
-
-    def build(config):
-        ctc = build_loss(config)
-
-        def loss(logits, batch):
-            with paddle.no_grad():
-                targets = teachers[0](batch[0])
-            gap = -(targets * F.log_softmax(logits)).sum() / len(logits)
-            return {"loss": ctc(logits, batch)["loss"] + weight * gap}
-
-        return loss
-
-    return build
+def split(args, name):
+    folder, test_file, _ = SETS[name]
+    train = rows_of(args.data / folder / "train.txt")
+    test = rows_of(args.data / folder / test_file)
+    count = TEST_LINES
+    if name == "wire-markers":  # its file is in the order of the photos, and its test file is scored whole
+        random.Random(0).shuffle(train)
+        count = len(test)
+    return train[: args.lines], (train[args.lines :] if args.held_out else test)[:count]
 
 
-def train(trainer, start, pull):
-    """`pull` moves each weight back toward its start by that share at each update, at the highest rate."""
-    highest_rate = trainer.config["Optimizer"]["lr"]["learning_rate"]
-    for batches in trainer.batches_by_update():
-        share = pull * trainer.update(batches).learning_rate / highest_rate
-        if share:
-            assign(trainer.model, mixed(weights_of(trainer.model), start, share))
+def chinese_lines(font_path, folder):
+    """Common characters, in a font that must not be among the machine's own, which replay draws with."""
+    common = [bytes([row, cell]).decode("gb2312") for row in range(0xB0, 0xD7) for cell in range(0xA1, 0xFF)]
+    font = ImageFont.truetype(str(font_path), 32)
+    rng = random.Random(0)
+    rows = []
+    for number in range(CHINESE_LINES):
+        text = "".join(rng.choices(common, k=rng.randint(4, 10)))
+        image = Image.new("L", (32 * len(text) + 12, 44), rng.randint(180, 255))
+        ImageDraw.Draw(image).text((6, 22), text, rng.randint(0, 80), font, "lm")
+        rows.append((folder / f"chinese_{number}.png", text))
+        image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1))).save(rows[-1][0])
+    return rows
 
 
-def weights_of(model):
-    return {key: tensor.numpy() for key, tensor in model.state_dict().items()}
+def data_overrides(folder, train, test):
+    overrides = ["Global.use_gpu=false", f"Global.save_model_dir={folder}/run"]
+    folder.mkdir(parents=True, exist_ok=True)
+    for mode, rows in (("Train", train), ("Eval", test)):
+        labels = folder / f"{mode}.txt"
+        labels.write_text("".join(f"{path.resolve()}\t{text}\n" for path, text in rows), encoding="utf-8")
+        overrides += [f"{mode}.dataset.data_dir=/", f"{mode}.dataset.label_file_list=[{labels}]"]
+        overrides += [f"{mode}.loader.num_workers=0"]
+    return overrides
 
 
-def mixed(trained, start, share):
-    return {key: array + share * (start[key] - array) for key, array in trained.items()}
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def fine_tune(args, folder, overrides):
+    """The run's CPU seconds, and those until it saved a better model than it began with."""
+    start = f"Global.pretrained_model={args.model}", "Global.fine_tune=true"
+    command = [sys.executable, ROOT / "tools/train.py", "-c", args.recipe, "-o", *start, *overrides, *args.o]
+    before = children_seconds()
+    saves = []
+    environment = {**os.environ, "PPOCR_NO_WATCHDOG": "1"}
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment)
+    with process, open(folder / "console.txt", "wb", buffering=0) as console:
+        for line in process.stdout:
+            console.write(line)
+            if b"save best model" in line:
+                ticks = Path(f"/proc/{process.pid}/stat").read_bytes().split()[13:15]
+                saves.append(sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"))
+    if process.returncode:
+        sys.exit(f"The run failed: see {folder}/console.txt")
+    return children_seconds() - before, saves[1] if saves[1:] else float("nan")
+
+
+def draft_of(config, *overrides):
+    return read_command_line(ArgsParser(), ["-c", str(config), "-o", "Global.use_gpu=false", *overrides])[1:]
+
+
+def reader_of(config, *overrides):
+    """Reads a file as `paddleocr` does."""
+    recogniser = Recogniser(from_trained(load_trained(*draft_of(config, *overrides))))
+    return lambda path: recogniser.read([cv2.imread(str(path))])[0][0]
+
+
+def tesseract(language, path):
+    command = ["tesseract", path, "-", "--psm", "7", "-l", language]
+    return subprocess.run(command, capture_output=True, check=True).stdout.decode().strip()
+
+
+def score(read, rows, ignore_case=False):
+    lines = [compare(text, read(path), ignore_case=ignore_case) for path, text in rows]
+    return {"cer": character_error_rate(lines), "acc": statistics.fmean(line.is_exact for line in lines)}
+
+
+def stock_run(args, folder, overrides, seconds):
+    """The recipe as it is, in PaddleOCR's trainer, at a batch that a CPU can hold. It is ended after `seconds`."""
+    config, _ = draft_of(args.recipe, f"Global.pretrained_model={args.model}", *args.o)
+    prepare_for_script(config, config.overridden)
+    start = [f"Global.{key}={config['Global'][key]}" for key in ("pretrained_model", "character_dict_path")]
+    recipe = args.upstream / Path(args.recipe).resolve().relative_to(ROOT)
+    command = [args.upstream_python, "tools/train.py", "-c", recipe, "-o", *overrides, *start]
+    command += ["Train.sampler.first_bs=8", "Train.loader.batch_size_per_card=8", "Global.save_epoch_step=1000"]
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (round(seconds), round(seconds)))
+
+    with open(folder / "console.txt", "wb") as console:
+        subprocess.run(command, cwd=args.upstream, stdout=console, stderr=console, preexec_fn=limit, check=False)
+    latest = folder / "run/latest.pdparams"
+    return reader_of(args.recipe, f"Global.pretrained_model={latest}", start[1]) if latest.exists() else None
+
+
+def remembered(path, measure):
+    """A table takes hours, so a second call goes on where the first one was."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure()), encoding="utf-8")
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def cell(results):
+    mean = {name: statistics.fmean(result[name] for result in results) for name in results[0]}
+    return "{cer:.3f}, {acc:.2f}".format(**mean) if mean else "no checkpoint", mean
+
+
+def row_for(args, name, untouched, general):
+    train, test = split(args, name)
+    out = args.out.resolve() / name
+
+    def ours(seed):
+        folder = out / f"seed{seed}"
+        seconds, first = fine_tune(args, folder, [*data_overrides(folder, train, test), f"Global.seed={seed}"])
+        read = reader_of(folder / "run/config.yml", f"Global.checkpoints={folder}/run/best_accuracy")
+        return {**score(read, test), **general(read), "seconds": seconds, "first": first}
+
+    def stock():
+        read = stock_run(args, out / "stock", data_overrides(out / "stock", train, test), mean["seconds"])
+        return score(read, test) if read else {}
+
+    cells = [name, cell([remembered(out / "untouched.json", lambda: score(untouched(), test))])[0]]
+    text, mean = cell(
+        [remembered(out / f"seed{seed}.json", functools.partial(ours, seed)) for seed in range(args.seeds)]
+    )
+    cells += [text, *(f"{mean[key]:.3f}" if key in mean else "" for key in ("street", "chinese"))]
+    cells += [f"{mean['first']:.0f}", f"{mean['seconds']:.0f}"]
+    cells.append(cell([remembered(out / "stock.json", stock)])[0] if args.upstream else "")
+    read = functools.partial(tesseract, SETS[name][2])
+    cells.append(cell([remembered(out / "tesseract.json", lambda: score(read, test))])[0] if args.tesseract else "")
+    return cells
 
 
 def main():
@@ -112,44 +201,36 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("recipe")
     parser.add_argument("model")
-    parser.add_argument("--crops", type=int, help="how many to train on (default: all)")
-    parser.add_argument("--shares", type=float, nargs="+", default=[0, 0.4], help="1 scores the starting model")
-    parser.add_argument("--pull", type=float, default=0)
-    parser.add_argument("--distil", type=float, default=0)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--lines", type=int, default=300)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--chinese-font", type=Path)
+    parser.add_argument("--tesseract", action="store_true")
+    parser.add_argument("--upstream", type=Path)
+    parser.add_argument("--upstream-python", default=sys.executable)
     parser.add_argument("-o", nargs="+", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
     logging.getLogger("ppocr").setLevel(logging.ERROR)
-    patches.hide_paddles_notices()
-    process_settings.keep_freed_memory()
-    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as closing:
-        folder, wires = Path(name), args.data / "wire-markers/rec"
-        write_splits(args.data, args.crops, folder)
-        overrides = ["Global.fine_tune=true", f"Global.pretrained_model={args.model}", "Global.use_gpu=false"]
-        for mode, part in (("Train", "train"), ("Eval", "held")):
-            overrides += [f"{mode}.dataset.data_dir={wires}", f"{mode}.dataset.label_file_list={folder / part}.txt"]
-            overrides += [f"{mode}.loader.num_workers=0"]
-        given, draft, _ = read_command_line(ArgsParser(), ["-c", args.recipe, "-o", *overrides, *args.o])
-        config, options = resolve(draft, given.opt, None)
-        teachers = []
-        if args.distil:
-            closing.enter_context(patches.while_training())  # for its quick log_softmax
-            distilling = with_distillation(host.build_loss, teachers, args.distil)
-            closing.enter_context(mock.patch.object(host, "build_loss", distilling))
-        components = build_components(config, options, Ranks(), closing)
-        trainer = Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
-        start, began = weights_of(trainer.model), time.process_time()
-        if args.distil:
-            teachers.append(copy.deepcopy(trainer.model))
-            teachers[0].eval()
-        if args.shares != [1]:
-            train(trainer, start, args.pull)
-        trained, minutes = weights_of(trainer.model), (time.process_time() - began) / 60
-        print(f"{' '.join(sys.argv[3:])}: {trainer.progress.global_step} updates in {minutes:.1f} CPU minutes")
-        for share in args.shares:
-            assign(trainer.model, mixed(trained, start, share))
-            held = accuracy(trainer, wires, folder / "held.txt")
-            street = accuracy(trainer, args.data / "street-text/words", folder / "street.txt")
-            print(f"    share {share}: held out {held:.3f}, street {street:.3f}")
+    words = rows_of(args.data / "street-text/words/labels.txt")
+    checks = {"street": words[STREET_WORDS:] if args.held_out else words[:STREET_WORDS]}
+    if args.chinese_font:
+        checks["chinese"] = chinese_lines(args.chinese_font, args.out)
+
+    def general(read):
+        return {name: score(read, rows, ignore_case=True)["acc"] for name, rows in checks.items()}
+
+    @functools.lru_cache(None)
+    def untouched():
+        return reader_of(args.recipe, f"Global.pretrained_model={args.model}", *args.o)
+
+    print("Untouched:", remembered(args.out / "general.json", lambda: general(untouched())))
+    print("| Set | Untouched | Fine-tuned | Street | Chinese | First gain, s | CPU s | Stock trainer | Tesseract |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for name in args.sets:
+        print(f"| {' | '.join(row_for(args, name, untouched, general))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import paddle
 
+from .checkpoint.assigning import assign
 from .checkpoint.stored import Checkpoint
 from .compat import deployed_shape, fast_paths, host, norms, paddlex
 from .compat.families import family_of, members, model_type
+from .compat.paddle_files import Arrays
 from .config import Config
 from .data.labels.reading import RunLabels
 from .data.loading.batches import BatchSource
@@ -21,7 +23,9 @@ from .data.profile.data_warnings import warn_about_data
 from .data.profile.nothing_to_learn import require_some_text
 from .errors import Refusal
 from .evaluator import Evaluator, Limits
+from .fine_tuning import line_training
 from .fine_tuning.characters import restrict_output_layer
+from .fine_tuning.line_training import LineTraining
 from .option_kinds import is_unset
 from .options import Options
 from .pretrained.assumed_dictionary import require_own_dictionary
@@ -67,14 +71,47 @@ def build_components(
     """The data's reports go to `report_dir`, and `closing` ends the loaders."""
     seed_everything(options.runtime.seed)
     model, post_process = build_network(config)
-    loss, metric = host.build_loss(config), host.build_metric(config)
     train_data, eval_data = open_data(config, model, Precision(options.amp), report_dir, closing, labels or RunLabels())
     if checkpoint is None:
         load_starting_weights(model, config, options, train_data)
+    return _assemble(config, options, ranks, model, post_process, train_data, eval_data)
+
+
+def rebuild_components(
+    config: Config,
+    options: Options,
+    ranks: Ranks,
+    weights: Arrays,
+    lines: LineTraining,
+    train_data: BatchSource,
+    eval_data: BatchSource | None,
+) -> Components:
+    """A fine-tuning run's components under other settings. They share what `lines` has cached."""
+    model, post_process = build_network(config)
+    assign(model, weights)
+    return _assemble(config, options, ranks, model, post_process, train_data, eval_data, lines)
+
+
+def _assemble(
+    config: Config,
+    options: Options,
+    ranks: Ranks,
+    model: Any,
+    post_process: Any,
+    train_data: BatchSource,
+    eval_data: BatchSource | None,
+    earlier: LineTraining | None = None,
+) -> Components:
+    loss = host.build_loss(config)
     model = prepare_for_training(model, config, options, ranks)
     fast_paths.accelerate(model, loss, options.runtime)
+    if earlier or line_training.suits(model, config, options, train_data):
+        loss = LineTraining(model, loss, config, options, train_data, earlier)
+    elif options.fine_tuning.fine_tune:
+        restrict_output_layer(model, config, options)
     updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
     optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
+    metric = host.build_metric(config)
     return Components(model, loss, optimizer, schedulers, post_process, metric, train_data, eval_data)
 
 
@@ -97,7 +134,7 @@ def require_supported(config: Config, options: Options, ranks: Ranks) -> None:
     may_resume = options.checkpoint.checkpoints or options.checkpoint.auto_resume
     if blends and not (options.pretrained.pretrained_model or may_resume):
         raise Refusal("Global.pretrained_weight_share mixes in Global.pretrained_model, which is not set.")
-    if blends and options.ema.use_ema and options.fine_tuning.fine_tune is not True:
+    if blends and options.ema.use_ema:
         raise Refusal("Global.use_ema cannot be combined with Global.pretrained_weight_share. Turn one of them off.")
     if config.get("profiler_options"):
         Profiler(config["profiler_options"])
@@ -171,7 +208,8 @@ def load_starting_weights(model: Any, config: Config, options: Options, data: Ba
                 extra=logs.HINDERS_LEARNING,
             )
     if folded_norms:
-        measure_norms(model, folded_norms, data, family_of(config))
+        is_frozen = bool(options.fine_tuning.fine_tune) and options.pretrained.freeze_bn
+        measure_norms(model, folded_norms, data, family_of(config), is_frozen)
 
 
 def _review_the_start(is_whole_model: bool, config: Config, options: Options) -> None:
@@ -200,8 +238,6 @@ def prepare_for_training(model: Any, config: Config, options: Options, ranks: Ra
     """The model frozen as asked, the same on every rank, and as a static graph if asked."""
     freeze(model, options.pretrained)
     scale_backbone_rate(model, options.fine_tuning.backbone_lr_scale)
-    if options.fine_tuning.fine_tune:
-        restrict_output_layer(model, config, options)
     if (
         options.runtime.use_sync_bn
         and ranks.count > 1

@@ -19,6 +19,7 @@ from .data.labels.dictionary import named_in, prepare_dictionary
 from .data.labels.reading import RunLabels
 from .data.section import Section
 from .errors import Refusal
+from .fine_tuning import chosen
 from .fine_tuning.recipe import adapt_recipe
 from .options import Options
 from .pretrained.sources import ModelSource
@@ -45,6 +46,8 @@ def resolve(
     prepare_text_for_fine_tuning(draft, overridden)
     if options.fine_tuning.fine_tune is True:
         adapt_recipe(draft, overridden, labels)
+    if checkpoint and draft["Global"].get(chosen.OPEN) and checkpoint.read(".states").get("global_step"):
+        chosen.take_from(checkpoint, draft, overridden)
     if model_type(draft) == "rec":
         resolve_text_for_training(draft, overridden, checkpoint, labels)
     # PaddleOCR's detectors and classifiers ignore a dictionary, even one that does not exist.

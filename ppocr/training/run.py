@@ -28,18 +28,23 @@ from .runtime.status import Status
 from .step.precision import Precision
 from .trained import Trained, load_trained
 from .trainer import Trainer
+from .tuner import Tuner
 
 _NOTHING_TO_EVALUATE = "There is nothing to evaluate. Check Eval.dataset.label_file_list."
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class TrainingRun:
     """A run that has passed every check, and stands at its first step or at the one that it resumes from."""
 
     trainer: Trainer
+    after_trials: Callable[[], Trainer] | None = None  # if settings are still to be chosen
 
     def train(self) -> dict[str, Any]:
         """Trains to the end, and returns the best model's metrics. They are empty without an Eval section."""
+        if self.after_trials:
+            self.trainer = self.after_trials()
+            self.after_trials = None
         self.trainer.train()
         return dict(self.trainer.progress.best)
 
@@ -47,8 +52,7 @@ class TrainingRun:
         """The metrics of the weights that would be saved now."""
         if not self.trainer.evaluator:
             raise Refusal(_NOTHING_TO_EVALUATE)
-        with self.trainer.updater.averaged_weights():
-            return self.trainer.evaluator.run()
+        return self.trainer.evaluate()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +81,7 @@ def open_run(
     A dry run makes every check, and neither locks the run's folder nor writes to it.
     """
     status = status or Status()
+    stop = stop or StopRequest(is_watched=False)
     given = Options.read(draft["Global"])
     folder = Path(given.checkpoint.save_model_dir)
     ranks = Ranks() if is_dry else Ranks.join()
@@ -92,12 +97,18 @@ def open_run(
         report_dir = folder if ranks.is_first and not is_dry else None
         with explaining(config):
             components = build.build_components(config, options, ranks, closing, checkpoint, report_dir, labels)
-            trainer = Trainer(config, options, ranks, status, stop or StopRequest(is_watched=False), components)
+            trainer = Trainer(config, options, ranks, status, stop, components)
             trainer.resume(checkpoint)
             trainer.try_a_batch()
         if not is_dry:
             ranks.decide(lambda: starting.prepare_folder(config, options, given, checkpoint, trainer.progress, status))
-        yield TrainingRun(trainer)
+
+        def after_trials() -> Trainer:
+            chosen = Tuner(trainer, overridden, status, stop).tuned_trainer(labels, report_dir, closing)
+            ranks.decide(lambda: starting.record_config(chosen.config, chosen.options, given))
+            return chosen
+
+        yield TrainingRun(trainer, after_trials if options.fine_tuning.settings_to_choose and trainer.lines else None)
 
 
 @contextlib.contextmanager

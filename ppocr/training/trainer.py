@@ -22,6 +22,8 @@ from .compat.families import family_of
 from .config import Config
 from .data.loading.batches import Batch
 from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
+from .fine_tuning.line_training import LineTraining
+from .fine_tuning.verdict import log_verdict
 from .options import Options
 from .pretrained.weights import blaming_another_model
 from .reporting import summary
@@ -57,6 +59,8 @@ class Trainer:
         self._status = status
         self._stop = stop
         self.model = model
+        self.lines = loss if isinstance(loss, LineTraining) else None
+        self._shortcuts = self.lines.in_use if self.lines else contextlib.nullcontext
         self.train_data = train_data
         self.eval_data = eval_data
         self.main_indicator: str = metric.main_indicator
@@ -84,16 +88,17 @@ class Trainer:
         """Refuses now a config that would fail in its first step or, an hour later, in its first evaluation."""
         if not self.options.runtime.trial_batch:
             return
-        # With shared BatchNorm, a rank that failed would leave the others waiting.
-        if not (self.options.runtime.use_sync_bn and self.ranks.count > 1):
-            self._trial(self.train_data).run()
-        if self.eval_data:
-            self._trial(self.eval_data).run()
+        with self._shortcuts():
+            # With shared BatchNorm, a rank that failed would leave the others waiting.
+            if not (self.options.runtime.use_sync_bn and self.ranks.count > 1):
+                self._trial(self.train_data).run()
+            if self.eval_data:
+                self._trial(self.eval_data).run()
 
     def train(self, log_writer: Any = None) -> None:
         """`log_writer` is a script's own, of upstream's kind."""
         with patches.while_training(), self._reporting(log_writer), self._saving_if_interrupted():
-            self._score_starting_point()
+            self.score_starting_point()
             if self.progress.is_step_unfinished or self.end_reason:
                 self._save_if_due(self._evaluate_if_due())
             if self._profiler:
@@ -105,6 +110,7 @@ class Trainer:
                     self._stop_if_asked(update)
                     new_best = self._evaluate_if_due()
                     self._save_if_due(new_best)
+            self._give_verdict()
 
     @property
     def end_reason(self) -> str:
@@ -134,8 +140,10 @@ class Trainer:
     def update(self, batches: Sequence[Batch]) -> Update:
         """One optimizer update. `Updater.run` retries what runs out of memory, and leaves out what fails."""
         progress = self.progress
-        metric = self._training_metric if self.schedule.is_next_update_scored(progress) else None
-        update = self.updater.run(progress.epoch, batches, bool(self._stop.signal_number), metric)
+        is_scored = self.schedule.is_next_update_scored(progress) and not self.lines  # which trains without logits
+        metric = self._training_metric if is_scored else None
+        with self._shortcuts():
+            update = self.updater.run(progress.epoch, batches, bool(self._stop.signal_number), metric)
         progress.count_update()
         self.updater.schedulers.advance_to(self.schedule, progress)
         self._last_batch_error = update.error or self._last_batch_error
@@ -212,10 +220,14 @@ class Trainer:
                 raise health.no_first_step(self._last_batch_error)
             skipped = summary.counts(progress.skipped)
             raise TrainingFailed(f"Every update was skipped, so nothing was learnt ({skipped}).")
-        if progress.skip_streak and not self.ranks.decide(self.updater.has_sound_weights):
+        if progress.skip_streak and not self.ranks.decide(self._has_sound_weights):
             raise Diverged(f"at step {progress.global_step} even samples that trained before give no finite loss")
 
-    def _score_starting_point(self) -> None:
+    def _has_sound_weights(self) -> bool:
+        with self._shortcuts():
+            return self.updater.has_sound_weights()
+
+    def score_starting_point(self) -> None:
         """Later evaluations are compared with the best model on disk, or with the pretrained weights."""
         if self._resumed_from and self.ranks.is_first:
             best.copy_best(self._resumed_from, self._saver.folder, self._saver.prefix(BEST))
@@ -226,15 +238,27 @@ class Trainer:
         elif self.options.pretrained.pretrained_model:
             metrics = self._try_to_evaluate("pretrained metric")
             self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
-            if metrics and self.options.fine_tuning.fine_tune:
+            if metrics and self.options.fine_tuning.fine_tune and not self.progress.best:
                 self._save_if_due({**metrics, "best_epoch": 0})
+
+    def save_if_best(self, title: str) -> None:
+        """For weights that are no step of this run, and that it cannot resume from."""
+        metrics = self._try_to_evaluate(title) if self.progress.best else None
+        if metrics and metrics[self.main_indicator] > self.progress.best[self.main_indicator]:
+            self.progress.best = {**metrics, "best_epoch": 0}
+            self.ranks.decide(lambda: self._save([BEST]))
+
+    def evaluate(self) -> dict[str, Any]:
+        """The metrics of the weights that would be saved now."""
+        with self.updater.averaged_weights():
+            return self._evaluate()
 
     def _evaluate(self, to_beat: dict[str, Any] | None = None) -> dict[str, Any]:
         assert self.evaluator
         self._status.note(phase=Phase.EVALUATION)
-        return self.evaluator.run_to_compare(
-            to_beat or {}, self.options.loading.max_bad_sample_ratio, lambda: self._stop.signal_number
-        )
+        most_unscored = self.options.loading.max_bad_sample_ratio
+        with self._shortcuts():
+            return self.evaluator.run_to_compare(to_beat or {}, most_unscored, lambda: self._stop.signal_number)
 
     def _try_to_evaluate(self, title: str) -> dict[str, Any] | None:
         """A failed evaluation is counted, and does not end the run."""
@@ -281,6 +305,8 @@ class Trainer:
         else:
             self.progress = self.schedule.progress_after(epochs_done)
         self._resumed_from, self._saver.saved_step = checkpoint, self.progress.global_step
+        if self.lines and self.updater.blend:
+            self.lines.meet(self.updater.blend.start)
 
     def _count_loader_incidents(self) -> None:
         self.progress.skipped.update(self.train_data.incidents)
@@ -296,9 +322,22 @@ class Trainer:
             progress = self.progress
             if progress.global_step > self._saver.saved_step and progress.applied_updates:
                 with contextlib.suppress(Diverged):
-                    if not progress.skip_streak or self.updater.has_sound_weights():
+                    if not progress.skip_streak or self._has_sound_weights():
                         self._save([LATEST])
             raise
+
+    def _give_verdict(self) -> None:
+        """A run that is cut short gets none."""
+        is_complete = self.progress.epoch >= self.options.schedule.epoch_num and self.schedule.is_epoch_done(
+            self.progress
+        )
+        if self.options.fine_tuning.fine_tune and self.evaluator and self.progress.best and is_complete:
+            # The run is saved whole by now, so an evaluation that fails cannot fail it.
+            with contextlib.suppress(TrainingFailed):
+                if self.lines:
+                    self.evaluate()
+                with self.updater.averaged_weights():
+                    log_verdict(self.evaluator, self.lines, self.progress)
 
     def log_plan(self) -> None:
         summary.log_plan(self.config, self.schedule, self.progress, self.train_data, self.ranks, bool(self.evaluator))
@@ -330,13 +369,7 @@ class Trainer:
         finally:
             self._count_loader_incidents()
             saved = self._saver.on_disk(BEST) if progress.best else None, self._saver.on_disk(LATEST)
-            summary.log_outcome(
-                progress,
-                self.main_indicator,
-                *saved,
-                self.train_data,
-                self.eval_data,
-                bool(self.options.fine_tuning.fine_tune),
-            )
+            is_compared = bool(self.end_reason) and not self.options.fine_tuning.fine_tune
+            summary.log_outcome(progress, self.main_indicator, *saved, self.train_data, self.eval_data, is_compared)
             if self.end_reason and self.ranks.is_first:
                 warn_if_nothing_was_learnt(self.config, self.options, progress, self.main_indicator, self.eval_data)

@@ -19,8 +19,9 @@ def to_image(sequence: Tensor, height: int, width: int) -> Tensor:
 
 def split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
     """Splits a joint projection into `parts` tensors of [batch, heads, steps, channels]."""
-    x = x.reshape([0, 0, parts, heads, x.shape[2] // (parts * heads)]).transpose([2, 0, 3, 1, 4])
-    return [x[part] for part in range(parts)]
+    # Not by indexing: the gradient of each slice would be a tensor of zeros as large as all the parts.
+    shape = [0, 0, heads, x.shape[2] // (parts * heads)]
+    return [part.reshape(shape).transpose([0, 2, 1, 3]) for part in paddle.split(x, parts, axis=2)]
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: nn.Layer | None = None) -> Tensor:

@@ -1,8 +1,7 @@
-"""Trains the outputs of a recogniser's new characters alone."""
+"""Trains the outputs of a recogniser's new characters alone, under a loss that has no replay."""
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -12,24 +11,25 @@ from ..config import Config
 from ..data.labels.dictionary import dictionary_of
 from ..data.section import Section
 from ..options import Options
-from .defaults import NEW_CHARACTER_RATE
+from .layers import output_layer
 
-_OUTPUT_LAYER = re.compile(r"head\.(ctc_head\.)?fc2?\.(weight|bias)")
+NEW_CHARACTER_RATE = 1e-2  # they start from nothing
 
 
 def restrict_output_layer(model: Any, config: Config, options: Options) -> None:
     """Adam would lower every character that the labels lack by a full step at each update, and the model forget it."""
-    tensors = [tensor for name, tensor in model.named_parameters() if _OUTPUT_LAYER.fullmatch(name)]
-    if not tensors or not Section(config, "Train").text_encoder or not options.text.character_dict_path:
+    layer = output_layer(model)
+    if not layer or not Section(config, "Train").text_encoder or not options.text.character_dict_path:
         return
     dictionary = dictionary_of(config)
     new = dictionary.new
     is_new = paddle.to_tensor(np.array([entry in new for entry in dictionary.classes], "float32"))
     rate = config["Optimizer"].get("lr", {}).get("learning_rate")
-    for tensor in tensors:
+    for tensor in layer.parameters():
         if not new:
             tensor.stop_gradient = True
         elif not tensor.stop_gradient:
             tensor.register_hook(lambda gradient: gradient * is_new.astype(gradient.dtype))
-            tensor.starts_untrained, tensor.regularizer = True, paddle.regularizer.L2Decay(0.0)
+            tensor.is_never_mixed = True
+            tensor.regularizer = paddle.regularizer.L2Decay(0.0)
             tensor.optimize_attr["learning_rate"] = NEW_CHARACTER_RATE / rate if rate else 1.0

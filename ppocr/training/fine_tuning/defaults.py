@@ -1,4 +1,4 @@
-"""The numbers of a fine-tuning recipe. benchmarks/fine_tuning.py chose recognition's."""
+"""The numbers that a fine-tuning recipe starts from."""
 
 from __future__ import annotations
 
@@ -9,18 +9,22 @@ from dataclasses import dataclass
 class Defaults:
     learning_rate: float
     backbone_lr_scale: float
-    pretrained_share: float
     epochs_at_300: int
+    epoch_decay: float  # below 1, so that more data trains for longer, in fewer epochs
+    evaluations: int
+    pretrained_share: float = 0.0
+    beta2: float = 0.999
     batch_size: int = 8
     gradient_limit: float = 1.0
 
     def epochs(self, samples: int) -> int:
-        """More data trains for longer, in fewer epochs."""
-        return min(max(round(self.epochs_at_300 * (300 / max(samples, 1)) ** 0.25), 1), 2 * self.epochs_at_300)
+        epochs = round(self.epochs_at_300 * (300 / max(samples, 1)) ** self.epoch_decay)
+        return min(max(epochs, 1), 2 * self.epochs_at_300)
 
 
-RECOGNITION = Defaults(learning_rate=3e-4, backbone_lr_scale=0.04, pretrained_share=0.4, epochs_at_300=6)
-DETECTION = Defaults(learning_rate=1e-4, backbone_lr_scale=0.3, pretrained_share=0.0, epochs_at_300=6)
-
-# New characters start from nothing, so their outputs learn at a rate of their own.
-NEW_CHARACTER_RATE = 1e-2
+RECOGNITION = Defaults(1e-3, backbone_lr_scale=0.2, epochs_at_300=10, epoch_decay=0.5, evaluations=1, beta2=0.99)
+# Under another loss than CTC alone, only mixing in the starting weights keeps what the model knew.
+WITHOUT_REPLAY = Defaults(
+    3e-4, backbone_lr_scale=0.04, epochs_at_300=6, epoch_decay=0.25, evaluations=4, pretrained_share=0.4
+)
+DETECTION = Defaults(1e-4, backbone_lr_scale=0.3, epochs_at_300=6, epoch_decay=0.25, evaluations=4)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..data.labels.reading import RunLabels
-from ..data.profile.data_warnings import detector_scale
+from ..data.photo_scale import photo_scale
+from ..data.profile.profile import DataProfile
 from ..data.section import Section
-from . import survey
 from .editor import Editor
 
 _AUGMENTATIONS = ("CopyPaste", "IaaAugment", "EastRandomCropData", "RandomCrop", "RandomPerspective", "ColorJitter")
@@ -42,12 +42,11 @@ def _drop_auxiliary_heads(editor: Editor) -> None:
 
 
 def _crop_for_the_data(editor: Editor, labels: RunLabels) -> dict[str, list]:
-    evaluation = Section(editor.config, "Eval") if editor.config.get("Eval") else None
-    scales, sizes, text_heights = [], [], []
-    for size, heights in survey.photos(labels.of(Section(editor.config, "Train"))):
-        scales.append(detector_scale(evaluation, *size) if evaluation else 1.0)
-        sizes.append(np.multiply(size, scales[-1]))
-        text_heights += [height * scales[-1] for height in heights]
+    resize = Section(editor.config, "Eval").arguments("DetResizeForTest") if editor.config.get("Eval") else None
+    photos = DataProfile(labels.of(Section(editor.config, "Train"))).measured.values()
+    scales = [1.0 if resize is None else photo_scale(resize, *photo.size) for photo in photos]
+    sizes = [np.multiply(photo.size, scale) for photo, scale in zip(photos, scales)]
+    text_heights = [height * scale for photo, scale in zip(photos, scales) for height in photo.text_heights]
     if not text_heights:
         return {"size": [LARGEST_SIDE] * 2, "scale": [1, 1]}  # the data checks will say what is wrong
     largest = min(max(TEXT_HEIGHTS_PER_SIDE * np.median(text_heights), LARGEST_SIDE / 2), LARGEST_SIDE)

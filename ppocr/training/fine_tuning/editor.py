@@ -13,6 +13,7 @@ class Editor:
     def __init__(self, config: Config, overridden: Collection[str]) -> None:
         self.config = config
         self.changes: list[str] = []
+        self._first: dict[str, tuple[Any, int]] = {}  # each key's own value, and its line in `changes`
         self._overridden = [f"{self._by_names(key)}." for key in overridden]
 
     def is_overridden(self, key: str) -> bool:
@@ -29,7 +30,8 @@ class Editor:
         """A key that is unset counts as off."""
         old = self.get(key)
         if (old or None) != (value or None) and not self.is_overridden(key):
-            self.changes.append(f"{key}: {_shown(old)} -> {_shown(value)}")
+            old, line = self._first.setdefault(key, (old, len(self.changes)))
+            self.changes[line : line + 1] = [f"{key}: {_shown(old)} -> {_shown(value)}"]
             merge_config(self.config, {key: value})
 
     def remove(self, key: str) -> None:

@@ -7,7 +7,7 @@ import functools
 import os
 import zlib
 from pathlib import Path
-from typing import Iterable
+from typing import Any, Iterable
 
 from PIL import ImageFont
 
@@ -22,6 +22,7 @@ FOLDERS = (
     "~/.local/share/fonts",
     "$WINDIR/Fonts",
 )
+_BASIC_LAYOUT: Any = 0  # which Pillow has named only since 9.1
 _UNASSIGNED = "\u0378"  # so every font draws its sign for a missing glyph
 
 
@@ -42,7 +43,7 @@ def fonts_for(characters: str) -> list[ImageFont.FreeTypeFont]:
     found = []
     for path in installed():
         with contextlib.suppress(OSError):  # a bitmap font, or a broken one
-            font = ImageFont.truetype(str(path), SIZE, layout_engine=ImageFont.Layout.BASIC)
+            font = ImageFont.truetype(str(path), SIZE, layout_engine=_BASIC_LAYOUT)
             if can_draw(font, characters):
                 found.append(font)
         if len(found) == MOST_FONTS:

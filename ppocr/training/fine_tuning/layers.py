@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from paddle import nn
 
-LATE_SHARE = 0.5  # of the backbone's weights
+LATE_SHARE = 0.5  # the backbone's last blocks hold at least this share of its weights
 _OUTPUT_LAYER = re.compile(r"head\.(ctc_head\.)?fc2?")
 
 
@@ -28,27 +28,30 @@ def backbone_blocks(model: Any) -> dict[str, Any]:
     return blocks
 
 
-def early_blocks(model: Any) -> list[str]:
-    """The value of `Global.freeze_layers` that leaves only the backbone's last blocks to train."""
+def early_blocks(model: Any) -> dict[str, Any]:
+    """The blocks that stay frozen when fine-tuning goes into the backbone."""
     blocks = backbone_blocks(model)
-    sizes = np.array([sum(int(np.prod(each.shape)) for each in block.parameters()) for block in blocks.values()])
-    first_late = np.searchsorted(sizes.cumsum(), (1 - LATE_SHARE) * sizes.sum())
-    late = list(blocks)[first_late:]
-    names = []
-    for name in itertools.compress(list(blocks)[:first_late], sizes):
-        stage = ".".join(name.split(".")[:2])
-        names.append(f"{name}." if any(other.startswith(f"{stage}.") for other in late) else f"{stage}.")
-    return list(dict.fromkeys(names))
+    sizes = np.cumsum([sum(int(np.prod(each.shape)) for each in block.parameters()) for block in blocks.values()])
+    count = int(np.searchsorted(sizes, (1 - LATE_SHARE) * sizes[-1]))
+    return dict(itertools.islice(blocks.items(), count))
 
 
-def frozen_front(model: Any) -> list[Any]:
+def as_freeze_layers(model: Any, blocks: dict[str, Any]) -> list[str]:
+    """The value of `Global.freeze_layers` for these blocks, with whole stages under their own names."""
+    others = [name for name in backbone_blocks(model) if name not in blocks]
+    prefixes = []
+    for name in (name for name, block in blocks.items() if block.parameters()):
+        stage = ".".join(name.split(".")[:2]) + "."
+        prefixes.append(f"{name}." if any(other.startswith(stage) for other in others) else stage)
+    return list(dict.fromkeys(prefixes))
+
+
+def frozen_front(model: Any) -> dict[str, Any]:
     """The frozen layers that an image passes before it meets a trained one."""
 
     def is_frozen(layer: Any) -> bool:
         return all(parameter.stop_gradient for parameter in layer.parameters())
 
-    if getattr(model, "use_transform", False):
-        return []
     if is_frozen(model.backbone):
-        return [model.backbone]
-    return list(itertools.takewhile(is_frozen, backbone_blocks(model).values()))
+        return {"backbone": model.backbone}
+    return dict(itertools.takewhile(lambda block: is_frozen(block[1]), backbone_blocks(model).items()))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, Mapping
 
 from ..option_kinds import (
+    COUNT,
+    NOT_NEGATIVE,
     PATH,
     POSITIVE,
     SHARE_BELOW_ONE,
@@ -19,6 +22,7 @@ _FINE_TUNE = Kind(
     lambda value: value == "as_written" or SWITCH.allows(value),
     lambda value: value if value == "as_written" else bool(value),
 )
+_DEFAULTS = Kind("dotted keys with their values", lambda value: isinstance(value, dict))
 
 
 @dataclass(frozen=True)
@@ -27,5 +31,10 @@ class FineTuningOptions(OptionGroup):
 
     fine_tune: bool | str = option(_FINE_TUNE, False)
     pretrained_weight_share: float = option(SHARE_BELOW_ONE, 0)
+    replay_weight: float = option(NOT_NEGATIVE, 1)
+    replay_lines: int = option(COUNT, 240)
+    line_views: int = option(COUNT, 1)
+    feature_cache_mb: float = option(NOT_NEGATIVE, 1500)
+    settings_to_choose: Mapping[str, Any] | None = option(_DEFAULTS)
     backbone_lr_scale: float = option(POSITIVE, 1)
     new_characters: str | None = option(PATH._replace(expected="some characters"))

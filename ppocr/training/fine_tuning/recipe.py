@@ -15,14 +15,13 @@ from ..data.loading.datasets import reads_label_files
 from ..data.section import Section
 from ..errors import Refusal
 from ..step.options import ScheduleOptions
-from . import detection, recognition
-from .defaults import DETECTION, RECOGNITION, Defaults
+from . import chosen, detection, recognition
+from .defaults import DETECTION, RECOGNITION, WITHOUT_REPLAY, Defaults
 from .editor import Editor
 
 logger = logging.getLogger("ppocr")
 
-EVALUATIONS = 4
-WARM_UP_SHARE = 0.1
+NEVER = 10**9  # as eval_batch_step: every run is evaluated at its end
 
 
 def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels | None = None) -> None:
@@ -30,10 +29,14 @@ def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels 
     task = model_type(config)
     if task not in ("det", "rec"):
         raise Refusal(f"Global.fine_tune knows detection and recognition, and this is a {task} model. Turn it off.")
-    editor, defaults = Editor(config, overridden), DETECTION if task == "det" else RECOGNITION
+    editor = Editor(config, overridden)
     if "Models" in config["Architecture"]:
         _keep_the_student(editor, task)
-    (detection if task == "det" else recognition).adapt(editor, labels)
+    if task == "det":
+        detection.adapt(editor, labels)
+        defaults = DETECTION
+    else:
+        defaults = RECOGNITION if recognition.adapt(editor, labels) else WITHOUT_REPLAY
     training = Section(config, "Train")
     samples = max(labels.of(training).epoch_size(training.ratios), 1)
     _set_batch(editor, defaults)
@@ -46,6 +49,11 @@ def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels 
     editor.set("Global.pretrained_weight_share", 0 if editor.get("Global.use_ema") else defaults.pretrained_share)
     if not all(reads_label_files(Section(config, mode)) for mode in ("Train", "Eval") if config.get(mode)):
         editor.set("Global.batch_by_width", False)
+    if defaults is RECOGNITION:
+        editor.set(chosen.VIEWS, chosen.views(samples))
+        editor.remove(chosen.REPLAY_WEIGHT)  # an earlier run's config has what its own trials chose
+        editor.remove(chosen.REPLAY_LINES)
+        chosen.leave_open(editor)
     config["Global"]["fine_tune"] = "as_written"  # so that config.yml keeps what -o gave this time
     logger.info("Global.fine_tune adapts the recipe to %s training samples:", f"{samples:,}")
     for change in editor.changes:
@@ -84,13 +92,14 @@ def _set_batch(editor: Editor, defaults: Defaults) -> None:
 def _set_schedule(editor: Editor, defaults: Defaults, samples: int) -> None:
     batch_size = editor.get("Train.sampler.first_bs") or editor.get("Train.loader.batch_size_per_card")
     batch_size *= ScheduleOptions.read(editor.config["Global"]).grad_accum_steps * paddle.distributed.get_world_size()
-    editor.set("Global.epoch_num", defaults.epochs(samples))
-    epochs, updates_per_epoch = editor.get("Global.epoch_num"), math.ceil(samples / batch_size)
-    rate = {"name": "Cosine", "learning_rate": defaults.learning_rate, "warmup_epoch": round(epochs * WARM_UP_SHARE, 2)}
+    rate = {"name": "Cosine", "learning_rate": defaults.learning_rate, "warmup_epoch": 1}
     # No weight decay: it pulls toward zero, away from what the model knows.
-    optimizer = {"name": "Adam", "beta1": 0.9, "beta2": 0.999, "clip_norm_global": defaults.gradient_limit}
+    optimizer = {"name": "Adam", "beta1": 0.9, "beta2": defaults.beta2, "clip_norm_global": defaults.gradient_limit}
     editor.set_section("Optimizer", {**optimizer, "lr": rate})
-    editor.set("Global.eval_batch_step", [0, max(math.ceil(epochs * updates_per_epoch / EVALUATIONS), 1)])
+    chosen.set_epochs(editor, defaults.epochs(samples))
+    updates = editor.get("Global.epoch_num") * math.ceil(samples / batch_size)
+    editor.set(
+        "Global.eval_batch_step", [0, math.ceil(updates / defaults.evaluations) if defaults.evaluations > 1 else NEVER]
+    )
     editor.remove("Global.eval_batch_epoch")
-    editor.set("Global.save_epoch_step", epochs)
     editor.set("Global.print_batch_step", min(editor.get("Global.print_batch_step") or 10, 10))

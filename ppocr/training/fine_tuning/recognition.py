@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+import statistics
+import unicodedata
+
 from ..data.labels.reading import RunLabels
 from ..data.section import Section
+from ..text.normal_form import normalize
 from .editor import Editor
 
 # They teach a model general robustness over millions of steps. In a short run they only move it away from the data.
 _AUGMENTATIONS = ("RecConAug", "RecAug", "SVTRRecAug", "BaseDataAugmentation")
 _LEARNING_NECKS = ("svtr", "lightsvtr", "rnn")
+LONG_LINE = 20  # characters. So few such lines are read exactly that accuracy would choose the best model by chance.
 _CTC_FIELDS = ["image", "label", "length"]
 
 
-def adapt(editor: Editor, labels: RunLabels) -> None:
+def adapt(editor: Editor, labels: RunLabels) -> bool:
+    """Returns whether the recipe now trains with CTC alone, and so with replay."""
     modes = [mode for mode in ("Train", "Eval") if editor.config.get(mode)]
     editor.remove_transforms("Train", _AUGMENTATIONS)
     if editor.get("Architecture.Head.name") not in ("MultiHead", "CTCHead") or editor.is_overridden("Loss"):
-        return
+        return False
     _train_ctc_alone(editor, modes)
-    # A neck of its own can learn as much as the whole model does, forgets less, and needs a fraction of the memory.
     neck = editor.get(_neck_key(editor)) or {}
-    if neck.get("encoder_type", neck.get("name")) in _LEARNING_NECKS and not editor.is_overridden(
-        "Global.backbone_lr_scale"
-    ):
-        editor.set("Global.freeze_layers", editor.get("Global.freeze_layers") or ["backbone"])
-    tables = [labels.of(Section(editor.config, mode)).table for mode in modes]
-    longest = max((len(label) for table in tables for label in table.labels()), default=0)
-    editor.set("Global.max_text_length", max(longest, editor.get("Global.max_text_length") or 0))
+    has_learning_neck = neck.get("encoder_type", neck.get("name")) in _LEARNING_NECKS
+    if has_learning_neck and not editor.is_overridden("Global.backbone_lr_scale"):
+        editor.set("Global.freeze_layers", ["backbone"])
+    # The dictionary may spell a character as a letter and its marks.
+    texts = (normalize(text) for mode in modes for text in labels.of(Section(editor.config, mode)).table.labels())
+    lengths = [len(unicodedata.normalize("NFD", text)) for text in texts] or [0]
+    editor.set("Global.max_text_length", max(max(lengths), editor.get("Global.max_text_length") or 0))
+    if statistics.fmean(lengths) > LONG_LINE and editor.get("Metric.name") == "RecMetric":
+        editor.set("Metric.main_indicator", "norm_edit_dis")
+    editor.set("Global.cal_metric_during_train", False)
+    editor.set("Global.to_static", False)
     _use_deployed_widths(editor, modes[-1])
+    return True
 
 
 def _neck_key(editor: Editor) -> str:
@@ -57,6 +67,7 @@ def _use_deployed_widths(editor: Editor, reference_mode: str) -> None:
             editor.set("Train.dataset.name", "SimpleDataSet")
             editor.remove("Train.dataset.ds_width")
             editor.put_transform("Train", "RecResizeImg", {"image_shape": list(shape)}, before="KeepKeys")
+    resize = Section(editor.config, reference_mode).arguments("RecResizeImg")
     has_one_width = editor.get("Architecture.Backbone.name") == "SVTRNet" or editor.get("Architecture.Transform")
     if resize and resize.get("padding", True) and not has_one_width:
         editor.set("Global.batch_by_width", True)

@@ -12,7 +12,7 @@ import re
 import string
 import unicodedata
 from pydoc_data.topics import topics as python_manual
-from typing import Iterator, Sequence
+from typing import Sequence
 
 import cv2
 import numpy as np
@@ -21,35 +21,45 @@ from PIL import Image, ImageDraw, ImageFont
 from .fonts import SIZE, can_draw, fonts_for
 
 LATIN_SHARE = 0.6  # where the dictionary has another script too
+ACCENTED_LETTERS = 80  # dictionaries list the common ones first
 LEAST_LETTERS = 20  # of a script
 PRINTED_SHARE = 0.3  # the rest look like photos of signs
 _CANVAS = (2 * SIZE, 16 * SIZE)
 _OPENCV_FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX, cv2.FONT_HERSHEY_TRIPLEX)
 
 
-def general_text(entries: Sequence[str], seed: int) -> Iterator[np.ndarray]:
-    """Endless BGR images of one line each."""
-    rng = random.Random(seed)
-    scripts = _scripts_in(entries)
-    accented = scripts.pop("LATIN", [])
-    fonts = {name: fonts_for("".join(rng.sample(letters, 2))) for name, letters in scripts.items() if name != "CJK"}
-    fonts.update(CJK=fonts_for("一中"), LATIN=fonts_for("Ag7"))
-    names = [name for name in scripts if fonts[name] or name == "CJK"]
-    while True:
+class GeneralText:
+    def __init__(self, entries: Sequence[str]) -> None:
+        scripts = _scripts_in(entries)
+        self._accented = [letter for letter in scripts.pop("LATIN", []) if not letter.isascii()][:ACCENTED_LETTERS]
+        probes = {name: letters[len(letters) // 2] for name, letters in scripts.items()}
+        self._fonts = {name: fonts_for(probe) for name, probe in {**probes, "CJK": "一中", "LATIN": "Ag7"}.items()}
+        self._others = {name: letters for name, letters in scripts.items() if self._fonts[name] or name == "CJK"}
+
+    def line(self, number: int, height: int, width: int) -> np.ndarray:
+        """A BGR image no wider than `width`, and always the same one for a number."""
+        rng = random.Random(number)
+        # Most are filled up with more text, since padding costs as much to compute as text does.
+        least_width = rng.choice([1, 1, 0.9 * width, 0.9 * width, 0.9 * width])
+        line = np.zeros((height, 0, 3), np.uint8)
+        while line.shape[1] < least_width:
+            image = _photographed(self._ink(rng), rng)
+            line = np.hstack([line, cv2.resize(image, (height * image.shape[1] // image.shape[0], height))])
+        return line[:, :width]
+
+    def _ink(self, rng: random.Random) -> np.ndarray:
         name = "LATIN"
-        if names and rng.random() > LATIN_SHARE:
-            (name,) = rng.choices(names, [len(scripts[each]) ** 0.6 for each in names])
-        font = rng.choice(fonts[name]) if fonts[name] else None
+        if self._others and rng.random() > LATIN_SHARE:
+            (name,) = rng.choices(list(self._others), [len(letters) ** 0.6 for letters in self._others.values()])
+        font = rng.choice(self._fonts[name]) if self._fonts[name] else None
         if name == "LATIN":
-            text = _latin_text(rng, accented if font else [])
+            text = _latin_text(rng, self._accented)
             ink = _typeset(text, font, rng) if font and rng.random() < 0.85 else _plotted(text, rng)
         elif font:
-            letters = [letter for letter in rng.choices(scripts[name], k=rng.randint(3, 9)) if can_draw(font, letter)]
-            ink = _typeset("".join(letters), font, rng)
+            ink = _typeset("".join(rng.choices(self._others[name], k=rng.randint(3, 9))), font, rng)
         else:
             ink = _strokes(rng)
-        if ink.any():
-            yield _photographed(ink, rng)
+        return ink if ink.any() else _strokes(rng)
 
 
 def _scripts_in(entries: Sequence[str]) -> dict[str, list[str]]:
@@ -76,7 +86,7 @@ def _latin_text(rng: random.Random, accented: Sequence[str]) -> str:
         elif kind < 0.3:  # like a name
             word = "".join(rng.choices(string.ascii_lowercase + "aeiou", k=rng.randint(2, 7)))
         elif kind < 0.36 and accented:
-            word = word.replace(rng.choice(word), rng.choice(accented[:120]), 1)
+            word = word.replace(rng.choice(word), rng.choice(accented), 1)
         words.append(style(word) + rng.choice(string.punctuation) * (rng.random() < 0.08))
     return " ".join(words)[:22]
 
@@ -86,7 +96,8 @@ def _typeset(text: str, font: ImageFont.FreeTypeFont, rng: random.Random) -> np.
     pen, left = ImageDraw.Draw(image), 4.0
     spacing = rng.choice([0, 0, rng.uniform(-1.5, 5)])
     for character in text:
-        pen.text((left, 4), character, 255, font)
+        if can_draw(font, character):
+            pen.text((left, 4), character, 255, font)
         left += font.getlength(character) + spacing
     return np.asarray(image)
 

@@ -17,6 +17,7 @@ from ..data.loading.batches import BatchSource
 from ..runtime.tensors import sample_count, spans, take, to_tensors
 
 MEASURED_SAMPLES = 48
+MEASURED_IF_FROZEN = 8  # statistics that never change need only have the right scale
 MEASURED_PIXELS = 16 * 640 * 640  # fewer large images will do
 PIXELS_PER_PASS = 8 * 48 * 320
 USUAL_THRESHOLD = 0.3
@@ -36,14 +37,17 @@ def threshold_branch(arrays: Arrays, keys: Collection[str]) -> Arrays:
     return made
 
 
-def measure_norms(model: Any, names: Collection[str], data: BatchSource, family: Family) -> None:
+def measure_norms(
+    model: Any, names: Collection[str], data: BatchSource, family: Family, is_frozen: bool = False
+) -> None:
     """Gives these BatchNorm layers the statistics of real inputs, and a scale and shift that undo the change.
 
     In evaluation the model computes what it did before, and with a batch's own statistics nearly the same.
     """
     norms = {name: layer for name, layer in model.named_sublayers() if name in names}
     arrays = {}
-    for name, moments in _input_moments(model, norms, data, family).items():
+    wanted = MEASURED_IF_FROZEN if is_frozen else MEASURED_SAMPLES
+    for name, moments in _input_moments(model, norms, data, family, wanted).items():
         means, variances, counts = map(np.array, zip(*moments))
         mean = np.average(means, 0, counts)
         variance = np.average(variances + (means - mean) ** 2, 0, counts)
@@ -56,7 +60,9 @@ def measure_norms(model: Any, names: Collection[str], data: BatchSource, family:
     assign(model, arrays)
 
 
-def _input_moments(model: Any, norms: dict[str, Any], data: BatchSource, family: Family) -> dict[str, list[Any]]:
+def _input_moments(
+    model: Any, norms: dict[str, Any], data: BatchSource, family: Family, wanted: int
+) -> dict[str, list[Any]]:
     moments = defaultdict(list)
     name_of = {id(norm): name for name, norm in norms.items()}
 
@@ -73,7 +79,7 @@ def _input_moments(model: Any, norms: dict[str, Any], data: BatchSource, family:
         stack.enter_context(paddle.no_grad())
         for norm in norms.values():
             stack.callback(norm.register_forward_pre_hook(observe).remove)
-        indices = range(min(len(data.batch_sizes(1)), MEASURED_SAMPLES))
+        indices = range(min(len(data.batch_sizes(1)), wanted))
         for batch in filter(len, stack.enter_context(contextlib.closing(data.batches(1, indices)))):
             size = math.prod(batch.fields[0].shape[-2:])
             for span in spans(sample_count(batch.fields), max(PIXELS_PER_PASS // size, 1)):
@@ -83,6 +89,6 @@ def _input_moments(model: Any, norms: dict[str, Any], data: BatchSource, family:
                 family.call(model, to_tensors(take(batch.fields, span)))
                 samples += span.stop - span.start
                 pixels += (span.stop - span.start) * size
-                if samples >= MEASURED_SAMPLES or pixels >= MEASURED_PIXELS:
+                if samples >= wanted or pixels >= MEASURED_PIXELS:
                     return moments
     return moments

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections import Counter
 from pathlib import Path
 from typing import Mapping
@@ -76,15 +75,13 @@ def log_outcome(
     latest: Path | None,
     train_data: BatchSource,
     eval_data: BatchSource | None,
-    is_fine_tuning: bool,
+    is_compared: bool,
 ) -> None:
     if progress.best:
         logger.info("best metric, %s", fields(progress.best))
     before, after = progress.pretrained_score, progress.best.get(main_indicator)
-    if before is not None and after is not None:
+    if is_compared and before is not None and after is not None:
         _compare_with_pretrained(main_indicator, before, after)
-        if is_fine_tuning and eval_data and 0 <= before <= after <= 1:
-            _weigh_the_gain(main_indicator, before, after, sum(eval_data.batch_sizes(1)))
     for title, prefix in (("Best model", best), ("Latest checkpoint", latest)):
         if prefix:
             logger.info("%s: %s.pdparams", title, prefix)
@@ -109,23 +106,3 @@ def _compare_with_pretrained(name: str, before: float, after: float) -> None:
         )
     else:
         logger.info("%s went from %.4f with the pretrained weights to %.4f.", name, before, after)
-
-
-def _weigh_the_gain(name: str, before: float, after: float, samples: int) -> None:
-    if after == before:
-        logger.warning(
-            "Fine-tuning did not raise %s, so the best model is no better than the pretrained one, and no worse. "
-            "More labelled samples help most; tools/eval.py shows the mistakes, which may be the labels'.",
-            name,
-        )
-        return
-    # A 95% interval for the difference of two shares. It treats them as independent, which errs on the safe side.
-    noise = 1.96 * math.sqrt((before * (1 - before) + after * (1 - after)) / samples)
-    verdict = "is more than noise" if after - before > noise else "may be noise"
-    logger.info(
-        "The gain of %.4f %s: on %s evaluation samples, chance gives up to %.4f.",
-        after - before,
-        verdict,
-        f"{samples:,}",
-        noise,
-    )

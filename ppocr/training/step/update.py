@@ -65,11 +65,10 @@ class Updater:
         self.model, self.optimizer, self.schedulers = model, optimizer, schedulers
         optimizer_state.allocate(optimizer)
         self.precision = Precision(options.amp)
-        self.average: WeightAverage | PretrainedBlend | None = None
-        if options.ema.use_ema:
-            self.average = WeightAverage(model, options.ema)
-        elif options.fine_tuning.pretrained_weight_share:
-            self.average = PretrainedBlend(model, options.fine_tuning.pretrained_weight_share)
+        moving_average = WeightAverage(model, options.ema) if options.ema.use_ema else None
+        share = options.fine_tuning.pretrained_weight_share
+        self.blend = PretrainedBlend(model, share, moving_average) if share or options.fine_tuning.fine_tune else None
+        self.average = self.blend or moving_average
         # Ranks that share BatchNorm's sums would wait for each other for ever if one ran a pass alone.
         can_run_alone = self._can_run_alone = not (options.runtime.use_sync_bn and ranks.count > 1)
         # Nor may they recompute different blocks, as they would by the sizes of different batches.

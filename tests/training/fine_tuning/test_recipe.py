@@ -7,18 +7,17 @@ import logging
 import numpy as np
 import paddle
 import pytest
+from PIL import Image
 
-from ppocr.training.build import build_components, build_network
+from ppocr.training.build import build_network
 from ppocr.training.config.reader import ArgsParser, load_config
 from ppocr.training.config.validation import read_command_line
 from ppocr.training.errors import Refusal
+from ppocr.training.fine_tuning import chosen
 from ppocr.training.fine_tuning.defaults import DETECTION, RECOGNITION
 from ppocr.training.fine_tuning.recipe import adapt_recipe
 from ppocr.training.resolve import resolve
-from ppocr.training.runtime.ranks import Ranks
-from ppocr.training.runtime.signals import StopRequest
-from ppocr.training.runtime.status import Status
-from ppocr.training.trainer import Trainer
+from ppocr.training.run import open_run
 from tests.harness import ROOT, SAMPLES
 from tests.training.fine_tuning.lines import long_lines
 
@@ -84,8 +83,7 @@ def test_overrides_win_and_the_log_lists_each_change(caplog):
     assert config["Optimizer"]["lr"] == {"name": "Cosine", "learning_rate": 0.5, "warmup_epoch": 2}
     assert (section["freeze_bn"], section["use_ema"], section.get("pretrained_weight_share")) == (False, True, None)
     assert names(config) == ["DecodeImage", "RecConAug", "CTCLabelEncode", "RecResizeImg", "KeepKeys"]
-    samples = len((SAMPLES / "rec" / "val.txt").read_bytes().splitlines())
-    assert section["eval_batch_step"] == [0, 20 * -(-samples // 5) // 4]
+    assert not {"Optimizer.lr.learning_rate", "Global.epoch_num"} & set(section["settings_to_choose"])
     assert "Loss.name: MultiLoss -> CTCLoss" in caplog.text and "learning_rate" not in caplog.text
 
 
@@ -122,16 +120,24 @@ def test_a_detectors_crops_follow_the_scale_of_evaluation():
     assert enlarged["scale"][0] > 2 and enlarged["size"] == [640, 640]
 
 
+def test_a_very_large_photo_trains_at_the_scale_that_it_is_read_at(tmp_path):
+    Image.new("L", (8000, 600)).save(tmp_path / "large.png")
+    box = {"transcription": "text", "points": [[10, 10], [400, 10], [400, 90], [10, 90]]}
+    (tmp_path / "labels.txt").write_text(f"large.png\t{json.dumps([box])}", encoding="utf-8")
+    data = f"Train.dataset.data_dir={tmp_path}", f"Train.dataset.label_file_list={tmp_path}/labels.txt"
+    transforms = adapted("det/PP-OCRv6/PP-OCRv6_tiny_det.yml", *data)["Train"]["dataset"]["transforms"]
+    (crop,) = (item["CropAroundText"] for item in transforms if "CropAroundText" in item)
+    assert np.prod(crop["scale"]) ** 0.5 == pytest.approx(4000 / 8000, abs=0.01)
+
+
 @contextlib.contextmanager
 def fine_tuning(folder, recipe, *overrides):
     """A trainer that starts from random weights which the recipe as it is has saved."""
     paddle.seed(0)
     paddle.save(build_network(resolve(*draft(recipe), None)[0])[0].state_dict(), str(folder / "start.pdparams"))
     start = f"Global.pretrained_model={folder}/start", "Global.fine_tune=true", "Train.loader.batch_size_per_card=2"
-    config, options = resolve(*draft(recipe, *start, *overrides), None)
-    with contextlib.ExitStack() as closing:
-        components = build_components(config, options, Ranks(), closing)
-        yield Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
+    with open_run(*draft(recipe, *start, f"Global.save_model_dir={folder}/out", *overrides), is_dry=True) as run:
+        yield run.trainer
 
 
 @pytest.mark.parametrize(
@@ -178,6 +184,20 @@ def test_what_cannot_be_fine_tuned_is_refused(tmp_path, recipe, overrides, phras
     paddle.save(backbone.state_dict(), str(tmp_path / "backbone.pdparams"))
     start = f"Global.pretrained_model={tmp_path}/backbone", "Global.fine_tune=true"
     with pytest.raises(Refusal, match=phrase), contextlib.ExitStack() as closing:
-        config, options = resolve(*draft(recipe, *start, *overrides), None)
-        components = build_components(config, options, Ranks(), closing)
-        Trainer(config, options, Ranks(), Status(), StopRequest(False), components)
+        closing.enter_context(open_run(*draft(recipe, *start, *overrides), is_dry=True))
+
+
+def test_lines_keep_their_width_without_an_eval_section():
+    config, overridden = draft(V4_REC)
+    del config["Eval"]
+    adapt_recipe(config, overridden)
+    assert config["Global"]["batch_by_width"]
+
+
+def test_a_setting_that_is_edited_in_the_file_is_no_longer_open_to_trials():
+    config = adapted(V4_REC)
+    config["Global"]["epoch_num"] = 77
+    editor = chosen.editor_for(config, ())
+    editor.set(chosen.EPOCHS, 3)
+    editor.set(chosen.LEARNING_RATE, 0.5)
+    assert (config["Global"]["epoch_num"], config["Optimizer"]["lr"]["learning_rate"]) == (77, 0.5)

@@ -33,6 +33,10 @@ _OUR_TRANSFORMS = {each.__name__: each for each in (CropAroundText, VaryLine)}
 
 def build_transforms(section: Section, epoch: int = 1) -> list[Guard]:
     items = transforms_for(section, epoch)
+    views = section.options.fine_tuning.line_views
+    if views > 1 and section.is_training and section.text_encoder and "DecodeImage" in section.transform_names:
+        place = section.transform_names.index("DecodeImage") + 1
+        items = [*items[:place], {VaryLine.__name__: {"views": views}}, *items[place:]]
     with host.building(section.key("transforms")), globals_kept():
         seed_globals(derive_seed(section.seed, "transforms"))
         try:

@@ -13,9 +13,7 @@ import numpy as np
 class VaryLine:
     """Gives one of `views` fixed versions of a line, at random. The first is the line as it is."""
 
-    def __init__(self, views: int = 4) -> None:
-        if not isinstance(views, int) or views < 1:
-            raise ValueError("VaryLine needs a whole number of views, from 1 up.")
+    def __init__(self, views: int) -> None:
         self.views = views
 
     def __call__(self, sample: dict[str, Any]) -> dict[str, Any]:

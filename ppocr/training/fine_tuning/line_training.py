@@ -1,0 +1,124 @@
+"""What fine-tuning adds to the training of a CTC recogniser: cached features, a shortlist of classes, and replay."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections import Counter
+from typing import Any, Iterator
+
+import paddle
+
+from ..compat.paddle_files import Arrays
+from ..config import Config
+from ..data.labels.dictionary import dictionary_of
+from ..data.loading.datasets import LabelDataset
+from ..data.loading.line_widths import RESIZER, applies_to
+from ..options import Options
+from ..runtime.tensors import Fields
+from ..step.precision import Precision
+from .feature_cache import CachedLayers, FeatureCache
+from .held_out import load_plainly
+from .layers import early_blocks, frozen_front, output_layer
+from .replay_loss import ReplayLoss, Shortlist
+from .teacher import InUse, Teacher, without_output_layer
+
+OUTPUT_LR_SCALE = 5.0
+SEEN_BATCHES = 6  # that the starting model reads for the shortlist
+
+
+def suits(model: Any, config: Config, options: Options, data: Any) -> bool:
+    """Whether this is the fine-tuning of a recogniser on label files, with a plain CTC loss."""
+    has_plain_loss = config["Loss"]["name"] == "CTCLoss" and not config["Loss"].get("use_focal_loss")
+    is_dynamic = options.fine_tuning.fine_tune and not options.runtime.to_static
+    return bool(is_dynamic and has_plain_loss and output_layer(model) and isinstance(data.dataset, LabelDataset))
+
+
+class LineTraining:
+    """It is the run's loss. The model must run `in_use`, and `meet` must come before the first update."""
+
+    def __init__(
+        self, model: Any, ctc: Any, config: Config, options: Options, data: Any, earlier: LineTraining | None
+    ) -> None:
+        """`earlier` is that of a run from the same starting model, whose cache and teacher this one shares."""
+        self._model = model
+        self._ctc = ctc
+        self._options = options
+        self._dataset: LabelDataset = earlier._dataset if earlier else data.dataset
+        self._dictionary = dictionary_of(config)
+        section = self._dataset.section
+        self._image_shape = section.arguments(RESIZER).get("image_shape") or self._dataset.image_shape
+        self._is_cached = applies_to(section)
+        self._cache: FeatureCache = earlier._cache if earlier else FeatureCache(options.fine_tuning.feature_cache_mb)
+        self._loss: ReplayLoss | None = earlier._loss if earlier else None
+        self._autocast = Precision(options.amp).autocast
+        self._frozen_in_use: InUse = contextlib.nullcontext
+        for layer in model.sublayers():
+            if isinstance(layer, paddle.nn.Dropout):
+                layer.p = 0.0  # replay would take its noise for forgetting
+        for tensor in output_layer(model).parameters():
+            tensor.optimize_attr["learning_rate"] = OUTPUT_LR_SCALE
+            tensor.regularizer = paddle.regularizer.L2Decay(0.0)  # or the classes with no gradient would wear away
+            tensor.is_never_mixed = True
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        with self._frozen_in_use(), without_output_layer(self._model):
+            yield
+
+    def meet(self, starting_weights: Arrays) -> None:
+        """Makes the teacher and the shortlist. The model's frozen weights must not change after this."""
+        self._frozen_in_use = self._cached(self._model)
+        if self._loss:
+            teacher, shortlist = self._loss.teacher, self._loss.shortlist
+        else:
+            teacher = Teacher(
+                self._model, starting_weights, self._dictionary, self._image_shape, self._cached, self._autocast
+            )
+            shortlist = self._shortlist(teacher)
+        options = self._options.fine_tuning
+        self._loss = ReplayLoss(
+            self._model, self._ctc, teacher, shortlist, options.replay_weight, options.replay_lines, self._autocast
+        )
+
+    def __call__(self, embeddings: Any, batch: Fields) -> Any:
+        assert self._loss
+        return self._loss(embeddings, batch)
+
+    @property
+    def teacher(self) -> Teacher:
+        assert self._loss
+        return self._loss.teacher
+
+    def share_kept(self) -> float | None:
+        with self._frozen_in_use(), self._autocast():
+            return self.teacher.share_kept(self._model)
+
+    def end_trials(self) -> None:
+        """Frees the features that only other trials could use."""
+        self._cache.keep_only([*list(frozen_front(self._model))[-1:], "backbone"])
+
+    def _shortlist(self, teacher: Teacher) -> Shortlist:
+        plan = self._dataset.plan(1)
+        batches = load_plainly(self._dataset, plan, min(len(plan.batch_sizes), SEEN_BATCHES))
+        seen = [teacher.lesson_from(image) for batch in batches for image in batch.fields[0]]
+        counts = Counter(itertools.chain.from_iterable(self._dataset.table.labels()))
+        return Shortlist.of(self._dictionary.classes, counts, seen)
+
+    def _cached(self, model: Any) -> InUse:
+        fronts = [frozen_front(model)] if self._is_cached else []
+        goes_deeper = "Global.freeze_layers" in (self._options.fine_tuning.settings_to_choose or ())
+        if fronts and "backbone" in fronts[0] and (goes_deeper or "backbone" not in frozen_front(self._model)):
+            fronts.append(early_blocks(model))  # on the way, for the model whose last blocks train
+        parts = [CachedLayers(front, self._cache, self._image_shape[-1]) for front in fronts if front]
+        with self._autocast():
+            parts = [part for part in parts if part.is_faithful(model.backbone, self._image_shape)]
+
+        @contextlib.contextmanager
+        def in_use() -> Iterator[None]:
+            with contextlib.ExitStack() as stack:
+                for part in parts:
+                    stack.enter_context(part.in_use())
+                yield
+
+        return in_use
