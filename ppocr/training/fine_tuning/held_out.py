@@ -67,7 +67,8 @@ def hold_out(dataset: LabelDataset) -> tuple[Excerpt, Excerpt] | None:
 
     None if there are too few to tell settings apart.
     """
-    trained, held_out = [], []
+    trained = []
+    held_out = []
     repeats: Counter[str] = Counter()
     for row in np.random.RandomState(0).permutation(np.unique(dataset.order(1)))[: 20 * MOST_TRAINED].tolist():
         text = dataset.table[row][1]

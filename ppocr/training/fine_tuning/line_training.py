@@ -47,7 +47,7 @@ class LineTraining:
         self._dataset: LabelDataset = earlier._dataset if earlier else data.dataset
         self._dictionary = dictionary_of(config)
         section = self._dataset.section
-        self._image_shape = section.arguments(RESIZER).get("image_shape") or self._dataset.image_shape
+        self._image_shape: Any = section.arguments(RESIZER).get("image_shape") or self._dataset.image_shape
         self._is_cached = applies_to(section)
         self._cache: FeatureCache = earlier._cache if earlier else FeatureCache(options.fine_tuning.feature_cache_mb)
         self._loss: ReplayLoss | None = earlier._loss if earlier else None
@@ -70,7 +70,8 @@ class LineTraining:
         """Makes the teacher and the shortlist. The model's frozen weights must not change after this."""
         self._frozen_in_use = self._cached(self._model)
         if self._loss:
-            teacher, shortlist = self._loss.teacher, self._loss.shortlist
+            teacher = self._loss.teacher
+            shortlist = self._loss.shortlist
         else:
             teacher = Teacher(
                 self._model, starting_weights, self._dictionary, self._image_shape, self._cached, self._autocast

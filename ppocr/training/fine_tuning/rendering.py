@@ -93,7 +93,8 @@ def _latin_text(rng: random.Random, accented: Sequence[str]) -> str:
 
 def _typeset(text: str, font: ImageFont.FreeTypeFont, rng: random.Random) -> np.ndarray:
     image = Image.new("L", _CANVAS[::-1])
-    pen, left = ImageDraw.Draw(image), 4.0
+    pen = ImageDraw.Draw(image)
+    left = 4.0
     spacing = rng.choice([0, 0, rng.uniform(-1.5, 5)])
     for character in text:
         if can_draw(font, character):
@@ -111,18 +112,21 @@ def _plotted(text: str, rng: random.Random) -> np.ndarray:
 
 def _strokes(rng: random.Random) -> np.ndarray:
     """A row of squares filled with the kinds of stroke that Chinese characters have."""
-    ink, thickness = np.zeros(_CANVAS, np.uint8), rng.choice([1, 2, 2, 3])
+    ink = np.zeros(_CANVAS, np.uint8)
+    thickness = rng.choice([1, 2, 2, 3])
     grid = np.linspace(0, 1, 7).tolist()
     for place in range(rng.randint(3, 8)):
         cut = rng.uniform(0.3, 0.55)
-        whole = [(0, 0, 1, 1)]
-        side_by_side = [(0, 0, cut - 0.08, 1), (cut, 0, 1 - cut, 1)]
-        stacked = [(0, 0, 1, cut - 0.08), (0, cut, 1, 1 - cut)]
+        whole = [(0.0, 0.0, 1.0, 1.0)]
+        side_by_side = [(0.0, 0.0, cut - 0.08, 1.0), (cut, 0.0, 1 - cut, 1.0)]
+        stacked = [(0.0, 0.0, 1.0, cut - 0.08), (0.0, cut, 1.0, 1 - cut)]
         for left, top, width, height in rng.choice([whole, side_by_side, side_by_side, stacked]):
             for _ in range(rng.randint(3, 5)):
-                x0, y0, x1, y1 = *rng.choices(grid[:3], k=2), *rng.choices(grid[4:], k=2)
+                x0, y0 = rng.choices(grid[:3], k=2)
+                x1, y1 = rng.choices(grid[4:], k=2)
                 x, y = rng.choices(grid, k=2)
-                level, upright = [(x0, y), (x1, y)], [(x, y0), (x, y1)]
+                level = [(x0, y), (x1, y)]
+                upright = [(x, y0), (x, y1)]
                 box = [(x0, y), (x1, y), (x1, y1), (x0, y1), (x0, y)]
                 sweeps = [(0.5, y0), (0.35, (y0 + y1) / 2 + 0.1), (0, y1)], [(0.5, y), (0.7, (y + y1) / 2), (1, y1)]
                 dot = [(x * 0.8, y * 0.85), (x * 0.8 + 0.2, y * 0.85 + 0.15)]
@@ -150,8 +154,9 @@ def _photographed(ink: np.ndarray, rng: random.Random) -> np.ndarray:
     coverage = cv2.warpPerspective(ink, matrix, (2 * columns, 2 * rows)).astype(np.float32) / 255
     coverage = cv2.resize(coverage, (columns, rows), interpolation=cv2.INTER_AREA)[..., None]
     if is_printed:
-        paper, pigment = rng.choice([255, rng.uniform(190, 255)]), rng.uniform(0, 80)
-        return np.repeat(paper + coverage * (pigment - paper), 3, axis=2).astype(np.uint8)
+        white = rng.choice([255, rng.uniform(190, 255)])
+        black = rng.uniform(0, 80)
+        return np.repeat(white + coverage * (black - white), 3, axis=2).astype(np.uint8)
     paper = rng.uniform(20, 220) + noise.normal(0, rng.uniform(3, 40), 3)
     contrast = rng.uniform(50, 180) * (1 if paper.mean() < rng.uniform(80, 170) else -1) + noise.normal(0, 15, 3)
     shading = cv2.resize(noise.normal(0, 10, (2, 4)), (columns, rows), interpolation=cv2.INTER_CUBIC)[..., None]

@@ -86,7 +86,8 @@ class ReplayLoss:
         return F.linear(embeddings, weight, bias)
 
     def _replay(self, trained: list[paddle.Tensor], count: int) -> paddle.Tensor:
-        teacher, shortlist = self.teacher, self.shortlist
+        teacher = self.teacher
+        shortlist = self.shortlist
         lessons = [teacher.lesson(random.randrange(self.replayed_lines)) for _ in range(count)]
         images, targets, read = map(np.stack, zip(*lessons))
         rivals = sorted({*shortlist.rivals, *read.ravel().tolist()} - set(shortlist.trained))

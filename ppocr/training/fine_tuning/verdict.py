@@ -34,7 +34,7 @@ def log_verdict(evaluator: Evaluator, lines: LineTraining | None, progress: Prog
     if before is not None and after <= before:
         logger.warning(
             "Fine-tuning did not raise %s, so the best model is no better than the pretrained one by it, and no "
-            "worse. More labelled samples help most; tools/eval.py shows the mistakes, which may be the labels'.",
+            "worse. More labelled samples help most; ppocr-eval (tools/eval.py) shows the mistakes, which may be the labels'.",
             name,
         )
 
@@ -43,19 +43,21 @@ def _compare_lines(before: Sequence[Comparison], after: Sequence[Comparison], ke
     if len(before) != len(after):
         return  # some could not be loaded this time, which evaluation has reported
     logger.info("The last model against the pretrained one, on %s evaluation lines that chose no setting:", len(after))
-    lengths = [len(line.label) for line in after]
-    figures = {
-        "Accuracy": ([[line.is_exact for line in each] for each in (before, after)], [1] * len(after)),
-        "CER": ([[line.errors for line in each] for each in (before, after)], lengths),
-    }
-    for title, ((old, new), totals) in figures.items():
-        low, high = change_interval(old, new, totals)
-        shares = (sum(counts) / max(sum(totals), 1) for counts in (old, new))
-        judgement = "may be noise" if low <= 0 <= high else "is more than noise"
-        line = "    %-8s %.4f -> %.4f. The change %s: its 95%% interval is %+.4f to %+.4f."
-        logger.info(line, title, *shares, judgement, low, high)
+    exact = ([line.is_exact for line in each] for each in (before, after))
+    errors = ([line.errors for line in each] for each in (before, after))
+    _log_change("Accuracy", list(exact), [1] * len(after))
+    _log_change("CER", list(errors), [len(line.label) for line in after])
     if kept is not None:
         logger.info("    Of rendered general text, it still reads %.1f%% of the characters, case aside.", 100 * kept)
+
+
+def _log_change(title: str, counts: Sequence[Sequence[float]], totals: Sequence[float]) -> None:
+    before, after = counts
+    low, high = change_interval(before, after, totals)
+    shares = (sum(each) / max(sum(totals), 1) for each in counts)
+    judgement = "may be noise" if low <= 0 <= high else "is more than noise"
+    line = "    %-8s %.4f -> %.4f. The change %s: its 95%% interval is %+.4f to %+.4f."
+    logger.info(line, title, *shares, judgement, low, high)
 
 
 def change_interval(before: Sequence[float], after: Sequence[float], totals: Sequence[float]) -> tuple[float, float]:
