@@ -34,7 +34,8 @@ def log_verdict(evaluator: Evaluator, lines: LineTraining | None, progress: Prog
     if before is not None and after <= before:
         logger.warning(
             "Fine-tuning did not raise %s, so the best model is no better than the pretrained one by it, and no "
-            "worse. More labelled samples help most; ppocr-eval (tools/eval.py) shows the mistakes, which may be the labels'.",
+            "worse. More labelled samples help most; ppocr-eval (tools/eval.py) shows the mistakes, which may be "
+            "the labels'.",
             name,
         )
 
