@@ -19,7 +19,7 @@ from workloads import ONE_THREAD, RECIPES, ROOT, SAMPLES, first_lines, save, wor
 
 BATCH, UPDATES = 1, 3
 NAMES = ("lite", "v5", "db", "v5-det")
-FINE_TUNED = ("v5", "v5-det")
+FINE_TUNED = ("v5-det",)
 
 
 def tiny(name: str, upstream: Path, scratch: Path) -> dict[str, Any]:
@@ -74,8 +74,7 @@ def main() -> None:
             if name in FINE_TUNED:
                 given = ["Global.fine_tune=true", f"Global.pretrained_model={scratch / 'stock' / 'latest'}"]
                 given += ["Global.epoch_num=1", f"Train.loader.batch_size_per_card={BATCH}"]
-                given += ["Global.eval_batch_step=100", f"Global.pretrained_dict_path={SAMPLES / 'rec' / 'dict.txt'}"]
-                given = given if RECIPES[name][1] else given[:-1]
+                given += ["Global.eval_batch_step=100"]
                 ours = [count(root, recipe, scratch / f"tuned-{side}", *given) for side, root in roots.items()]
                 print(f"| The same with `fine_tune` | | {' | '.join(ours)} |", flush=True)
 

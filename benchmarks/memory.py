@@ -28,30 +28,18 @@ patches.hide_paddles_notices()
 import paddle
 
 from ppocr.training.build import build_components
-from ppocr.training.compat import norms
-from ppocr.training.compat.families import family_of
 from ppocr.training.config import validation
 from ppocr.training.resolve import resolve
 from ppocr.training.runtime.ranks import Ranks
 from ppocr.training.runtime.status import Status
-from ppocr.training.runtime.tensors import to_tensors
 from ppocr.training.step.update import Updater
 
-# Table -> its recipe, its batch and the settings of all its rows.
-TABLES: dict[str, tuple[str, int, dict[str, Any]]] = {
-    "v5": ("v5", 32, {}),
-    "db": ("db", 8, {}),
-    "fine-tune": ("v5", 128, {"fine_tune": True}),
-    "fine-tune-all": ("v5", 128, {"fine_tune": True, "backbone_lr_scale": 0.04}),
-}
+BATCHES = {"v5": 32, "db": 8}
 
 
-def rows_of(table: str) -> dict[str, tuple[int, dict[str, Any]]]:
-    _, batch, common = TABLES[table]
-    rows: dict[str, tuple[int, dict[str, Any]]] = {"whole": (batch, common)}
-    if common:
-        sizes = (8,) if "backbone_lr_scale" in common else (32, 16)
-        return {**rows, **{f"micro-batches of {n}": (batch, {**common, "micro_batch_size": n}) for n in sizes}}
+def rows_of(recipe: str) -> dict[str, tuple[int, dict[str, Any]]]:
+    batch = BATCHES[recipe]
+    rows: dict[str, tuple[int, dict[str, Any]]] = {"whole": (batch, {})}
     for level in range(1, DEEPEST_RECOMPUTE + 1):
         rows[f"recomputed, level {level}"] = (batch, {"use_recompute": level})
     size = batch // 4
@@ -69,9 +57,6 @@ class Row:
         scratch = Path(closing.enter_context(tempfile.TemporaryDirectory()))
         config = workload(recipe, SAMPLES, scratch, batch)
         first_lines(config, "Train", 2 * batch, scratch)
-        if settings.get("fine_tune"):
-            config["Global"]["pretrained_model"] = Row(recipe, 4, {}, closing).save_as_pretrained(scratch)
-            config["Global"]["pretrained_dict_path"] = config["Global"]["character_dict_path"]
         config["Global"].update(settings)
         validation.check(config)
         given = ["Train.loader.batch_size_per_card", *(f"Global.{key}" for key in settings)]
@@ -89,15 +74,6 @@ class Row:
         self.resting = allocated() - before
         self.peak, self.seconds = 0, float("inf")
 
-    @paddle.no_grad()
-    def save_as_pretrained(self, folder: Path) -> str:
-        """Random weights, with BatchNorm statistics that keep the signal finite."""
-        model = self._updater.model
-        with norms.moving(norms.norms_in(model), 1000):
-            family_of(self._config).call(model, to_tensors(self._batches[0].fields))
-        paddle.save(model.state_dict(), str(folder / "start.pdparams"))
-        return str(folder / "start")
-
     def update(self) -> None:
         paddle.base.core.host_memory_stat_reset_peak_value("Allocated", 0)
         others, started = allocated() - self.resting, time.process_time()
@@ -111,14 +87,15 @@ class Row:
         return self.peak - self.resting - self.gradients
 
 
-def measure(table: str, only: str, updates: int) -> None:
-    recipe, batch, _ = TABLES[table]
+def measure(recipe: str, only: str, updates: int) -> None:
     with contextlib.ExitStack() as closing, patches.while_training():
-        wanted = {name: row for name, row in rows_of(table).items() if name == "whole" or only in name}
+        wanted = {name: row for name, row in rows_of(recipe).items() if name == "whole" or only in name}
         rows = {name: Row(recipe, *row, closing) for name, row in wanted.items()}
         for row in [*rows.values()] * updates:
             row.update()
-    print(f"\n| {table}, batch {batch} | Peak MB | Activations MB | Of whole | CPU s | Per sample, of whole |")
+    print(
+        f"\n| {recipe}, batch {BATCHES[recipe]} | Peak MB | Activations MB | Of whole | CPU s | Per sample, of whole |"
+    )
     print("|---|---|---|---|---|---|")
     whole = rows["whole"]
     for name, row in rows.items():
@@ -132,14 +109,14 @@ def measure(table: str, only: str, updates: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipe", choices=TABLES, action="append")
+    parser.add_argument("--recipe", choices=BATCHES, action="append")
     parser.add_argument("--only", default="", help="rows whose name holds this, beside the whole batch")
     parser.add_argument("--updates", type=int, default=3, help="the fastest is reported")
     args = parser.parse_args()
     logging.getLogger("ppocr").setLevel(logging.ERROR)
     process_settings.keep_freed_memory()
-    for table in args.recipe or TABLES:
-        measure(table, args.only, args.updates)
+    for recipe in args.recipe or BATCHES:
+        measure(recipe, args.only, args.updates)
 
 
 if __name__ == "__main__":

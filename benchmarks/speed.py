@@ -24,8 +24,9 @@ from typing import Any, Callable, Dict, NamedTuple, Sequence
 
 from workloads import ONE_THREAD, RECIPES, ROOT, SAMPLES, first_lines, save, workload
 
-BATCHES = {"lite": 32, "v5": 4, "db": 1, "v4": 4, "v4-det": 2, "v5-det": 2}
-TRAINED, FINE_TUNED = ("lite", "v5", "db"), ("v4", "v5", "v4-det", "v5-det")
+BATCHES = {"lite": 32, "v5": 4, "db": 1, "v4-det": 2, "v5-det": 2}
+TRAINED = ("lite", "v5", "db")
+FINE_TUNED = ("v4-det", "v5-det")
 READ = {"lite": 1024, "v5": 1024, "db": 128}
 STARTUP_LABELS = 100_000
 Measures = Dict[str, float]
@@ -112,11 +113,8 @@ def fine_tuning(name: str, side: Side, baseline: Side, args: argparse.Namespace,
         "Global.epoch_num": 1,
         "Global.eval_batch_step": args.steps,
         "Train.loader.batch_size_per_card": BATCHES[name] * args.batch_scale,
+        "Train.dataset.transforms.EastRandomCropData.size": "[640,640]",
     }
-    if RECIPES[name][1]:
-        given["Global.pretrained_dict_path"] = scratch / "dict.txt"
-    else:
-        given["Train.dataset.transforms.EastRandomCropData.size"] = "[640,640]"
     overrides = [f"{key}={value}" for key, value in given.items()]
     return Side(f"{side.title}, fine-tuning", side.root, overrides, is_fine_tuning=True)
 
