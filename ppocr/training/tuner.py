@@ -33,6 +33,7 @@ from .trainer import Trainer
 logger = logging.getLogger("ppocr")
 
 TRIAL_EPOCHS = 3
+LONGER = 3  # times the epochs, where the usual number would not even fit the training lines
 
 
 class Tuner:
@@ -81,9 +82,10 @@ class Tuner:
             logger.info("    %s", line)
         self._write(editor, winner.candidate)
         lines = sum(self._run.train_data.batch_sizes(1))
-        if winner.candidate.is_deep:
-            editor.set(chosen.REPLAY_LINES, chosen.DEEP_REPLAY_LINES)
-            chosen.set_epochs(editor, chosen.deep_epochs(lines * trained.mean_width))
+        if winner.candidate.is_deep or winner.error_rate > search.FAR_FROM_SOLVED:
+            editor.set(chosen.REPLAY_LINES, chosen.LONG_REPLAY_LINES)
+            deep_epochs = chosen.deep_epochs(lines * trained.mean_width)
+            chosen.set_epochs(editor, deep_epochs if winner.candidate.is_deep else LONGER * editor.get(chosen.EPOCHS))
         if winner.error_rate < search.SOLVED:
             editor.set(chosen.VIEWS, 1)
         for change in editor.changes:

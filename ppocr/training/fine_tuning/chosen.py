@@ -24,7 +24,7 @@ KEYS = (FREEZE_LAYERS, BACKBONE_SCALE, REPLAY_WEIGHT, REPLAY_LINES, LEARNING_RAT
 
 WARM_UP_SHARE = 0.1
 DEEP_LR_SCALE = 0.2
-DEEP_REPLAY_LINES = 480  # the backbone would learn fewer by heart
+LONG_REPLAY_LINES = 480  # a longer or deeper run would learn fewer by heart
 DEEP_COLUMNS = 2_000_000  # of pixels, in a whole run: about ten minutes of one CPU thread
 DEEP_EPOCHS = range(2, 11)
 MOST_VIEWS = 3

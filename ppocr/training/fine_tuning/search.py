@@ -10,6 +10,7 @@ REPLAY_STEP = 4
 GENTLER = 0.3  # of the learning rate
 CLEAR_GAIN = 0.9  # a trial must leave less than this share of another's errors to count as better
 ROOM_TO_GO_DEEPER = 0.1  # as a character error rate
+FAR_FROM_SOLVED = 0.2
 SOLVED = 0.025  # the whole run will leave next to no errors
 DEEP_REPLAY = 3  # times as much, since the backbone has more to forget
 
