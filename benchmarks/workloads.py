@@ -19,7 +19,6 @@ RECIPES = {
     "lite": ("configs/rec/ch_ppocr_v2.0/rec_chinese_lite_train_v2.0.yml", 6623),
     "v5": ("configs/rec/PP-OCRv5/PP-OCRv5_mobile_rec.yml", 18383),
     "db": ("configs/det/det_mv3_db.yml", 0),
-    "v4": ("configs/rec/PP-OCRv4/PP-OCRv4_mobile_rec.yml", 6623),
     "v4-det": ("configs/det/PP-OCRv4/PP-OCRv4_mobile_det.yml", 0),
     "v5-det": ("configs/det/PP-OCRv5/PP-OCRv5_mobile_det.yml", 0),
 }
