@@ -11,8 +11,6 @@ import numpy as np
 from ..causes import Cause
 from ..data.loading.batches import Batch
 from ..data.loading.datasets import LabelDataset
-from ..data.loading.label_reader import LabelReader, build_transforms
-from ..data.loading.line_views import VaryLine
 from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Plan
 from ..runtime.ranks import Ranks
@@ -26,8 +24,7 @@ MOST_REPEATS = 2  # of a held-out text; more would decide the score
 
 def load_plainly(dataset: LabelDataset, plan: Plan, count: int) -> list[Loaded]:
     """The plan's first batches, whatever `Global.line_views` says."""
-    transforms = [each for each in build_transforms(dataset.section) if each.name != VaryLine.__name__]
-    reader = LabelReader(dataset.section, dataset.table, transforms)
+    reader = dataset.plain_reader()
     return [loaded for loaded in map(reader, map(plan.task, range(count))) if loaded.sources]
 
 

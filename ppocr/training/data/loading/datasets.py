@@ -26,6 +26,7 @@ from .ctc_lengths import TimeSteps, widening_remedy
 from .guards import Guard
 from .host_reader import HostReader
 from .label_reader import LabelReader, build_transforms
+from .line_views import VaryLine
 from .readers import Reader
 from .sample_seeds import derive_seed, globals_kept, seed_globals
 from .sampling import MultiScale, Plan, Task, draw_order, drawn_counts, even_plan
@@ -90,6 +91,10 @@ class Dataset(abc.ABC):
 
     def epoch_size(self) -> int:
         return self.audit.lines
+
+    def plain_reader(self) -> Reader:
+        """A reader that leaves out the augmentation of `Global.line_views`."""
+        return self.reader
 
     def measure(self) -> None:
         """Loads samples until one works, to learn its image's shape. If none works, neither would training."""
@@ -170,6 +175,10 @@ class LabelDataset(Dataset):
 
     def epoch_size(self) -> int:
         return sum(drawn_counts(self.table.file_ranges, self._ratios))
+
+    def plain_reader(self) -> Reader:
+        transforms = [each for each in self._transforms if each.name != VaryLine.__name__]
+        return self.reader if transforms == self._transforms else LabelReader(self.section, self.table, transforms)
 
     def identity(self) -> list[Any]:
         return [self.table.digest(), self.table.origins.listed.ends, self._ratios]

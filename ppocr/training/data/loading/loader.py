@@ -116,7 +116,7 @@ class Loader:
         """The fields of a batch's first samples. They are loaded here, and count towards nothing."""
         task = self._task(self._plan, index)
         task.keys = task.keys[:most_samples]
-        loaded = self.reader(task)
+        loaded = self.dataset.plain_reader()(task)
         return self._collated(loaded) if loaded.sources and self._collate else loaded.fields
 
     def share_findings(self, ranks: Ranks) -> None:
