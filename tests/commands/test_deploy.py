@@ -120,6 +120,7 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr
         folders.icdar(tmp_path / "val", listed[26:]),
     )
     models = ["--det", det.prefix, "--rec", reader.prefix, "--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
+    models += ["Global.replay_weight=0", "Global.line_views=1"]  # this tiny model knows no general text to keep
     output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
     printed = {}
     exec(output.rpartition("To use the models:")[2], printed)

@@ -19,9 +19,12 @@ def to_image(sequence: Tensor, height: int, width: int) -> Tensor:
 
 def split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
     """Splits a joint projection into `parts` tensors of [batch, heads, steps, channels]."""
-    # Not by indexing: the gradient of each slice would be a tensor of zeros as large as all the parts.
-    shape = [0, 0, heads, x.shape[2] // (parts * heads)]
-    return [part.reshape(shape).transpose([0, 2, 1, 3]) for part in paddle.split(x, parts, axis=2)]
+    channels = x.shape[2] // (parts * heads)
+    if paddle.in_dynamic_mode() and paddle.is_grad_enabled() and not x.stop_gradient:
+        # With indexing, the gradient of each part would be a tensor as large as them all.
+        return [part.reshape([0, 0, heads, channels]).transpose([0, 2, 1, 3]) for part in x.split(parts, axis=2)]
+    x = x.reshape([0, 0, parts, heads, channels]).transpose([2, 0, 3, 1, 4])
+    return [x[part] for part in range(parts)]
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: nn.Layer | None = None) -> Tensor:
