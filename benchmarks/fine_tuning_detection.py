@@ -57,7 +57,7 @@ def measure(args, name, setting):
     if name != "street-scenes":
         weights = f"Global.checkpoints={folder}/latest"
         output = call("eval.py", folder / "config.yml", weights, *section(args, "street-scenes", "Eval"))
-        scenes = float(re.search(r"hmean:([\d.]+)", output)[1])
+        scenes = float(re.findall(r"hmean:([\d.]+)", output)[-1])  # the checkpoint's own score comes first
     return {"before": first, "after": last, "scenes": scenes, "seconds": seconds}
 
 
