@@ -129,7 +129,7 @@ def test_recomputing_the_checkouts_model_changes_no_loss(run):
     [
         ("det", "Train.dataset.transforms.EastRandomCropData.size=[150,150]", "multiple of 32"),
         ("det", "Eval.dataset.transforms.DecodeImage.channel_first=true", "channel_first"),
-        ("rec", "Eval.dataset.transforms.RecResizeImg.image_shape=[3,64,80]", "it can take 3 x 32 x 80"),
+        ("rec", "Eval.dataset.transforms.RecResizeImg.image_shape=[3,64,80]", "image_shape=[3,32,80]"),
         ("cls", "Architecture.Head.class_dim=4", "Global.label_list has 2"),
     ],
 )
