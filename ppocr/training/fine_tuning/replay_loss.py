@@ -70,6 +70,10 @@ class ReplayLoss:
         layer = output_layer(self.model)
         ids = paddle.to_tensor(self.shortlist.trained)
         trained = [each.index_select(ids, axis=-1 % each.ndim).astype("float32") for each in (layer.weight, layer.bias)]
+        if len(self.shortlist.trained) + len(self.shortlist.rivals) < len(self.teacher.bias):
+            # Nothing would stop the blank from outbidding the classes outside the shortlist.
+            moves = (ids != 0).astype("float32")
+            trained = [each * moves + each.detach() * (1 - moves) for each in trained]
         labels = paddle.to_tensor(np.searchsorted(self.shortlist.trained, batch[1].numpy()).astype("int32"))
         logits = self._logits(embeddings, trained, self.shortlist.rivals)
         ctc = self.ctc(logits, [batch[0], labels, batch[2]])["loss"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.commands.support import script
-from tests.harness import ROOT
+from tests.harness import ROOT, load
 
 PUBLISHED = os.environ.get("PPOCR_PUBLISHED_MODELS")
 RUSSIAN = "сор роса море хор мост река дом вода город улица рука стол окно мир свет день ночь утро сорока характер"
@@ -40,6 +40,8 @@ def test_cyrillic_is_learnt_and_latin_is_kept(trainer):
     result = trainer.call(ROOT / "configs/rec/PP-OCRv6/PP-OCRv6_small_rec.yml", *given).ok()
     before, after = result.records("eval")
     assert before["acc"] == 0 and after["acc"] > 0.85
+    start = load(result.folder / "latest.pdema")["start_state"]["head.ctc_head.fc.weight"]
+    assert np.array_equal(result.weights()["head.ctc_head.fc.weight"][:, 0], start[:, 0])  # the blank's output
 
     english = f"Eval.dataset.label_file_list={write_lines(folder, 'english', ENGLISH, 30)}"
     weights = f"Global.checkpoints={result.folder}/best_accuracy"
