@@ -22,7 +22,7 @@ from ppocr.training.config.reader import load_config
 from tests.commands.support import Model, rows_in, train_small, untrained
 from tests.harness import ROOT, SAMPLES
 from tests.pipeline import folders
-from tests.pipeline.test_rounds import OVERRIDES
+from tests.pipeline.conftest import without_processes, word_reader  # noqa: F401
 from tests.training.fine_tuning.lines import long_lines
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddleocr") is None, reason="needs the infer extra")
@@ -113,17 +113,24 @@ def test_detection(tool, paddleocr, det, export, load):
         np.testing.assert_allclose(np.reshape(result["dt_polys"], (-1, 4, 2)), np.reshape(own, (-1, 4, 2)), atol=1)
 
 
-def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr, reader, det, tmp_path):
-    listed = folders.half_upside_down(tmp_path / "turned", folders.pages(32))
+def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(
+    tool,
+    paddleocr,
+    word_reader,  # noqa: F811
+    det,
+    tmp_path,
+    monkeypatch,
+):
+    without_processes(monkeypatch)
+    listed = folders.half_upside_down(tmp_path / "turned", folders.pages_of(tmp_path / "drawn", 48))
     photos, val = (
-        folders.ppocrlabel(tmp_path / "我的 photos", listed[:26]),
-        folders.icdar(tmp_path / "val", listed[26:]),
+        folders.ppocrlabel(tmp_path / "我的 photos", listed[:20]),
+        folders.icdar(tmp_path / "val", listed[20:]),
     )
-    models = ["--det", det.prefix, "--rec", reader.prefix, "--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
-    models += ["Global.replay_weight=0", "Global.line_views=1"]  # this tiny model knows no general text to keep
+    models = ["--det", det.prefix, "--rec", word_reader.prefix, "-o", "Global.epoch_num=1"]
     output = tool("finetune", photos, "--val", val, "--out", "结果 1", *models).ok().output
     printed = {}
-    exec(output.rpartition("To use the models:")[2], printed)
+    exec(re.search(r"To use the models:(.*?print.*?)\n", output, re.DOTALL)[1], printed)
     as_documented = paddleocr.PaddleOCR(paddlex_config="结果 1/pipeline.yaml", cpu_threads=1)
     right = found = labelled = turned = 0
     for path, label in rows_in("结果 1/val.txt"):
@@ -134,7 +141,8 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(tool, paddleocr
         found, labelled = found + len(page["rec_texts"]), labelled + len(boxes)
         turned += list(page.get("textline_orientation_angles", ())).count(1)
     reported = json.loads(Path("结果 1/result.json").read_bytes())["after"]
-    assert right > 2 and (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
+    assert right > labelled / 3
+    assert (right, found, labelled) == (reported["correct"], reported["predicted"], reported["labelled"])
     assert 0 < turned < found
     scored = tool("evaluate_pipeline", "结果 1/val.txt", "--pipeline", "结果 1/pipeline.yaml").ok()
     assert f"F1 {reported['f1']:.3f}" in scored.output

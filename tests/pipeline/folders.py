@@ -12,6 +12,8 @@ import numpy as np
 from tests.commands.support import rows_in
 from tests.harness import SAMPLES
 
+WORDS = ["4A67", "K90X", "7H23", "52KA"]
+
 
 def pages(count):
     """Each page's file and boxes."""
@@ -20,14 +22,17 @@ def pages(count):
 
 
 def half_upside_down(folder, listed):
+    """Two pages to a photo, the lower one upside down, so that any split has both kinds of text."""
     folder.mkdir()
-    mixed = list(listed)
-    for number, (path, boxes) in list(enumerate(listed))[::2]:
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-        (folder / path.name).write_bytes(cv2.imencode(".jpg", pixels[::-1, ::-1])[1].tobytes())
+    photos = []
+    for (path, boxes), (other, other_boxes) in zip(listed[::2], listed[1::2]):
+        upper, lower = (cv2.imdecode(np.fromfile(each, np.uint8), cv2.IMREAD_COLOR) for each in (path, other))
+        pixels = np.vstack([upper, lower[::-1, ::-1]])
+        (folder / path.name).write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
         corner = np.array(pixels.shape[1::-1]) - 1
-        mixed[number] = folder / path.name, [{**box, "points": (corner - box["points"]).tolist()} for box in boxes]
-    return mixed
+        turned = [{**box, "points": (corner - box["points"]).tolist()} for box in other_boxes]
+        photos.append((folder / path.name, boxes + turned))
+    return photos
 
 
 def copy_photos(folder, listed):
@@ -88,14 +93,16 @@ def contents(folder):
     return {path: path.is_file() and hashlib.md5(path.read_bytes()).digest() for path in folder.rglob("*")}
 
 
-def pages_of(folder, words, count):
-    """New pages with two of these few words each, which a tiny recogniser learns in seconds."""
+def pages_of(folder, count, respelling=None):
+    """New pages with two of a few words each. Their labels go through `respelling`, a table for `str.translate`."""
     draw_page = runpy.run_path(str(SAMPLES / "generate.py"))["draw_page"]
     folder.mkdir(exist_ok=True)
     listed = []
     for number in range(count):
         generator = random.Random(number)
-        pixels, boxes = draw_page(generator, generator.sample(words, 2))
+        pixels, boxes = draw_page(generator, generator.sample(WORDS, 2))
+        for box in boxes:
+            box["transcription"] = box["transcription"].translate(respelling or {})
         (folder / f"{number:02}.png").write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
         listed.append((folder / f"{number:02}.png", boxes))
     return listed

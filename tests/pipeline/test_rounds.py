@@ -17,19 +17,19 @@ from tests.commands.support import read_yaml, rows_in
 from tests.pipeline import folders
 from tests.pipeline.conftest import without_processes
 
-WORDS = ["4A6", "K90X", "H23"]
+# The starting recogniser then reads no word as it is labelled, and has only three outputs to learn.
+RESPELLING = str.maketrans("AKH", "BLJ")
 # A model this small needs bolder steps than the published ones.
-BOLDLY = ["Optimizer.lr.learning_rate=0.01", "Global.pretrained_weight_share=0"]
+BOLDLY = ["Optimizer.lr.learning_rate=0.01", "Global.replay_weight=0"]
 OVERRIDES = {"det": ["Global.epoch_num=1"], "rec": ["Global.epoch_num=12", *BOLDLY]}
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory, good_det, good_rec):
-    """The starting recogniser misreads these pages, which are not drawn quite as its own lines were."""
+def first(tmp_path_factory, good_det, word_reader):
     folder = tmp_path_factory.mktemp("first")
-    listed = folders.pages_of(folder / "drawn", WORDS, 36)
+    listed = folders.pages_of(folder / "drawn", 32, RESPELLING)
     photos = folders.ppocrlabel(folder / "photos", listed[:26])
-    models = {"det": str(good_det.prefix), "rec": str(good_rec.prefix)}
+    models = {"det": str(good_det.prefix), "rec": str(word_reader.prefix)}
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(folder / "cache"))
         without_processes(monkeypatch)
@@ -38,15 +38,14 @@ def first(tmp_path_factory, good_det, good_rec):
 
 
 @pytest.fixture
-def again(first, good_det, good_rec, tool, trainings):
+def again(first, good_det, word_reader, tool, trainings):
     """Gives the command on a copy of the folder, in `out`."""
     shutil.copytree(first.out, "out")
 
     def run(*more, photos=first.photos):
+        models = ["--det", good_det.prefix, "--rec", word_reader.prefix]
         overrides = ["--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
-        return tool(
-            "finetune", photos, "--out", "out", "--det", good_det.prefix, "--rec", good_rec.prefix, *overrides, *more
-        )
+        return tool("finetune", photos, "--out", "out", *models, *overrides, *more)
 
     return run
 
@@ -70,7 +69,7 @@ def test_the_deployed_folder_holds_nothing_of_the_users(first):
     assert {"read.py", "README.md", "pipeline.yaml", "inference.onnx"} < {path.name for path in deployed}
     for path in deployed:
         content = path.read_bytes()
-        assert first.out.parent.name.encode() + os.sep.encode() not in content and b"K90X" not in content, path
+        assert first.out.parent.name.encode() + os.sep.encode() not in content and b"L90X" not in content, path
         assert str(Path(__file__).parents[2]).encode() not in content, path
 
 
@@ -127,14 +126,15 @@ def test_another_dictionary_scores_the_start_again(again, first, tmp_path, monke
 
 def test_more_photos_make_a_round_that_a_stop_cannot_spoil(again, first, trainings, tmp_path, monkeypatch):
     photos = folders.ppocrlabel(tmp_path / "more", first.listed)
+    briefly = "--rec-o", "Global.epoch_num=1"
     again().ok()
     deployed = folders.contents(Path("out/deploy"))
     with monkeypatch.context() as patch:
         patch.setattr(result_stage.report, "write_report", stop)
-        again(photos=photos).refused("Give the same command again", code=143)
+        again(*briefly, photos=photos).refused("Give the same command again", code=143)
     assert folders.contents(Path("out/deploy")) == deployed and len(rounds.finished(Path("out"))) == 1
 
-    again(photos=photos).ok()
+    again(*briefly, photos=photos).ok()
     assert trainings == ["det.yml", "rec.yml"]
     assert parts_in("out").items() > parts_in(first.out).items()
     result = json.loads(Path("out/result.json").read_bytes())
