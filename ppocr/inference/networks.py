@@ -12,18 +12,18 @@ from typing import Any, Callable
 import numpy as np
 import yaml
 
+from ppocr.training.compat.onnx.running import Runner, cores, onnx_runner
+from ppocr.training.compat.onnx.writing import DICTIONARY_KEY, to_onnx
 from ppocr.training.config import Config
 from ppocr.training.errors import describe
-from ppocr.training.pretrained.inference.onnx_format import DICTIONARY_KEY
 from ppocr.training.runtime import device
 from ppocr.training.trained import Trained
 
 from .export import checking
 from .export.description import DESCRIPTION, LOADER, describe_model, usual_description
 from .export.folder import merge
-from .export.onnx_format import to_onnx
 from .preprocessing import Preprocessing
-from .runners import Runner, cores, layers_runner, onnx_runner
+from .runners import layers_runner
 
 logger = logging.getLogger("ppocr")
 

@@ -1,51 +1,26 @@
-"""What runs a network on a batch of prepared images: ONNX Runtime, Paddle Inference, or Paddle's layers."""
+"""What runs a network on a batch of prepared images: Paddle Inference or Paddle's layers, beside ONNX Runtime."""
 
 from __future__ import annotations
 
 import importlib.util
-import os
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 import paddle
 from paddle import inference
 
 from ppocr.training.compat.ascii_paths import ascii_stand_in
+from ppocr.training.compat.onnx.running import Runner
 from ppocr.training.errors import Refusal
 
 from .preprocessing import misfit
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports each session to Microsoft
-
-Runner = Callable[[np.ndarray], np.ndarray]
-
-
-def cores() -> int:
-    """Those that this process is given."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(asked) or allowed, allowed) if asked.isdigit() else allowed
 
 
 def require_onnx() -> None:
     missing = [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
     if missing:
         raise Refusal(f"A package is missing. Run: pip install {' '.join(missing)}")
-
-
-def onnx_runner(model: bytes, threads: int = 1) -> Runner:
-    """Several threads may call it at once."""
-    import onnxruntime
-
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = 4  # its errors arrive as exceptions
-    settings.intra_op_num_threads = threads
-    settings.enable_mem_pattern = False  # it plans for each size of input, and sizes rarely repeat
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return lambda images: session.run(None, {name: images})[0]
 
 
 def run_layers(network: Any, images: np.ndarray) -> Any:

@@ -7,8 +7,9 @@ import paddle
 import pytest
 
 from ppocr.inference.export.folder import merge
-from ppocr.inference.export.onnx_format import to_onnx
-from ppocr.inference.runners import layers_runner, onnx_runner
+from ppocr.inference.runners import layers_runner
+from ppocr.training.compat.onnx.running import onnx_runner
+from ppocr.training.compat.onnx.writing import to_onnx
 from tests.modeling import probes
 from tests.modeling.test_export import calibrated
 

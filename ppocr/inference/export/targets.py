@@ -5,8 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
-from ..runners import Runner, onnx_runner, paddle_inference_runner
-from . import onnx_format, paddle_format
+from ppocr.training.compat.onnx import writing
+from ppocr.training.compat.onnx.running import Runner, onnx_runner
+
+from ..runners import paddle_inference_runner
+from . import paddle_format
 
 
 class Target(NamedTuple):
@@ -18,7 +21,7 @@ class Target(NamedTuple):
 
 # In the order of writing. Paddle's formats come last, since they leave the network converted.
 TARGETS = {
-    "onnx": Target(("inference.onnx",), onnx_format.write, lambda path: onnx_runner(path.read_bytes())),
+    "onnx": Target(("inference.onnx",), writing.write, lambda path: onnx_runner(path.read_bytes())),
     "json": Target(("inference.json", "inference.pdiparams"), paddle_format.write, paddle_inference_runner),
     "pdmodel": Target(
         ("inference.pdmodel", "inference.pdiparams", "inference.pdiparams.info"),

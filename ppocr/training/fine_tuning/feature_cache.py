@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import hashlib
+import logging
 from typing import Any, Callable, Collection, ContextManager, Iterator, Sequence
 
 import numpy as np
 import paddle
 
-from ..compat import fast_paths
+from ..compat import fast_paths, host
+from ..compat.onnx.running import Runner, cores, onnx_runner
+from ..compat.onnx.writing import to_onnx
 from ..data.loading.line_widths import TRAINING_STEP
 from ..step.memory.wrapping import wrapped
+
+logger = logging.getLogger("ppocr")
 
 
 class FeatureCache:
@@ -24,6 +30,7 @@ class FeatureCache:
     def __init__(self, megabytes: float) -> None:
         self._room = megabytes * 2**20
         self._features: dict[tuple[str, bytes], np.ndarray] = {}
+        self.runners: dict[str, Runner | None] = {}  # by the last layer too
 
     def get(self, layer: str, image: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         key = layer, hashlib.sha256(image.data).digest()
@@ -46,26 +53,46 @@ class CachedLayers:
     What the cache holds changes no result: each line is computed alone, at a width that its batch has no say in.
     """
 
-    def __init__(self, layers: dict[str, Any], cache: FeatureCache, least_width: int) -> None:
+    def __init__(self, layers: dict[str, Any], cache: FeatureCache, image_shape: Sequence[int]) -> None:
         self.name = list(layers)[-1]
         self._layers = list(layers.values())
         self._cache = cache
-        self._least_width = least_width
+        self._image_shape = image_shape
+        self._least_width = image_shape[-1]
         self._kernels = fast_paths.kernel_cache()
+        if self.name not in cache.runners:
+            cache.runners[self.name] = self._in_onnx_runtime()
 
     def in_use(self) -> ContextManager[None]:
         return wrapped(self._layers, self._stand_in)
 
-    def is_faithful(self, backbone: Any, image_shape: Sequence[int]) -> bool:
+    def is_faithful(self, backbone: Any) -> bool:
         """Whether the backbone runs these layers one after the other, with nothing between them."""
         if self._layers == [backbone]:
             return True
-        image = paddle.to_tensor(np.random.RandomState(0).uniform(-1, 1, (1, *image_shape)).astype("float32"))
+        image = paddle.to_tensor(self._probe())
         with evaluating([backbone]), paddle.no_grad():
             expected = backbone(image).numpy()
             with contextlib.suppress(ValueError, TypeError, RuntimeError), self.in_use():
-                return np.allclose(backbone(image).numpy(), expected, rtol=0.01, atol=0.01)
+                return _is_close(backbone(image).numpy(), expected)
         return False
+
+    def _probe(self) -> np.ndarray:
+        return np.random.RandomState(0).uniform(-1, 1, (1, *self._image_shape)).astype("float32")
+
+    def _in_onnx_runtime(self) -> Runner | None:
+        """None where Paddle must do: on a GPU, without that package, or for a layer that cannot be converted."""
+        if not host.shared_module("cpu.bridge").is_plain(paddle.to_tensor(self._probe())):
+            return None
+        try:
+            network = paddle.nn.Sequential(*copy.deepcopy(self._layers))
+            host.shared_module("blocks.folding").reparameterize(network)
+            with evaluating([network]):
+                runner = onnx_runner(to_onnx(network, [None, *self._image_shape[:2], None]), cores())
+            return runner if _is_close(runner(self._probe()), self._in_paddle(self._probe())) else None
+        except Exception:
+            logger.debug("Paddle runs the frozen layers", exc_info=True)
+            return None
 
     def _stand_in(self, layer: Any, forward: Callable[..., Any], images: paddle.Tensor) -> paddle.Tensor:
         if layer is not self._layers[0]:
@@ -89,11 +116,18 @@ class CachedLayers:
         return np.ascontiguousarray(image[..., : max(width, self._least_width)])
 
     def _compute(self, line: np.ndarray) -> np.ndarray:
-        output = paddle.to_tensor(line[None])
+        return (self._cache.runners[self.name] or self._in_paddle)(line[None])[0].copy()
+
+    def _in_paddle(self, images: np.ndarray) -> np.ndarray:
+        output = paddle.to_tensor(images)
         with evaluating(self._layers), paddle.no_grad(), self._kernels.in_use():
             for layer in self._layers:
                 output = type(layer).forward(layer, output)
-        return output.astype("float32").numpy()[0]
+        return output.astype("float32").numpy()
+
+
+def _is_close(found: np.ndarray, expected: np.ndarray) -> bool:
+    return np.allclose(found, expected, rtol=0.01, atol=0.01)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from ..runtime.tensors import Fields
 from ..step.precision import Precision
 from .feature_cache import CachedLayers, FeatureCache
 from .held_out import load_plainly
-from .layers import early_blocks, frozen_front, output_layer
+from .layers import frozen_front, output_layer
 from .replay_loss import ReplayLoss, Shortlist
 from .teacher import InUse, Teacher, without_output_layer
 
@@ -107,19 +107,7 @@ class LineTraining:
         return Shortlist.of(self._dictionary.classes, counts, seen)
 
     def _cached(self, model: Any) -> InUse:
-        fronts = [frozen_front(model)] if self._is_cached else []
-        goes_deeper = "Global.freeze_layers" in (self._options.fine_tuning.settings_to_choose or ())
-        if fronts and "backbone" in fronts[0] and (goes_deeper or "backbone" not in frozen_front(self._model)):
-            fronts.append(early_blocks(model))  # on the way, for the model whose last blocks train
-        parts = [CachedLayers(front, self._cache, self._image_shape[-1]) for front in fronts if front]
+        front = frozen_front(model) if self._is_cached else None
         with self._autocast():
-            parts = [part for part in parts if part.is_faithful(model.backbone, self._image_shape)]
-
-        @contextlib.contextmanager
-        def in_use() -> Iterator[None]:
-            with contextlib.ExitStack() as stack:
-                for part in parts:
-                    stack.enter_context(part.in_use())
-                yield
-
-        return in_use
+            cached = CachedLayers(front, self._cache, self._image_shape) if front else None
+            return cached.in_use if cached and cached.is_faithful(model.backbone) else contextlib.nullcontext

@@ -8,10 +8,9 @@ from typing import Any, Hashable
 
 import numpy as np
 
+from ...compat.onnx.writing import DICTIONARY_KEY
 from . import graph
 from .graph import Graph, Operator, UnusableModel, Weight
-
-DICTIONARY_KEY = "character"  # of the metadata, with one entry a line
 
 _KINDS = {
     "Conv": graph.CONV,

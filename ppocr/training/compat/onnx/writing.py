@@ -14,11 +14,10 @@ from typing import Any, Callable, Sequence
 import numpy as np
 import paddle
 
-from ppocr.modeling.cpu import bridge
-from ppocr.training.pretrained.inference.onnx_format import DICTIONARY_KEY
+from .. import host
+from .operators import WRITERS, Graph
 
-from .onnx_operators import WRITERS, Graph
-
+DICTIONARY_KEY = "character"  # of the metadata, with one entry a line
 _ANY_SIDE = 64
 
 
@@ -72,6 +71,7 @@ def _record(graph: Graph, run: Callable[[], Any]) -> Any:
 
         return call
 
+    bridge = host.shared_module("cpu.bridge")
     with contextlib.ExitStack() as stack, paddle.no_grad():
         replacements = [(owner, name, recording(getattr(owner, name), write)) for owner, name, write in WRITERS]
         for owner, name, value in [(bridge, "ENABLED", False), *replacements]:  # the fast paths bypass Paddle
