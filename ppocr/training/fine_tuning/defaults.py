@@ -27,4 +27,4 @@ RECOGNITION = Defaults(1e-3, backbone_lr_scale=0.2, epochs_at_300=10, epoch_deca
 WITHOUT_REPLAY = Defaults(
     3e-4, backbone_lr_scale=0.04, epochs_at_300=6, epoch_decay=0.25, evaluations=4, pretrained_share=0.4
 )
-DETECTION = Defaults(1e-4, backbone_lr_scale=0.3, epochs_at_300=6, epoch_decay=0.25, evaluations=4)
+DETECTION = Defaults(3e-4, backbone_lr_scale=0.3, epochs_at_300=3, epoch_decay=0.4, evaluations=4)

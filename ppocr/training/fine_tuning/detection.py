@@ -2,34 +2,50 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from ..data.labels.reading import RunLabels
 from ..data.photo_scale import photo_scale
 from ..data.profile.profile import DataProfile
 from ..data.section import Section
+from .defaults import DETECTION, Defaults
 from .editor import Editor
 
 _AUGMENTATIONS = ("CopyPaste", "IaaAugment", "EastRandomCropData", "RandomCrop", "RandomPerspective", "ColorJitter")
 _PIPELINE_RESIZE = {"limit_side_len": 64, "limit_type": "min"}  # paddleocr's default
 SIZE_STEP = 32
-LARGEST_SIDE = 640
-# A crop holds about this many lines of text, or the whole photo if that is less.
-TEXT_HEIGHTS_PER_SIDE = 16
+LARGEST_CROP = np.array([640, 384])
+# A crop is about this many text heights wide and high, or the whole photo if that is less.
+CROP_IN_TEXT_HEIGHTS = np.array([16, 9.6])
 SCALE_JITTER = 1.4
+# A short run needs many updates more than it needs large batches.
+BATCH_PIXELS = 200_000
+SMALLEST_BATCH = 2
+# With the recipes' 0.4, long and short texts need very different unclip ratios to get their boxes back.
+LEAST_SHRINK_RATIO = 0.6
 
 
-def adapt(editor: Editor, labels: RunLabels) -> None:
+def adapt(editor: Editor, labels: RunLabels) -> Defaults:
     if not editor.has_transform("Train", "MakeBorderMap"):
-        return  # other detectors make their targets and their crops in one transform
+        return DETECTION  # other detectors make their targets and their crops in one transform
     _drop_auxiliary_heads(editor)
+    for name in (name for name in ("MakeBorderMap", "MakeShrinkMap") if editor.has_transform("Train", name)):
+        key = f"Train.dataset.transforms.{name}.shrink_ratio"
+        editor.set(key, max(editor.get(key) or 0, LEAST_SHRINK_RATIO))
     if editor.config.get("Eval"):
         resize = next((item for item in editor.transforms("Eval") if "DetResizeForTest" in item), None)
         if resize and not resize["DetResizeForTest"]:
             editor.put_transform("Eval", "DetResizeForTest", _PIPELINE_RESIZE, before="NormalizeImage")
     editor.remove_transforms("Train", _AUGMENTATIONS)
-    if not any(editor.has_transform("Train", name) for name in ("EastRandomCropData", "RandomCrop")):
-        editor.put_transform("Train", "CropAroundText", _crop_for_the_data(editor, labels), before="MakeBorderMap")
+    if any(editor.has_transform("Train", name) for name in ("EastRandomCropData", "RandomCrop")):
+        return DETECTION
+    crop = _crop_for_the_data(editor, labels)
+    editor.put_transform("Train", "CropAroundText", crop, before="MakeBorderMap")
+    batch_size = max(BATCH_PIXELS // math.prod(crop["size"]), SMALLEST_BATCH)
+    return replace(DETECTION, batch_size=min(batch_size, DETECTION.batch_size))
 
 
 def _drop_auxiliary_heads(editor: Editor) -> None:
@@ -48,8 +64,8 @@ def _crop_for_the_data(editor: Editor, labels: RunLabels) -> dict[str, list]:
     sizes = [np.multiply(photo.size, scale) for photo, scale in zip(photos, scales)]
     text_heights = [height * scale for photo, scale in zip(photos, scales) for height in photo.text_heights]
     if not text_heights:
-        return {"size": [LARGEST_SIDE] * 2, "scale": [1, 1]}  # the data checks will say what is wrong
-    largest = min(max(TEXT_HEIGHTS_PER_SIDE * np.median(text_heights), LARGEST_SIDE / 2), LARGEST_SIDE)
+        return {"size": LARGEST_CROP.tolist(), "scale": [1, 1]}  # the data checks will say what is wrong
+    largest = np.clip(CROP_IN_TEXT_HEIGHTS * np.median(text_heights), LARGEST_CROP / 2, LARGEST_CROP)
     sides = np.minimum(np.percentile(sizes, 75, axis=0), largest)
     low, high = np.percentile(scales, [25, 75])
     return {

@@ -16,7 +16,7 @@ from ..data.section import Section
 from ..errors import Refusal
 from ..step.options import ScheduleOptions
 from . import chosen, detection, recognition
-from .defaults import DETECTION, RECOGNITION, WITHOUT_REPLAY, Defaults
+from .defaults import RECOGNITION, WITHOUT_REPLAY, Defaults
 from .editor import Editor
 
 logger = logging.getLogger("ppocr")
@@ -33,8 +33,7 @@ def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels 
     if "Models" in config["Architecture"]:
         _keep_the_student(editor, task)
     if task == "det":
-        detection.adapt(editor, labels)
-        defaults = DETECTION
+        defaults = detection.adapt(editor, labels)
     else:
         defaults = RECOGNITION if recognition.adapt(editor, labels) else WITHOUT_REPLAY
     training = Section(config, "Train")

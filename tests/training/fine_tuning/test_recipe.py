@@ -117,7 +117,7 @@ def test_a_detectors_crops_follow_the_scale_of_evaluation():
 
     plain, enlarged = crop(), crop("Eval.dataset.transforms.DetResizeForTest.limit_side_len=1280")
     assert plain["scale"][0] < 1 < plain["scale"][1] and max(plain["size"]) < 640
-    assert enlarged["scale"][0] > 2 and enlarged["size"] == [640, 640]
+    assert enlarged["scale"][0] > 2 and enlarged["size"] == [640, 384]
 
 
 def test_a_very_large_photo_trains_at_the_scale_that_it_is_read_at(tmp_path):
