@@ -19,14 +19,15 @@ test-paddle2: .venv-paddle2/installed
 	.venv-paddle2/$(BIN)/python $(PYTEST)
 
 test-paddle2-short: .venv-paddle2/installed
-	.venv-paddle2/$(BIN)/python $(PYTEST) @tests/paddle2.txt
+	PPOCR_TEST_MODELS= .venv-paddle2/$(BIN)/python $(PYTEST) @tests/paddle2.txt
 
 test-deploy: .venv-deploy/installed
 	.venv-deploy/$(BIN)/python $(PYTEST) @tests/deploy.txt
 
-# Under Wine: the demo in code page 1252, and the tests in 936.
+# Under Wine: an epoch of the demo in code page 1252, and the tests in 936.
 test-windows: .venv-windows/installed
-	.venv-windows/python tools/train.py -c configs/sample/rec.yml -o Global.save_model_dir=output/sample_rec_windows
+	.venv-windows/python tools/train.py -c configs/sample/rec.yml -o Global.save_model_dir=output/sample_rec_windows \
+		Global.epoch_num=1
 	WINE_LOCALE=zh_CN.UTF-8 .venv-windows/python $(PYTEST) @tests/windows/tests.txt
 
 # make test-upstream UPSTREAM=~/PaddleOCR. This package is not installed, as it is not for a vendored trainer.

@@ -1,14 +1,19 @@
+import functools
 import os
 import sys
+import traceback
 
 import pytest
 from hypothesis import Phase, settings
 
 from ppocr.training.compat import patches
+from ppocr.training.runtime import process_settings
 from tests.harness import Trainer
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ORT_DISABLE_TELEMETRY="1")
 patches.before_importing_paddle()
+# Paddle records the whole stack for each operator that it traces, and pytest's stack is deep.
+traceback.extract_stack = functools.partial(traceback.extract_stack, limit=1)
 
 # No shrinking: with a model in the loop it takes minutes.
 settings.register_profile(
@@ -21,7 +26,25 @@ if hasattr(providers, "_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants
 
 
+def pytest_configure(config):
+    # xdist would start with the files that have the most tests, and end with one core on a few long ones.
+    config.option.loadscopereorder = False
+
+
+@pytest.fixture(autouse=True)
+def _allocator_of_the_commands():
+    process_settings.keep_freed_memory()
+
+
 @pytest.fixture
 def trainer(tmp_path):
     with Trainer(tmp_path) as runner:
         yield runner
+
+
+@pytest.fixture
+def tool(tmp_path, monkeypatch, capfd):
+    from tests.commands.support import Tool
+
+    monkeypatch.chdir(tmp_path)
+    return Tool(monkeypatch, capfd)

@@ -1,4 +1,4 @@
-"""Runs the real tools/train.py on the sample data, in a process of its own."""
+"""Runs the real tools/train.py on the sample data."""
 
 import contextlib
 import json
@@ -18,6 +18,7 @@ import numpy as np
 import yaml
 
 from ppocr.training.runtime import files
+from tests import forking
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "train_data_sample"
@@ -66,10 +67,15 @@ def made_once(tmp_path_factory, name, make):
     base = tmp_path_factory.getbasetemp()
     shared = os.environ.get("PPOCR_TEST_MODELS") or (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base)
     record = Path(shared, f"{name}.pickle")
-    if not record.exists():
-        made = make(Path(tempfile.mkdtemp(dir=shared)))
-        with files.atomic(record) as file:
-            pickle.dump(made, file)
+    with open(record.with_suffix(".lock"), "wb") as lock:
+        if os.name == "posix":  # elsewhere two workers may both make it
+            import fcntl
+
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+        if not record.exists():
+            made = make(Path(tempfile.mkdtemp(dir=shared)))
+            with files.atomic(record) as file:
+                pickle.dump(made, file)
     return load(record)
 
 
@@ -146,7 +152,18 @@ class Trainer(contextlib.AbstractContextManager):
         return folder / "config.yml"
 
     def start(
-        self, config, *overrides, out="out", hook="", env=None, root=ROOT, script=None, launcher=(), args=(), **popen
+        self,
+        config,
+        *overrides,
+        out="out",
+        hook="",
+        env=None,
+        root=ROOT,
+        script=None,
+        launcher=(),
+        args=(),
+        forked=False,
+        **popen,
     ):
         """`hook` is Python that injects a fault, with the names of tests/faults.py at hand.
 
@@ -159,22 +176,32 @@ class Trainer(contextlib.AbstractContextManager):
             script.write_text(
                 HOOKED.format(root=str(root), faults=str(FAULTS), hook=textwrap.dedent(hook)), encoding="utf-8"
             )
-        command = [sys.executable, *launcher, script, "-c", config, *args, "-o", f"Global.save_model_dir={folder}"]
+        command = [
+            str(word) for word in (script, "-c", config, *args, "-o", f"Global.save_model_dir={folder}", *overrides)
+        ]
         environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(self.scratch / "cache"), **(env or {})}
         log = self.scratch / f"console{number}.txt"
         with open(log, "wb") as console:
-            process = subprocess.Popen(
-                [str(word) for word in (*command, *overrides)],
-                **{"cwd": self.scratch, "stdout": console, "stderr": console, **popen},
-                stdin=subprocess.DEVNULL,
-                env=environment,
-                start_new_session=True,
-            )
+            if forked:
+                process = forking.ForkedScript(command, self.scratch, environment, log, log)
+            else:
+                process = subprocess.Popen(
+                    [sys.executable, *launcher, *command],
+                    **{"cwd": self.scratch, "stdout": console, "stderr": console, **popen},
+                    stdin=subprocess.DEVNULL,
+                    env=environment,
+                    start_new_session=True,
+                )
         self.started.append(process)
         return Running(process, log, folder)
 
     def run(self, config, *overrides, **options):
         return self.start(config, *overrides, **options).finish()
+
+    def fork(self, config, *overrides, out="out", hook="", args=()):
+        """As `run`, but without the watchdog and, on Linux, without importing Paddle again. For most hooks."""
+        unwatched = {"PPOCR_NO_WATCHDOG": "1"}
+        return self.run(config, *overrides, out=out, hook=hook, args=args, env=unwatched, forked=forking.IS_POSSIBLE)
 
     def call(self, config, *overrides, out="out"):
         """As `run`, but in this process, which saves importing Paddle. For runs that need no hook and no signal."""

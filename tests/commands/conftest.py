@@ -1,18 +1,12 @@
 import pytest
 
-from tests.commands.support import Tool, train_small
+from tests.commands.support import train_small
 from tests.harness import made_once
 
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(tmp_path / "cache"))
-
-
-@pytest.fixture
-def tool(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    return Tool(monkeypatch, capfd)
 
 
 def _trained(factory, kind, epochs, **recipe):

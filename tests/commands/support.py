@@ -37,7 +37,7 @@ class Model:
 def train_small(folder, kind, *overrides, **recipe):
     with Trainer(folder) as trainer:
         config = trainer.recipe(kind, **recipe)
-        return Model(config, trainer.run(config, *overrides).ok().folder / "best_accuracy")
+        return Model(config, trainer.fork(config, *overrides).ok().folder / "best_accuracy")
 
 
 def untrained(folder, recipe, edit=None):
@@ -76,7 +76,6 @@ class Tool:
         for name in ("handlers", "propagate", "level"):
             monkeypatch.setattr(logger, name, [] if name == "handlers" else getattr(logger, name))
         monkeypatch.setenv("GLOG_minloglevel", "2")
-        monkeypatch.setattr(cli.process_settings, "keep_freed_memory", lambda: None)  # it would outlast the test
 
     def __call__(self, name, *args):
         self._monkeypatch.setattr(sys, "argv", [name, *map(str, args)])

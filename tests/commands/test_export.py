@@ -111,8 +111,8 @@ def test_distillation_through_every_command(tool, tmp_path):
 
 def test_exports_during_training_leave_it_as_it_was(trainer):
     config = trainer.recipe("rec", train=16)
-    plain = trainer.run(config, "Global.save_epoch_step=1", out="plain").ok()
-    uniform = trainer.run(config, "Global.save_epoch_step=1", "Global.uniform_output_enabled=true").ok()
+    plain = trainer.fork(config, "Global.save_epoch_step=1", out="plain").ok()
+    uniform = trainer.fork(config, "Global.save_epoch_step=1", "Global.uniform_output_enabled=true").ok()
     assert "without its inference model" not in uniform.output
     assert largest_difference(plain.weights(), uniform.weights("latest/latest")) == 0
     models = json.loads((uniform.folder / "train_result.json").read_bytes())["models"]

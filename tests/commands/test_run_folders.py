@@ -25,7 +25,7 @@ def twice_trained(tmp_path_factory):
         for entries in (ENTRIES, ENTRIES[::-1]):
             # With a byte-order mark, so that config.yml names the run's own clean copy.
             (trainer.scratch / "dict.txt").write_text("\n".join(entries), encoding="utf-8-sig")
-            trainer.run(recipe, "Global.character_dict_path=dict.txt", "Global.save_model_dir=out").ok()
+            trainer.call(recipe, "Global.character_dict_path=dict.txt", "Global.save_model_dir=out").ok()
         return trainer.scratch / "out"
 
 

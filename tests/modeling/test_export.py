@@ -5,6 +5,7 @@ import paddle
 import pytest
 from paddle.static import InputSpec
 
+from ppocr.inference.export import paddle_format
 from ppocr.modeling.blocks.conv import Swish
 from ppocr.modeling.blocks.folding import reparameterize
 from tests.modeling import cases, probes
@@ -34,25 +35,38 @@ def predict(model, images):
         return next(iter(probes.leaves(model(images), "").values()))
 
 
-def export_error(name, folder):
-    model, recipe, (height, width) = calibrated(name)
+def other_images(recipe, height, width):
+    """Images of another size, where the model takes any, and the shape that it is exported with."""
     detects = recipe["Architecture"]["model_type"] == "det"
-    fixed = "img_size" in recipe["Architecture"]["Backbone"]
-    shape = (2, 3, height + 32 * detects, width + 32 * (not fixed))
-    images = paddle.to_tensor(probes.noise("other images", shape))
-    expected = predict(model, images)
+    is_fixed = "img_size" in recipe["Architecture"]["Backbone"]
+    images = probes.noise("other images", (2, 3, height + 32 * detects, width + 32 * (not is_fixed)))
+    return images, [None, 3, None if detects else height, width if is_fixed else None]
+
+
+def convert_source(model, shape, characters, graph):
+    """As PaddleOCR's exporters do, and `Global.to_static`. Ours only traces."""
+    paddle.jit.save(paddle.jit.to_static(model, input_spec=[InputSpec(shape, "float32")]), str(graph.with_suffix("")))
+
+
+@pytest.mark.parametrize(
+    "name, write",
+    [
+        *((name, paddle_format.write) for name in ["v5_mobile_rec", "v6_tiny_rec", "cls", "v6_tiny_det"]),
+        *((name, paddle_format.write) for name in TUTORIAL_MODELS),
+        ("lite_rec", convert_source),
+    ],
+)
+def test_exported_model_agrees(name, write, tmp_path):
+    model, recipe, size = calibrated(name)
+    images, shape = other_images(recipe, *size)
+    expected = predict(model, paddle.to_tensor(images))
     reparameterize(model)
     reparameterize(model)  # exporters call rep() on every layer, so some are reached twice
-    spec = InputSpec([None, 3, None if detects else height, width if fixed else None], "float32")
-    paddle.jit.save(paddle.jit.to_static(model, input_spec=[spec]), str(folder / "model"))
-    found = predict(paddle.jit.load(str(folder / "model")), images)
+    model.eval()
+    write(model, shape, None, tmp_path / f"model.{paddle_format.chosen_by(None)}")
+    found = predict(paddle.jit.load(str(tmp_path / "model")), paddle.to_tensor(images))
     assert found.shape == expected.shape
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
-
-
-@pytest.mark.parametrize("name", ["lite_rec", "v5_mobile_rec", "v6_tiny_rec", "cls", "v6_tiny_det", *TUTORIAL_MODELS])
-def test_exported_model_agrees(name, tmp_path):
-    assert export_error(name, tmp_path) < 1e-3
+    assert np.linalg.norm(found - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("name", ["v6_medium_det", "v5_mobile_det", "repsvtr_det"])

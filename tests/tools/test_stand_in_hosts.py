@@ -104,7 +104,7 @@ def test_an_old_host_trains_as_the_clone_does_and_refuses_what_it_lacks(trainer)
     recipe, old = trainer.recipe(), host(trainer, OLD)
     overrides = ["Global.grad_accum_steps=2", "Global.use_ema=true"]
     vendored = trainer.run(recipe, *overrides, **old).ok()
-    assert largest_difference(vendored.weights(), trainer.run(recipe, *overrides, out="clone").ok().weights()) == 0
+    assert largest_difference(vendored.weights(), trainer.fork(recipe, *overrides, out="clone").ok().weights()) == 0
     assert vendored.output.count("Effective batch") == 1
     trainer.run(recipe, "Global.uniform_output_enabled=true", **old).refused("uniform_output_enabled")
 

@@ -15,7 +15,7 @@ def trained(tmp_path_factory):
     def train(folder):
         with Trainer(folder) as trainer:
             recipe = trainer.recipe(train=448, val=40, batch=16)
-            result = trainer.run(recipe, "Global.epoch_num=5", "Global.print_batch_step=50").ok()
+            result = trainer.fork(recipe, "Global.epoch_num=5", "Global.print_batch_step=50").ok()
         assert result.records("eval")[0]["acc"] > 0.5 and "learnt nothing" not in result.output
         return result
 

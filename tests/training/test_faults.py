@@ -34,7 +34,7 @@ def processes_in_session(session):
 
 
 def test_a_non_finite_sample_skips_its_update_and_is_named(trainer):
-    result = trainer.run(trainer.recipe(), hook=f"fill_image({LINE_11!r}, float('nan'))").ok()
+    result = trainer.fork(trainer.recipe(), hook=f"fill_image({LINE_11!r}, float('nan'))").ok()
     assert result.output.count("These fail on their own: train.txt:11.") == 2
     assert "updates with a non-finite loss or gradient: 2" in result.output
     assert all(np.isfinite(value).all() for value in result.weights().values())
@@ -45,16 +45,16 @@ def test_a_batch_that_raises_is_left_out_of_its_update_and_named(trainer):
         fill_image({LINE_11!r}, 7)
         on_loss(lambda call, batch: throw(KeyError("boom")) if batch[0].max() == 7 else None)
     """
-    result = trainer.run(trainer.recipe(), "Global.grad_accum_steps=2", hook=hook).ok()
+    result = trainer.fork(trainer.recipe(), "Global.grad_accum_steps=2", hook=hook).ok()
     assert result.output.count("raised KeyError: 'boom'. These fail on their own: train.txt:11.") == 2
     assert result.states()["trainer"]["progress"]["applied_updates"] == 4
     assert "had no usable sample: 2" in result.output
 
 
 def test_errors_in_every_batch_end_the_run_with_the_error(trainer):
-    result = trainer.run(trainer.recipe(), hook="on_loss(lambda call, batch: throw(KeyError('boom')))")
+    result = trainer.fork(trainer.recipe(), hook="on_loss(lambda call, batch: throw(KeyError('boom')))")
     result.refused("The first training step fails in Loss", "boom")
-    result = trainer.run(
+    result = trainer.fork(
         trainer.recipe(),
         "Global.epoch_num=4",
         hook="on_loss(lambda call, batch: throw(KeyError('boom')) if call > 1 else None)",
@@ -71,7 +71,7 @@ def test_divergence_leaves_the_last_good_checkpoint(trainer, reference):
                 model.head.fc.weight.set_value(paddle.full_like(model.head.fc.weight, 3e38))
         on_model(wreck)
     """
-    result = trainer.run(reference[0], hook=hook).refused("diverged", "learning_rate", code=1)
+    result = trainer.fork(reference[0], hook=hook).refused("diverged", "learning_rate", code=1)
     assert result.states()["global_step"] == 4
 
 
@@ -89,10 +89,12 @@ def test_routine_overflows_are_no_fault_but_a_collapsing_scale_is(trainer):
         "Global.scale_loss=4096",
         "Global.epoch_num=4",
     ]
-    routine = trainer.run(trainer.recipe(), *amp, hook=hook.format(when="grad > 2")).ok()
+    routine = trainer.fork(trainer.recipe(), *amp, hook=hook.format(when="grad > 2")).ok()
     assert routine.states()["trainer"]["loss_scale"]["value"] == 2
     assert "(routine): 11" in routine.output and "Skipped an update" not in routine.output
-    collapse = trainer.run(trainer.recipe(), *amp, "Global.scale_loss=0.01", hook=hook.format(when="True"), out="other")
+    collapse = trainer.fork(
+        trainer.recipe(), *amp, "Global.scale_loss=0.01", hook=hook.format(when="True"), out="other"
+    )
     collapse.refused("loss scale has collapsed", code=1)
 
 
@@ -102,7 +104,7 @@ def test_a_failing_warp_ctc_is_replaced_after_one_warning(trainer, reference):
         message = "(PreconditionNotMet) warp-ctc [version 2] Error in get_workspace_size: execution failed"
         paddle.nn.functional.ctc_loss = lambda *args, **kwargs: throw(RuntimeError(message))
     """
-    result = trainer.run(reference[0], "Global.max_steps=3", hook=hook).ok()
+    result = trainer.fork(reference[0], "Global.max_steps=3", hook=hook).ok()
     assert result.output.count("warp-ctc failed") == 1
     losses = [[record["loss"] for record in each.records("train")[:3]] for each in (result, reference[1])]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
@@ -114,14 +116,14 @@ def test_a_training_metric_that_fails_changes_nothing_but_the_log(trainer, refer
         kind = type(build_post_process({"name": "CTCLabelDecode"}, {}))
         kind.__call__ = lambda *args, call=kind.__call__: throw(KeyError("boom")) if once("decode") else call(*args)
     """
-    result = trainer.run(reference[0], "Global.trial_batch=false", hook=hook).ok()
+    result = trainer.fork(reference[0], "Global.trial_batch=false", hook=hook).ok()
     assert result.output.count("boom") == 1
     assert largest_difference(result.weights(), reference[1].weights()) == 0
 
 
 def test_a_failed_evaluation_does_not_cost_the_weights(trainer, reference):
     hook = "on_model(lambda model, images: model.training or throw(ValueError('boom')))"
-    result = trainer.run(reference[0], "Global.eval_batch_step=3", "Global.trial_batch=false", hook=hook)
+    result = trainer.fork(reference[0], "Global.eval_batch_step=3", "Global.trial_batch=false", hook=hook)
     result.refused("no evaluation succeeded", "boom", code=1)
     assert largest_difference(result.weights(), reference[1].weights()) == 0
 

@@ -53,7 +53,7 @@ def test_a_run_uses_every_batch_once_and_leaves_upstreams_files(trainer):
 
 
 def test_max_steps_stops_exactly_there_and_without_eval_only_latest_is_left(trainer):
-    result = trainer.run(
+    result = trainer.fork(
         trainer.recipe(edit=lambda config: config.pop("Eval")), "Global.max_steps=5", hook=RECORD_IMAGES
     )
     assert len(images_seen(result.ok(), "train")) == result.states()["global_step"] == 5
@@ -127,7 +127,7 @@ def test_a_metric_may_give_text(trainer):
         kind = type(build_metric({"name": "RecMetric"}))
         kind.get_metric = lambda self, get=kind.get_metric: {**get(self), "thr 0.3": "recall:0.5"}
     """
-    result = trainer.run(trainer.recipe(), "Global.max_steps=1", hook=hook).ok()
+    result = trainer.fork(trainer.recipe(), "Global.max_steps=1", hook=hook).ok()
     assert result.records("eval")[0]["thr 0.3"] == "recall:0.5"
 
 
@@ -139,8 +139,8 @@ def test_the_profiler_ends_the_run_with_a_saved_model(trainer):
 
 def test_a_static_graph_gives_the_dynamic_graphs_losses(trainer):
     recipe, shape = trainer.recipe("det", train=4, val=1, batch=2), "Global.d2s_train_image_shape=[3,128,128]"
-    dynamic = trainer.run(recipe, "Global.max_steps=2", out="dynamic").ok()
-    static = trainer.run(recipe, "Global.max_steps=2", "Global.to_static=true", shape).ok()
+    dynamic = trainer.fork(recipe, "Global.max_steps=2", out="dynamic").ok()
+    static = trainer.fork(recipe, "Global.max_steps=2", "Global.to_static=true", shape).ok()
     losses = [[record["loss"] for record in result.records("train")] for result in (dynamic, static)]
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
@@ -180,7 +180,7 @@ def test_a_mistake_is_refused_with_one_message(trainer, override, phrases):
 
 
 def test_a_missing_gpu_is_refused_with_the_override_for_the_cpu(trainer):
-    trainer.run(trainer.recipe(), "Global.use_gpu=true").refused("without GPU support", "-o Global.use_gpu=false")
+    trainer.fork(trainer.recipe(), "Global.use_gpu=true").refused("without GPU support", "-o Global.use_gpu=false")
 
 
 def test_a_missing_paddle_is_named_with_its_install_command(trainer):

@@ -40,7 +40,7 @@ export WINEPREFIX="$here/prefix" WINEPATH="Z:$here/windows;Z:$here/windows/Libra
 # NumPy calls crealf, which Wine 8's own ucrtbase lacks. The rest would open dialogs.
 export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe='
 export LOCPATH="$here/locales"
-unset DISPLAY PYTHONDONTWRITEBYTECODE PYTHONPATH
+unset DISPLAY PYTHONDONTWRITEBYTECODE PYTHONPATH PPOCR_TEST_MODELS
 [ -d "$WINEPREFIX" ] || wine winecfg -v win10 </dev/null >/dev/null 2>&1
 # Windows Python cannot start on every kind of Unix stream, but it can on pipes.
 env LC_ALL="${WINE_LOCALE:-C.UTF-8}" wine "$here/windows/python.exe" "$@" </dev/null 2>&1 | cat

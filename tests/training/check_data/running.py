@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from ppocr.training.causes import Cause
+from tests import forking
 from tests.harness import ROOT, TIMEOUT
 
 SCRIPT = (ROOT / "tools" / "check_data.py",)
@@ -57,27 +58,20 @@ class Checked:
 
 
 def check(scratch, config, *overrides, args=("--json",), command=SCRIPT, cwd=None, env=None):
-    words = [
-        sys.executable,
-        *command,
-        "-c",
-        config,
-        *args,
-        "-o",
-        f"Global.save_model_dir={scratch / 'out'}",
-        *overrides,
-    ]
-    done = subprocess.run(
-        [str(word) for word in words],
-        cwd=cwd or scratch,
-        env={**os.environ, "PADDLE_OCR_BASE_DIR": str(scratch / "cache"), **(env or {})},
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=TIMEOUT,
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    return Checked(done.returncode, done.stdout, done.stderr)
+    """Another command, or another environment, gets a new interpreter."""
+    words = [*command, "-c", config, *args, "-o", f"Global.save_model_dir={scratch / 'out'}", *overrides]
+    words = [str(word) for word in words]
+    environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(scratch / "cache"), **(env or {})}
+    streams = [scratch / "stdout.txt", scratch / "stderr.txt"]
+    with open(streams[0], "wb") as stdout, open(streams[1], "wb") as stderr:
+        if forking.IS_POSSIBLE and command == SCRIPT and not env:
+            code = forking.ForkedScript(words, cwd or scratch, environment, *streams).wait(TIMEOUT)
+        else:
+            options = {"cwd": cwd or scratch, "env": environment, "stdout": stdout, "stderr": stderr}
+            code = subprocess.call([sys.executable, *words], timeout=TIMEOUT, **options)
+    checked = Checked(code, *(path.read_text(encoding="utf-8", errors="replace") for path in streams))
+    assert "Traceback" not in checked.stderr, checked.stderr
+    return checked
 
 
 def rows_of(config, name):

@@ -66,8 +66,8 @@ def test_the_trial_changes_neither_the_weights_nor_the_counts(trainer):
 
 def test_a_failing_evaluation_is_refused_before_the_first_update_and_costs_no_earlier_run(trainer):
     config = trainer.recipe()
-    weights = trainer.run(config, "Global.max_steps=1").ok().weights()
-    result = trainer.run(config, hook="on_model(lambda model, images: model.training or throw(ValueError('boom')))")
+    weights = trainer.fork(config, "Global.max_steps=1").ok().weights()
+    result = trainer.fork(config, hook="on_model(lambda model, images: model.training or throw(ValueError('boom')))")
     result.refused("The first evaluation fails", "boom")
     assert "global_step" not in result.output and largest_difference(result.weights(), weights) == 0
 

@@ -32,7 +32,7 @@ def run(trainer):
     settings += ["Global.cal_metric_during_train=false", "Global.trial_batch=false"]  # the metric is for evaluations
 
     def run(scores, faults, *overrides):
-        return trainer.run(recipe, *settings, *overrides, hook=FLAKY_DRIVE.format(scores=scores) + f"    {faults}")
+        return trainer.fork(recipe, *settings, *overrides, hook=FLAKY_DRIVE.format(scores=scores) + f"    {faults}")
 
     return run
 

@@ -30,13 +30,13 @@ def contents(folder, pattern="*"):
 def test_a_file_held_through_the_last_save_is_named_and_nothing_is_mixed_or_lost(trainer, reference):
     recipe, expected = reference
     held = trainer.scratch / "out" / "latest.pdparams"
-    result = trainer.run(recipe, hook="at_pass(3, lambda: hold_open('out/latest.pdparams'))")
+    result = trainer.fork(recipe, hook="at_pass(3, lambda: hold_open('out/latest.pdparams'))")
     result.refused("Training is complete", f"{held} is held open", str(held.with_name(".committed")), code=1)
     assert "intact" not in result.output
     for suffix in ("pdparams", "pdopt", "states"):
         assert held.with_suffix(f".{suffix}").read_bytes() == held.with_name(f"iter_epoch_1.{suffix}").read_bytes()
 
-    trainer.run(recipe, hook="hold_open('out/latest.pdparams')").refused(f"{held} is held open")
+    trainer.fork(recipe, hook="hold_open('out/latest.pdparams')").refused(f"{held} is held open")
     resumed = trainer.call(recipe, RESUME).ok()
     for name in ("latest", "best_accuracy", "iter_epoch_2", "iter_epoch_3"):
         assert largest_difference(resumed.weights(name), expected.weights(name)) == 0
@@ -45,14 +45,14 @@ def test_a_file_held_through_the_last_save_is_named_and_nothing_is_mixed_or_lost
 
 def test_a_resume_goes_on_while_a_file_is_held(trainer, reference, finished):
     hook = "hold_open('out/latest.pdopt'); at_pass(3, let_go)"
-    result = trainer.run(reference[0], RESUME, "Global.epoch_num=6", hook=hook).ok()
+    result = trainer.fork(reference[0], RESUME, "Global.epoch_num=6", hook=hook).ok()
     assert result.output.count("latest.pdopt is held open") == 1
     assert (result.states("iter_epoch_5")["global_step"], result.states()["global_step"]) == (10, 12)
 
 
 def test_a_held_checkpoint_stops_a_new_run_before_anything_has_moved(trainer, reference, finished):
     before = contents(finished, "*.pd*")
-    trainer.run(reference[0], hook="hold_open('out/latest.pdparams')").refused("latest.pdparams is held open")
+    trainer.fork(reference[0], hook="hold_open('out/latest.pdparams')").refused("latest.pdparams is held open")
     assert contents(finished, "*.pd*") == before
 
 
@@ -61,7 +61,7 @@ def test_a_new_run_takes_the_old_export_and_page_aside_and_passes_over_a_held_lo
     for name in ("inference/inference.yml", "mistakes.html"):
         (finished / name).write_text("old", encoding="utf-8")
     before = contents(finished)
-    trainer.run(reference[0], "Global.max_steps=1", hook="hold_open('out/train.log')").ok()
+    trainer.fork(reference[0], "Global.max_steps=1", hook="hold_open('out/train.log')").ok()
     (aside,) = (finished / "previous_runs").iterdir()
     assert contents(aside) == before
     assert not (finished / "inference").exists() and not (finished / "mistakes.html").exists()
@@ -101,7 +101,7 @@ def test_a_folder_that_vanishes_is_made_again_with_the_dictionary_that_the_run_b
         "Global.cal_metric_during_train=false",
         "Global.trial_batch=false",
     )
-    result = trainer.run(recipe, *overrides, hook=hook).ok()
+    result = trainer.fork(recipe, *overrides, hook=hook).ok()
     assert "is made again" in result.output and (result.folder / "config.yml").is_file()
     assert contents(result.folder / "dictionary") == contents(expected.folder / "dictionary")
     for name in ("latest", "best_accuracy"):
@@ -109,13 +109,13 @@ def test_a_folder_that_vanishes_is_made_again_with_the_dictionary_that_the_run_b
 
 
 def test_a_folder_that_turns_read_only_is_explained(trainer, reference):
-    result = trainer.run(reference[0], hook="at_pass(3, lambda: make_read_only('out'))")
+    result = trainer.fork(reference[0], hook="at_pass(3, lambda: make_read_only('out'))")
     result.refused("could not be saved", "Read-only file system", "step 2 is intact", code=1)
 
 
 def test_a_stop_whose_save_fails_says_which_step_is_on_disk(trainer, reference):
     hook = "at_pass(3, lambda: make_read_only('out') or signal.raise_signal(signal.SIGTERM))"
-    result = trainer.run(reference[0], hook=hook)
+    result = trainer.fork(reference[0], hook=hook)
     result.refused("after step 3. That step was not saved", "Read-only", "step 2 is intact", code=128 + signal.SIGTERM)
 
 
@@ -136,7 +136,7 @@ def test_a_copy_of_a_live_run_resumes_while_the_run_goes_on(trainer, reference):
     live = trainer.start(recipe, hook="at_pass(7, pause)")
     live.wait_for("paused")
     shutil.copytree(live.folder, trainer.scratch / "copy")
-    copy = trainer.run(recipe, RESUME, out="copy").ok()
+    copy = trainer.call(recipe, RESUME, out="copy").ok()
     (trainer.scratch / "go").touch()
     for result in (copy, live.finish().ok()):
         assert largest_difference(result.weights(), expected.weights()) == 0

@@ -75,7 +75,7 @@ def test_kill_9_in_a_save_leaves_a_whole_set(trainer, reference, where):
         os.replace = killing
         os.link = os.symlink = None  # as on a mounted cloud drive
     """
-    killed = trainer.run(recipe, hook=hook, env={"PPOCR_NO_WATCHDOG": "1"})
+    killed = trainer.fork(recipe, hook=hook)
     assert abs(killed.code) == 9
     assert all(load(path) for kind in ("pd*", "states") for path in killed.folder.glob(f"[!.]*.{kind}"))
     resumed = trainer.call(recipe, "Global.auto_resume=true").ok()
@@ -95,7 +95,7 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_fails_only_at_the_end(trainer
                 raise OSError(28, "No space left on device")
         paddle.save = failing
     """
-    result = trainer.run(reference[0], hook=hook).refused("could not be saved", "No space left", code=1)
+    result = trainer.fork(reference[0], hook=hook).refused("could not be saved", "No space left", code=1)
     assert result.states()["global_step"] == 4
     assert largest_difference(result.weights(), reference[1].weights("iter_epoch_1")) == 0
     assert not list(result.folder.glob(".*"))
@@ -173,7 +173,7 @@ def test_a_second_live_run_is_refused(trainer):
     recipe = trainer.recipe()
     first = trainer.start(recipe, hook="at_pass(2, pause)")
     first.wait_for("paused")
-    trainer.run(recipe).refused("Another run is using")
+    trainer.call(recipe).refused("Another run is using")
     (trainer.scratch / "go").touch()
     assert "Another run" not in (first.finish().ok().folder / "train.log").read_text(encoding="utf-8")
 

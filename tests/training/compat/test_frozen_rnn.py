@@ -8,7 +8,7 @@ from ppocr.training.pretrained.options import PretrainedOptions
 
 def test_freezing_an_lstm_neck_trains_the_layers_around_it(trainer):
     overrides = "Architecture.Neck.encoder_type=rnn", "Global.freeze_layers=[neck]", "Global.save_epoch_step=1"
-    result = trainer.run(trainer.recipe(train=16), *overrides).ok()
+    result = trainer.fork(trainer.recipe(train=16), *overrides).ok()
     first, last = result.weights("iter_epoch_1"), result.weights()
     assert {key.split(".")[0] for key in first if (first[key] != last[key]).any()} == {"backbone", "head"}
     assert "Nothing was skipped" in result.output

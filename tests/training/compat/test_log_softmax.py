@@ -33,4 +33,4 @@ def test_a_loss_gets_it_in_training(trainer):
         own = paddle.nn.functional.log_softmax
         on_loss(lambda call, batch: print("is Paddle's:", paddle.nn.functional.log_softmax is own))
     """
-    assert "is Paddle's: False" in trainer.run(trainer.recipe(), "Global.max_steps=1", hook=hook).output
+    assert "is Paddle's: False" in trainer.fork(trainer.recipe(), "Global.max_steps=1", hook=hook).output

@@ -39,6 +39,6 @@ def test_a_label_that_needs_more_steps_than_the_model_has_is_named_and_left_out(
     for number, text in ((11, "1" * 11), (12, "1" * 10 + "2")):  # 21 and 20 steps, of the 20 that 80 pixels give
         lines[number - 1] = lines[number - 1].split("\t")[0] + "\t" + text
     labels.write_text("\n".join(lines), encoding="utf-8")
-    result = trainer.run(recipe, "Global.max_text_length=25", "Global.max_steps=1").ok()
+    result = trainer.fork(recipe, "Global.max_text_length=25", "Global.max_steps=1").ok()
     assert "train.txt:11" in result.output and "train.txt:12" not in result.output
     assert "31 of 32 samples" in result.output and "image_shape" in result.output

@@ -23,7 +23,7 @@ def recipe(trainer):
 @pytest.fixture(scope="module")
 def clean_weights(tmp_path_factory):
     with Trainer(tmp_path_factory.mktemp("clean")) as trainer:
-        return trainer.run(recipe(trainer)).ok().weights()
+        return trainer.call(recipe(trainer)).ok().weights()
 
 
 def test_a_spreadsheets_files_and_spawned_workers_give_the_same_weights(trainer, clean_weights):
@@ -43,14 +43,14 @@ def test_a_spreadsheets_files_and_spawned_workers_give_the_same_weights(trainer,
 
 
 def test_killed_workers_leave_the_weights_unchanged(trainer, clean_weights):
-    result = trainer.run(recipe(trainer), "Train.loader.num_workers=2", hook=KILL_A_WORKER).ok()
+    result = trainer.fork(recipe(trainer), "Train.loader.num_workers=2", hook=KILL_A_WORKER).ok()
     assert "Starting another" in result.output and "loader workers replaced" in result.output
     assert largest_difference(result.weights(), clean_weights) == 0
 
 
 def test_a_wrong_data_dir_is_refused_with_the_remedy(trainer):
     config = trainer.recipe()
-    trainer.run(config, f"Train.dataset.data_dir={SAMPLES}").refused("32 missing images", str(SAMPLES / "rec"))
+    trainer.fork(config, f"Train.dataset.data_dir={SAMPLES}").refused("32 missing images", str(SAMPLES / "rec"))
 
 
 def test_a_label_too_long_for_the_real_model_is_named(trainer):
@@ -59,5 +59,5 @@ def test_a_label_too_long_for_the_real_model_is_named(trainer):
     name, label = labels.read_text(encoding="utf-8").splitlines()[0].split("\t")
     with open(labels, "a", encoding="utf-8") as file:
         file.write(f"{name}\t{label[0] * 20}\n")
-    result = trainer.run(config, "Global.max_text_length=25", "Global.max_steps=1").ok()
+    result = trainer.fork(config, "Global.max_text_length=25", "Global.max_steps=1").ok()
     assert "train.txt:33" in result.output and "would give the 39 steps needed" in result.output

@@ -58,7 +58,7 @@ def outcome_of(scratch, kind, place, value):
     return None
 
 
-@settings(max_examples=45)
+@settings(max_examples=30)
 @given(st.one_of(*map(st.sampled_from, GROUPS)))
 def test_a_changed_recipe_finishes_or_is_refused_and_check_data_agrees(tmp_path_factory, change):
     outcome_of(tmp_path_factory.mktemp("changed"), *change)

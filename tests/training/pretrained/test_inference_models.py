@@ -43,6 +43,7 @@ def distinct_recipes():
     for path in sorted((ROOT / "configs").glob("*/PP-OCRv[3-6]/*.y*ml"), key=lambda path: (len(path.name), path)):
         architecture = load_config(path)["Architecture"]
         if "Models" not in architecture:
+            architecture["Head"].pop("fix_nan", None)  # it changes nothing in evaluation
             recipes.setdefault(json.dumps(architecture, sort_keys=True), str(path.relative_to(ROOT / "configs")))
     return list(recipes.values())
 

@@ -7,7 +7,6 @@ import yaml
 
 from ppocr.training.errors import Refusal
 from ppocr.training.pretrained.sources import locate
-from tests.commands.support import script
 from tests.harness import SAMPLES
 from tests.training.pretrained.files import CHARACTERS, INFERENCE, WEIGHTS, tar_of, write
 
@@ -98,10 +97,10 @@ def test_a_second_run_with_an_automatic_dictionary_keeps_each_characters_weights
     assert result.records("eval")[0]["norm_edit_dis"] > 0.8
 
 
-def test_our_export_trains_evaluates_and_exports_again_with_its_own_dictionary(trainer, trained, server):
+def test_our_export_trains_evaluates_and_exports_again_with_its_own_dictionary(trainer, trained, server, tool):
     folder, recipe = trainer.scratch, trainer.recipe(val=40)
     export = f"Global.checkpoints={trained.folder}/latest", "Global.save_inference_dir=first"
-    script("export_model", "-c", recipe, "-o", *export, cwd=folder).ok()
+    tool("export", "-c", recipe, "-o", *export).ok()
     shutil.make_archive(str(folder / "model"), "tar", folder, "first")
     start, score = f"Global.pretrained_model={server}/model.tar", trained.records("eval")[0]["acc"]
     assert trainer.call(recipe, start, "Global.max_steps=1").ok().records("eval")[0]["acc"] == score
@@ -109,6 +108,6 @@ def test_our_export_trains_evaluates_and_exports_again_with_its_own_dictionary(t
     config = yaml.safe_load(recipe.read_bytes())
     config["Global"]["character_dict_path"] = str(SAMPLES / "missing.txt")
     recipe.write_text(yaml.safe_dump(config), encoding="utf-8")
-    assert f"acc:{score}" in script("eval", "-c", recipe, "-o", start, cwd=folder).ok().output
-    script("export_model", "-c", recipe, "-o", start, "Global.save_inference_dir=second", cwd=folder).ok()
+    assert f"acc:{score}" in tool("evaluate", "-c", recipe, "-o", start).ok().output
+    tool("export", "-c", recipe, "-o", start, "Global.save_inference_dir=second").ok()
     assert (folder / "second" / "inference.yml").read_bytes() == (folder / "first" / "inference.yml").read_bytes()

@@ -73,7 +73,7 @@ def test_an_image_that_cudnn_refuses_is_scaled_down_and_one_that_it_always_refus
         config["PostProcess"]["max_candidates"] = 5
 
     recipe = trainer.recipe("det", train=2, val=5, batch=2, edit=square)
-    result = trainer.run(recipe, GPU, "Global.max_steps=1", "Global.trial_batch=false", hook=hook).ok()
+    result = trainer.fork(recipe, GPU, "Global.max_steps=1", "Global.trial_batch=false", hook=hook).ok()
     (record,) = result.records("eval")
     assert (record["unscored"], record["scaled_down"]) == (1, 4)
     assert result.output.count("share 0.6") == 4 and "Restart" not in result.output

@@ -39,7 +39,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
         on_model(lambda model, images: model.training or print("evaluated", len(images)))
     """
     recipe = trainer.recipe(train=35, batch=4, edit=edit)  # the last update has one short batch, for one rank
-    one = trainer.run(recipe, "Global.grad_accum_steps=4", out="one").ok()
+    one = trainer.fork(recipe, "Global.grad_accum_steps=4", out="one").ok()
     two = launch(trainer, recipe, "Global.grad_accum_steps=2", "Global.trial_batch=false", hook=hook).ok()
 
     assert largest_difference(one.weights(), two.weights()) < 1e-5

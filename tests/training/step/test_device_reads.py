@@ -35,7 +35,7 @@ def guided_by(guide):
 def test_between_log_lines_the_device_is_read_once_an_update(trainer, kind, guide):
     recipe = trainer.recipe(kind, train=8, val=1, batch=2, edit=guide and guided_by(guide))
     settings = ["Global.print_batch_step=100", "Global.epoch_num=1", "Global.use_amp=true", "Global.use_ema=true"]
-    output = trainer.run(recipe, *settings, hook=COUNT).ok().output
+    output = trainer.fork(recipe, *settings, hook=COUNT).ok().output
     counts = [json.loads(line.partition(" ")[2]) for line in output.splitlines() if line.startswith("counted")]
     assert [each["waits"] for each in counts[1:]] == [1, 1, 1]
     assert "a call for each parameter" not in output

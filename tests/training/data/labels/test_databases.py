@@ -104,10 +104,10 @@ def test_a_run_resumes_to_the_label_files_weights_and_check_data_shows_the_recor
         for mode in ("Train", "Eval")
         for setting in ("name=LMDBDataSet", f"data_dir={folder}")
     ]
-    trainer.run(config, *overrides, "Global.max_steps=3").ok()
-    resumed = trainer.run(config, *overrides, "Global.auto_resume=true", "Train.loader.num_workers=1").ok()
+    trainer.fork(config, *overrides, "Global.max_steps=3").ok()
+    resumed = trainer.fork(config, *overrides, "Global.auto_resume=true", "Train.loader.num_workers=1").ok()
     assert "16 of 16 evaluation images checked are in the training data too" in resumed.output
-    assert largest_difference(resumed.weights(), trainer.run(config, out="files").ok().weights()) == 0
+    assert largest_difference(resumed.weights(), trainer.fork(config, out="files").ok().weights()) == 0
     checked = check(trainer.scratch, config, *overrides)
     assert checked.code == 0 and checked.places("Eval") == {Cause.LEAKED: [f"set:{n}" for n in range(1, 17)]}
     assert len(checked.page.pictures) > 24

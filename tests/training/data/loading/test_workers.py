@@ -110,8 +110,9 @@ def test_a_sample_that_kills_its_worker_costs_its_batch_only(tmp_path, monkeypat
 
 def test_replacements_have_a_bound(tmp_path, monkeypatch):
     crash_on(monkeypatch, range(40))
+    monkeypatch.setattr(pool, "REPLACEMENTS_PER_EPOCH", 2)
     with with_workers(rec_config(tmp_path, numbers(40), batch_size=1)) as source:  # noqa: SIM117
-        with pytest.raises(TrainingFailed, match="exited with code 3.*num_workers=0"):
+        with pytest.raises(TrainingFailed, match="exited with code 3.*3 workers lost.*num_workers=0"):
             epoch_of(source)
 
 

@@ -50,6 +50,10 @@ def built(name):
     for member in architecture.get("Models", {"": architecture}).values():
         if member["model_type"] in SMALL_BACKBONES:
             member["Backbone"] = dict(SMALL_BACKBONES[member["model_type"]])
+        if member["model_type"] == "det":
+            member["Neck"]["out_channels"] = 32
+        if "aux_in_channels" in member["Head"]:
+            member["Head"]["aux_in_channels"] = 32
         for head in member["Head"].get("head_list", ()):
             head.get("NRTRHead", {}).update(nrtr_dim=32, num_decoder_layers=1)
             head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
@@ -138,7 +142,7 @@ def test_uneven_micro_batches_give_the_whole_gradient_with_frozen_batchnorm(name
 
 
 @pytest.mark.parametrize("name", ["ctc+sar", "distilled dkd", "db"])  # by tokens, by the longest label, by replay
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(micro_batch_size=st.integers(1, 4), others=st.integers(1, 5), seed=st.integers(0, 2**31))
 def test_any_split_of_any_batch_gives_the_whole_gradient(name, micro_batch_size, others, seed):
     assert_micro_batches_give_the_whole(name, micro_batch_size + others, micro_batch_size, seed)

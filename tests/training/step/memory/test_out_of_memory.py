@@ -27,7 +27,7 @@ def reference(tmp_path_factory):
     with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
         # Adam's usual epsilon magnifies rounding.
         recipe = trainer.recipe(train=16, edit=lambda config: config["Optimizer"].update(epsilon=1, clip_norm_global=5))
-        return recipe, trainer.run(recipe, "Global.grad_accum_steps=2").ok()
+        return recipe, trainer.fork(recipe, "Global.grad_accum_steps=2").ok()
 
 
 @linux_only
@@ -36,12 +36,12 @@ def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(tr
         config["Train"]["dataset"]["transforms"][2]["RecResizeImg"]["image_shape"] = [3, 32, 400]
 
     recipe = trainer.recipe(train=64, batch=32, edit=wide)
-    whole = trainer.run(recipe, "Global.max_steps=2", out="whole").ok()
+    whole = trainer.fork(recipe, "Global.max_steps=2", out="whole").ok()
     hook = CAP.format(when="paddle.is_grad_enabled()", megabytes=150)
     capped = trainer.run(recipe, "Global.max_steps=1", hook=hook, env=UNTUNED).ok()
     assert capped.output.count("Saving memory on batches of 32 x 3 x 32 x 400: recomputation at level") == 1
     assert "the batch kept whole" in capped.output and "Nothing was skipped" in capped.output
-    resumed = trainer.run(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
+    resumed = trainer.fork(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
     assert "recomputation at level" in resumed.output
     assert largest_difference(resumed.weights(), whole.weights()) == 0
 
@@ -79,7 +79,7 @@ def test_a_huge_evaluation_image_is_scaled_down_and_counted(trainer):
     ids=["forward", "backward", "clipping"],
 )
 def test_a_retry_starts_from_a_clean_state(trainer, reference, hook):
-    result = trainer.run(reference[0], "Global.grad_accum_steps=2", hook=hook).ok()
+    result = trainer.fork(reference[0], "Global.grad_accum_steps=2", hook=hook).ok()
     assert "Nothing was skipped" in result.output
     assert "Saving memory" in result.output
     assert largest_difference(result.weights(), reference[1].weights()) == 0
@@ -87,14 +87,14 @@ def test_a_retry_starts_from_a_clean_state(trainer, reference, hook):
 
 def test_paddles_own_optimizer_survives_running_out_of_memory_and_ends_at_the_same_weights(trainer, reference):
     hook = "for number in (1, 9): at_parameter_update(number, lambda: print('thrown') or throw(MemoryError()))"
-    result = trainer.run(reference[0], "Global.grad_accum_steps=2", "Global.fast_paths=false", hook=hook).ok()
+    result = trainer.fork(reference[0], "Global.grad_accum_steps=2", "Global.fast_paths=false", hook=hook).ok()
     assert result.output.count("thrown") == 2 and "Nothing was skipped" in result.output
     assert largest_difference(result.weights(), reference[1].weights()) < 1e-4
 
 
 def test_batchnorm_is_split_last_with_a_warning_and_evaluation_splits_too(trainer):
     hook = "on_model(lambda model, images: len(images) > 3 and throw(MemoryError()))"
-    result = trainer.run(trainer.recipe(), "Global.max_steps=2", hook=hook).ok()
+    result = trainer.fork(trainer.recipe(), "Global.max_steps=2", hook=hook).ok()
     (line,) = [line for line in result.output.splitlines() if "Saving memory" in line]
     assert "WARNING" in line and "micro-batches of 3" in line
     assert "freeze_bn" in line and "Global.micro_batch_size=3" in line
@@ -102,7 +102,7 @@ def test_batchnorm_is_split_last_with_a_warning_and_evaluation_splits_too(traine
 
 
 def test_one_sample_that_does_not_fit_ends_the_run_with_sizes_and_remedies(trainer):
-    result = trainer.run(trainer.recipe(), hook="on_loss(lambda call, batch: throw(MemoryError()))")
+    result = trainer.fork(trainer.recipe(), hook="on_loss(lambda call, batch: throw(MemoryError()))")
     result.refused("one sample of 3 x 32 x 80", "smaller images", "Global.use_dynamic_loss_scaling=true", code=1)
 
 
@@ -149,6 +149,6 @@ def test_a_model_that_cannot_be_traced_is_recomputed_by_its_structure(trainer):
         after_building("modeling.architectures", "build_model", needs_the_batch)
     """
     overrides = "Global.use_recompute=2", "Global.max_steps=1", "Global.trial_batch=false"
-    result = trainer.run(trainer.recipe(), *overrides, hook=hook).ok()
+    result = trainer.fork(trainer.recipe(), *overrides, hook=hook).ok()
     assert "cannot be chosen by their sizes" in result.output and "recomputation at level 2" in result.output
     assert "Nothing was skipped" in result.output

@@ -1,0 +1,11 @@
+"""What the server of tests/forking.py imports before it forks."""
+
+import importlib
+
+from ppocr.training import cli
+from ppocr.training.runtime import process_settings
+
+cli.prepare_for_paddle()
+with process_settings.importing():
+    for name in ("training.run", "data", "losses", "metrics", "modeling.architectures", "optimizer", "postprocess"):
+        importlib.import_module(f"ppocr.{name}")
