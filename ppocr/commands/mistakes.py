@@ -10,8 +10,8 @@ from typing import Any, Iterator
 from rapidfuzz.distance import Levenshtein
 
 from ppocr.metrics.detection import match_boxes
+from ppocr.training.compat.families import Feed
 from ppocr.training.data.loading.batches import Batch
-from ppocr.training.evaluator import Feed
 
 WORST_LINES = 200
 WORST_PAGES = 60

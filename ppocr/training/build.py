@@ -16,6 +16,7 @@ from .compat import deployed_shape, fast_paths, host, norms, paddlex
 from .compat.families import family_of, members, model_type
 from .compat.paddle_files import Arrays
 from .config import Config
+from .data.labels.dictionary import dictionary_of
 from .data.labels.reading import RunLabels
 from .data.loading.batches import BatchSource
 from .data.loading.loader import open_loader
@@ -30,6 +31,7 @@ from .option_kinds import is_unset
 from .options import Options
 from .pretrained.assumed_dictionary import require_own_dictionary
 from .pretrained.freezing import freeze, scale_backbone_rate
+from .pretrained.recipes import image_shape_of
 from .pretrained.sources import locate
 from .pretrained.training_parts import measure_norms
 from .pretrained.weights import load_pretrained
@@ -40,6 +42,7 @@ from .runtime.seeding import seed_everything
 from .step.precision import Precision
 from .step.schedule import Schedule, Schedulers
 from .step.time_steps import time_step_meter
+from .text.dictionary import Dictionary
 
 logger = logging.getLogger("ppocr")
 
@@ -71,9 +74,11 @@ def build_components(
     """The data's reports go to `report_dir`, and `closing` ends the loaders."""
     seed_everything(options.runtime.seed)
     model, post_process = build_network(config)
+    # Detectors and classifiers ignore the dictionary that they name, which need not exist.
+    dictionary = Dictionary() if model_type(config) in ("det", "cls") else dictionary_of(config)
     train_data, eval_data = open_data(config, model, Precision(options.amp), report_dir, closing, labels or RunLabels())
     if checkpoint is None:
-        load_starting_weights(model, config, options, train_data)
+        load_starting_weights(model, post_process, config, options, train_data, dictionary)
     return _assemble(config, options, ranks, model, post_process, train_data, eval_data)
 
 
@@ -179,25 +184,29 @@ def open_data(
     return train, (evaluation if evaluation and len(evaluation.batch_sizes(1)) else None)
 
 
-def load_starting_weights(model: Any, config: Config, options: Options, data: BatchSource) -> None:
+def load_starting_weights(
+    model: Any, post_process: Any, config: Config, options: Options, data: BatchSource, dictionary: Dictionary
+) -> None:
+    shape = image_shape_of(config)
     settings = config["Architecture"].get("Models") or {}
     loaded, folded_norms = [], []
     for prefix, member in members(model).items():
         own, setting = settings.get(prefix.rstrip("."), {}), f"Architecture.Models.{prefix}pretrained"
         if not is_unset(own.get("pretrained")):
             own_options = replace(options, pretrained=replace(options.pretrained, pretrained_dict_path=None))
-            stored = load_pretrained(member, str(own["pretrained"]), setting, config, own_options)
+            source = locate(str(own["pretrained"]), setting)
+            stored = load_pretrained(member, source, setting, shape, dictionary, own_options)
             folded_norms += [prefix + name for name in stored.folded_norms]
             loaded.append(prefix)
         elif own.get("freeze_params") and not options.pretrained.pretrained_model:
             logger.warning("Architecture.Models.%s is frozen but has no pretrained weights to teach with.", prefix[:-1])
     if options.pretrained.pretrained_model:
-        stored = load_pretrained(
-            model, options.pretrained.pretrained_model, "Global.pretrained_model", config, options, loaded
-        )
+        setting = "Global.pretrained_model"
+        source = locate(options.pretrained.pretrained_model, setting)
+        stored = load_pretrained(model, source, setting, shape, dictionary, options, loaded)
         folded_norms += stored.folded_norms
-        source = locate(options.pretrained.pretrained_model, "Global.pretrained_model")
-        require_own_dictionary(model, data, source, config)
+        if not options.pretrained.pretrained_dict_path:
+            require_own_dictionary(model, post_process, family_of(config), data, source, dictionary)
         _review_the_start(any("head." in key for key in stored.arrays), config, options)
     elif not loaded:
         logger.info("train from scratch")

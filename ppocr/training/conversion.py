@@ -18,6 +18,7 @@ from .config import Config
 from .data.labels.dictionary import prepare_dictionary
 from .errors import Refusal
 from .options import Options
+from .pretrained.recipes import image_shape_of
 from .pretrained.sources import ModelSource, locate
 from .pretrained.trained_with import require_same_settings
 from .pretrained.weights import read_for
@@ -55,7 +56,7 @@ def _converted(source: ModelSource, config: Config) -> Path:
     with paddle.utils.unique_name.guard("converted_"):  # the script's own model must get the usual names
         model = build_network(config)[0]
     tensors = model.state_dict()
-    arrays = read_for(model, source, config).arrays
+    arrays = read_for(model, source, image_shape_of(config)).arrays
     misfit = next((key for key in arrays if source.graph and not fits(arrays[key], tensors[key])), None)
     if misfit:
         raise Refusal(

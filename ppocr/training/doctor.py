@@ -42,7 +42,7 @@ _MARK = "ppocr-doctor:"
 _TIMEOUT_SECONDS = 300
 
 
-class Finding(NamedTuple):
+class ReportEntry(NamedTuple):
     verdict: str  # OK, NOTE, FAILED, or empty for a plain fact
     subject: str
     text: str
@@ -56,11 +56,11 @@ def main() -> NoReturn:
     parser.parse_args()
     logs.start()
     has_failed = False
-    for findings in (_versions(), _packages(), _paddle(), _downloads()):
-        for finding in findings:
-            line = anonymous(f"{finding.verdict:<7}{finding.subject}: {finding.text}")
+    for entries in (_versions(), _packages(), _paddle(), _downloads()):
+        for entry in entries:
+            line = anonymous(f"{entry.verdict:<7}{entry.subject}: {entry.text}")
             print(line.replace("\n", "\n" + " " * 7), flush=True)
-            has_failed |= finding.verdict == FAILED
+            has_failed |= entry.verdict == FAILED
     sys.exit(int(has_failed))
 
 
@@ -83,34 +83,34 @@ def anonymous(text: str) -> str:
     return text
 
 
-def _versions() -> Iterator[Finding]:
-    yield Finding("", "ppocr-trainer", VERSION)
-    yield Finding("", "Python", f"{platform.python_version()} on {platform.platform()}, {os.cpu_count()} CPU cores")
+def _versions() -> Iterator[ReportEntry]:
+    yield ReportEntry("", "ppocr-trainer", VERSION)
+    yield ReportEntry("", "Python", f"{platform.python_version()} on {platform.platform()}, {os.cpu_count()} CPU cores")
     versions = {package: installation.version_of(package) for package in _PACKAGES}
-    yield Finding("", "Packages", ", ".join(f"{name} {version}" for name, version in versions.items() if version))
+    yield ReportEntry("", "Packages", ", ".join(f"{name} {version}" for name, version in versions.items() if version))
     gpus = installation.ask_nvidia_smi("name", "memory.total", "driver_version")
-    yield Finding("", "nvidia-smi", "; ".join("{}, {}, driver {}".format(*gpu) for gpu in gpus) or "no GPU")
+    yield ReportEntry("", "nvidia-smi", "; ".join("{}, {}, driver {}".format(*gpu) for gpu in gpus) or "no GPU")
     variables = [f"{name}={os.environ[name]}" for name in _SHOWN_VARIABLES if name in os.environ]
     variables += [f"{name} is set" for name in _NAMED_VARIABLES if name in os.environ]
     if variables:
-        yield Finding("", "Environment", ", ".join(variables))
+        yield ReportEntry("", "Environment", ", ".join(variables))
 
 
-def _packages() -> Iterator[Finding]:
+def _packages() -> Iterator[ReportEntry]:
     paddles = list(filter(None, map(installation.version_of, installation.PADDLE_PACKAGES)))
     if len(paddles) > 1:
         fault = "paddlepaddle and paddlepaddle-gpu are both installed, and overwrite each other's files."
-        yield Finding(FAILED, "Paddle", f"{fault} {installation.how_to_install_here()}")
+        yield ReportEntry(FAILED, "Paddle", f"{fault} {installation.how_to_install_here()}")
     elif paddles and paddles[0].partition(".post")[0] not in (installation.PADDLE, "2.6.2"):
         fault = f"This trainer is tested with {installation.PADDLE} and 2.6.2, not {paddles[0]}."
-        yield Finding(NOTE, "Paddle", f"{fault} {installation.how_to_install_here()}")
+        yield ReportEntry(NOTE, "Paddle", f"{fault} {installation.how_to_install_here()}")
     advice = installation.paddleocr_advice()
     if advice:
-        yield Finding(NOTE, "paddleocr", f"Training does not need it, but loading the results does. {advice}")
+        yield ReportEntry(NOTE, "paddleocr", f"Training does not need it, but loading the results does. {advice}")
 
 
-def _paddle() -> Iterator[Finding]:
-    """Runs `try_paddle` in a child, and gives its findings, and then its crash if it had one."""
+def _paddle() -> Iterator[ReportEntry]:
+    """Runs `try_paddle` in a child, and gives its entries, and then its crash if it had one."""
     command = [sys.executable, "-c", _CHILD, str(Path(__file__).resolve().parents[2])]
     try:
         child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=_TIMEOUT_SECONDS)
@@ -119,21 +119,21 @@ def _paddle() -> Iterator[Finding]:
     except subprocess.TimeoutExpired as timeout:
         output = timeout.output or b""
         crash = f"did not answer in {_TIMEOUT_SECONDS} seconds"
-    step = Finding(_STEP, "Starting Python", "")
+    step = ReportEntry(_STEP, "Starting Python", "")
     last_words: list[str] = []
     for line in output.decode("utf-8", "replace").splitlines():
         if _MARK not in line:
             last_words.append(line)
             continue
-        finding = Finding(*json.loads(line.partition(_MARK)[2]))
-        if finding.verdict == _STEP:
-            step = finding
+        entry = ReportEntry(*json.loads(line.partition(_MARK)[2]))
+        if entry.verdict == _STEP:
+            step = entry
             last_words.clear()
         else:
-            yield finding
+            yield entry
     if crash:
         said = f" It said: {' '.join(last_words[-5:])[-600:]}" if last_words else ""
-        yield Finding(FAILED, step.subject, f"The process {crash}.{said}\n{step.text}")
+        yield ReportEntry(FAILED, step.subject, f"The process {crash}.{said}\n{step.text}")
 
 
 def _tell(verdict: str, subject: str, text: str) -> None:
@@ -222,17 +222,17 @@ def _free_memory() -> str:
     return f"{int(available[1]) >> 10:,} MB" if available else "not reported by this system"
 
 
-def _downloads() -> Iterator[Finding]:
+def _downloads() -> Iterator[ReportEntry]:
     """Only published names are listed, since a user's own URLs may be private."""
     try:
         files.require_writable(downloads.cache_dir(), "PADDLE_OCR_BASE_DIR")
-        yield Finding(OK, "Cache folder", str(downloads.cache_dir()))
+        yield ReportEntry(OK, "Cache folder", str(downloads.cache_dir()))
     except Refusal as refusal:
-        yield Finding(FAILED, "Cache folder", str(refusal))
+        yield ReportEntry(FAILED, "Cache folder", str(refusal))
     weights = [name for name in published.NAMES if downloads.cache_path(model_hosts.weights_url(name)).is_file()]
     dictionaries = filter(upstream_dictionaries.is_cached, upstream_dictionaries.SHA256)
-    yield Finding("", "Cached training weights", ", ".join(weights) or "none")
-    yield Finding(
+    yield ReportEntry("", "Cached training weights", ", ".join(weights) or "none")
+    yield ReportEntry(
         "", "Cached inference models", ", ".join(filter(model_hosts.cached_folder, published.NAMES)) or "none"
     )
-    yield Finding("", "Cached dictionaries", ", ".join(Path(name).name for name in dictionaries) or "none")
+    yield ReportEntry("", "Cached dictionaries", ", ".join(Path(name).name for name in dictionaries) or "none")

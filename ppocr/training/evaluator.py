@@ -10,17 +10,18 @@ import time
 import zlib
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Callable, ContextManager, Mapping, Tuple
+from typing import Any, Callable, ContextManager, Mapping
 
 import numpy as np
 import paddle
 from tqdm import tqdm
 
 from .compat import fast_paths, norms
-from .compat.families import Family
+from .compat.families import Family, Feed
 from .data.loading.batches import Batch, BatchSource
 from .errors import Explained, RestartNeeded, Stopped, TrainingFailed, describe
 from .runtime import device
+from .runtime.modes import in_mode
 from .runtime.ranks import Ranks
 from .runtime.seeding import seed_for
 from .runtime.tensors import (
@@ -41,8 +42,6 @@ logger = logging.getLogger("ppocr")
 
 SIZE_STEP = 32  # detection backbones halve the image five times
 SHRINK = 0.7  # of the pixels, at each try
-
-Feed = Tuple[Any, ...]  # the metric's arguments
 
 
 class EvaluationFailed(TrainingFailed):
@@ -104,15 +103,10 @@ class Evaluator:
         """The metric's results with `fps`, and with `unscored` and `scaled_down` where there were such samples."""
         if self.ranks.count > 1:  # each rank's BatchNorm has seen its own batches
             self.ranks.copy_from_first(norms.statistics_of(norms.live_norms_in(self.model)))
-        was_training = self.model.training
         _reset(self.metric)  # an earlier use may have failed halfway
-        self.model.eval()
-        try:
-            with paddle.no_grad(), fast_paths.kernel_cache().in_use():
-                tally = self._last = self._score_all(stop_signal)
-        finally:
-            if was_training:
-                self.model.train()
+        with in_mode(self.model, is_training=False), paddle.no_grad(), fast_paths.kernel_cache().in_use():
+            tally = self._last = self._score_all(stop_signal)
+
         metrics = {name: _plain(value) for name, value in self.metric.get_metric().items()}
         self.lines = self.metric.lines if isinstance(self.metric, TextMetric) else []
         metrics["fps"] = tally.counts["scored"] / tally.seconds if tally.seconds else 0

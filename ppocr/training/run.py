@@ -10,13 +10,15 @@ from typing import Any, Callable, Collection, Iterator
 from . import build
 from .checkpoint import resuming, starting
 from .compat import host
+from .compat.families import Feed, model_type
 from .config import Config
+from .data.labels.dictionary import dictionary_of
 from .data.labels.reading import RunLabels
 from .data.loading.batches import Batch
 from .data.loading.loader import open_loader
 from .diagnosis.explaining import explaining
 from .errors import Refusal
-from .evaluator import Evaluator, Feed
+from .evaluator import Evaluator
 from .options import Options
 from .pretrained.assumed_dictionary import require_own_dictionary
 from .pretrained.sources import locate
@@ -122,6 +124,10 @@ def open_trained(draft: Config) -> Iterator[TrainedRun]:
     with contextlib.closing(open_loader(trained.config, "Eval")) as data:
         if not data.batch_sizes(1):
             raise Refusal(_NOTHING_TO_EVALUATE)
-        require_own_dictionary(trained.model, data, locate(trained.location, "The model"), trained.config)
         parts = trained.model, trained.post_process, metric, data
-        yield TrainedRun(trained, build.build_evaluator(trained.config, options, *parts, precision, Ranks()))
+        evaluator = build.build_evaluator(trained.config, options, *parts, precision, Ranks())
+        if model_type(trained.config) == "rec" and not options.pretrained.pretrained_dict_path:
+            source = locate(trained.location, "The model")
+            dictionary = dictionary_of(trained.config)
+            require_own_dictionary(trained.model, trained.post_process, evaluator.family, data, source, dictionary)
+        yield TrainedRun(trained, evaluator)

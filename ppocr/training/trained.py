@@ -16,7 +16,7 @@ from .compat.paddle_files import Arrays
 from .config import Config
 from .errors import Refusal
 from .options import Options
-from .pretrained.recipes import TRAINING_ONLY
+from .pretrained.recipes import TRAINING_ONLY, image_shape_of
 from .pretrained.sources import locate
 from .pretrained.trained_with import config_of_run
 from .pretrained.weights import read_for
@@ -44,7 +44,7 @@ def load_trained(draft: Config, options: Options) -> Trained:
     source = locate(location, setting)
     config, options = resolve_for_inference(draft, source, overridden)
     model, post_process = build_network(config)
-    stored = read_for(model, source, config)
+    stored = read_for(model, source, image_shape_of(config))
     arrays = stored.arrays
     checkpoint = source.checkpoint
     if not arrays:

@@ -17,6 +17,7 @@ from .data.loading.loader import Loader
 from .diagnosis.sections import class_counts
 from .errors import ComponentFailed, Explained, TrainingFailed, describe
 from .runtime import device
+from .runtime.modes import in_mode
 from .runtime.seeding import RandomState
 from .runtime.tensors import Fields, can_split, take, tensors_in, to_float32, to_tensors
 from .step.passes import dynamic_graph
@@ -140,13 +141,11 @@ class Trial:
     @contextlib.contextmanager
     def _leaving_no_trace(self) -> Iterator[None]:
         model = self.model
-        was_training = self.model.training
         graph = dynamic_graph(bool(self.config["Global"].get("to_static")))
         with RandomState().again(), graph, patches.while_training(), paddle.no_grad(), contextlib.ExitStack() as stack:
             stack.callback(norms.Snapshot(norms.statistics_of(norms.norms_in(model))).restore)
-            stack.callback(model.train if was_training else model.eval)
+            stack.enter_context(in_mode(model, is_training=self.mode == "Train"))
             stack.callback(patches.drop_kept_terms, self.loss)
-            model.train() if self.mode == "Train" else model.eval()
             yield
 
 

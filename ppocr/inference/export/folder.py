@@ -7,8 +7,6 @@ import tempfile
 from pathlib import Path
 from typing import Any, Collection, Iterator
 
-import numpy as np
-import paddle
 import yaml
 
 from ppocr.modeling.blocks.folding import reparameterize
@@ -19,6 +17,7 @@ from ppocr.training.compat.paddle_files import require_finite
 from ppocr.training.config import Config
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import device, files
+from ppocr.training.runtime.seeding import RandomState
 
 from ..preprocessing import Preprocessing
 from ..runners import layers_runner
@@ -84,9 +83,7 @@ def _copy_on_the_cpu(model: Any, architecture: Config) -> Iterator[Any]:
     """Leaves a run that is under way its GPU's memory and its random numbers."""
     arrays = {key: tensor.astype("float32").numpy() for key, tensor in model.state_dict().items()}
     require_finite(arrays, "The model")
-    with device.on_cpu(), contextlib.ExitStack() as restore:
-        restore.callback(np.random.set_state, np.random.get_state())
-        restore.callback(paddle.set_rng_state, paddle.get_rng_state())
+    with device.on_cpu(), RandomState().again():
         network = deployed_shape.build_without_guide({**architecture, "pretrained": None, "return_all_feats": False})
         assign_all(network, arrays, "The model", "Export it with the config that it was built from.")
         network.eval()

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Sequence
 
 import paddle
-from paddle.static import InputSpec
 
 from ppocr.training.compat.ascii_paths import ascii_stand_in
+from ppocr.training.compat.static_graph import traced
 from ppocr.training.errors import Refusal
 from ppocr.training.option_kinds import SWITCH, is_unset
 
@@ -50,20 +50,6 @@ def write(network: Any, shape: Sequence[int | None], characters: Sequence[str] |
         warnings.simplefilter("ignore")  # the tracer's remarks on Paddle's own layers
         if is_old and is_paddle_3():
             stack.enter_context(old_format.tracing(network))
-        spec = InputSpec(list(shape), "float32", "x")
-        static = paddle.jit.to_static(_Unconverted(network), input_spec=[spec], full_graph=True)
-        paddle.jit.save(static, str(stack.enter_context(ascii_stand_in(graph.parent)) / graph.stem))
+        paddle.jit.save(traced(network, shape), str(stack.enter_context(ascii_stand_in(graph.parent)) / graph.stem))
     if is_old:
         old_format.restore_shape_outputs(graph)
-
-
-class _Unconverted(paddle.nn.Layer):
-    """No layer branches on a tensor's values, so Paddle need not rewrite their source, which is most of its time."""
-
-    def __init__(self, network: Any) -> None:
-        super().__init__()
-        self.network = network
-        self.run = paddle.jit.not_to_static(lambda images: network(images))
-
-    def forward(self, x: paddle.Tensor) -> Any:
-        return self.run(x)

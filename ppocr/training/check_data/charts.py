@@ -76,7 +76,7 @@ def characters(inspection: Inspection, training: Inspection) -> Content:
     unknown = inspection.unknown_characters
     if not counts:
         return None
-    entries = (inspection.dictionary or frozenset()) if inspection is training else frozenset()
+    entries = inspection.known_characters if inspection is training else frozenset()
     long_entries = sorted(entry for entry in entries if len(entry) > 1)
     ranked = [Bar(_character(each), count, each in unknown) for each, count in counts.most_common()]
     charts = [html.bar_chart("Most frequent" if len(ranked) > MAX_BARS else "Frequency", ranked[:MAX_BARS])]

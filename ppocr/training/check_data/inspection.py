@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import os
 from collections import Counter, defaultdict
@@ -13,7 +12,6 @@ import numpy as np
 from tqdm import tqdm
 
 from ..causes import Cause
-from ..data.labels.dictionary import known_characters
 from ..data.labels.findings import Finding, Findings
 from ..data.loading import crop_shapes
 from ..data.loading.data_report import Reporter
@@ -66,14 +64,16 @@ class Inspection:
     def characters(self) -> Counter[str]:
         return self.tallies[inspector.CHARACTERS]
 
-    @functools.cached_property
-    def dictionary(self) -> frozenset[str] | None:
-        return known_characters(self.dataset.section) if self.dataset.can_transform else None
+    @property
+    def known_characters(self) -> frozenset[str]:
+        """Empty where the section names no dictionary, or cannot open it."""
+        section = self.dataset.section
+        return section.dictionary.characters if self.dataset.can_transform and section.dictionary.path else frozenset()
 
     @property
     def unknown_characters(self) -> Counter[str]:
         audit = self.dataset.audit
-        known = self.dictionary
+        known = self.known_characters
         if audit.characters or not known:
             return audit.unknown_characters
         return Counter({character: n for character, n in self.characters.items() if character not in known})

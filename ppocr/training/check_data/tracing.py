@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..data.loading.guards import Sample
-from ..data.loading.readers import Reader
+from ..data.loading.readers import SampleReader
 from ..data.loading.sampling import Task
 
 
@@ -15,7 +15,7 @@ class Trace:
     Samples that are mixed in may pass through the first transforms too, so each field keeps what was seen last.
     """
 
-    def __init__(self, reader: Reader, task: Task) -> None:
+    def __init__(self, reader: SampleReader, task: Task) -> None:
         self.content: bytes | None = None  # the image's file
         self.first_label: str | None = None  # as it came with that file
         self.last_label: str | None = None  # as the label encoder got it

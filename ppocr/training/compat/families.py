@@ -8,8 +8,8 @@ from typing import Any, Callable, Tuple
 from ..config import Config
 from ..runtime.tensors import Fields, to_tensors
 
-# (post-process, predictions, batch in NumPy) -> the metric's arguments
-Feed = Callable[[Any, Any, Fields], Tuple[Any, ...]]
+Feed = Tuple[Any, ...]  # the metric's arguments
+MakeFeed = Callable[[Any, Any, Fields], Feed]  # from the post-process, the predictions and the batch in NumPy
 
 _TAKE_LABELS = "SRN NRTR SAR SEED SVTR SVTR_LCNet SVTR_HGNet SPIN VisionLAN RobustScanner RFL DRRG SATRN ParseQ CPPD"
 
@@ -17,12 +17,12 @@ _TAKE_LABELS = "SRN NRTR SAR SEED SVTR SVTR_LCNet SVTR_HGNet SPIN VisionLAN Robu
 @dataclass(frozen=True)
 class Family:
     call: Callable[[Any, Fields], Any]
-    feed: Feed
-    training_feed: Feed | None  # None: training batches lack what the metric needs
+    feed: MakeFeed
+    training_feed: MakeFeed | None  # None: training batches lack what the metric needs
     resets_by_epoch: bool = False  # the metric takes `epoch_reset`
     can_scale_images: bool = False  # the second field maps predictions back to the original size
 
-    def score(self, metric: Any, arguments: tuple[Any, ...], is_first: bool) -> None:
+    def score(self, metric: Any, arguments: Feed, is_first: bool) -> None:
         metric(*arguments, **({"epoch_reset": is_first} if self.resets_by_epoch else {}))
 
 
@@ -38,27 +38,27 @@ def _on_batch(model: Any, batch: Fields) -> Any:
     return model(batch)
 
 
-def _decoded(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _decoded(post: Any, preds: Any, batch: Fields) -> Feed:
     return post(preds, batch[1]), batch
 
 
-def _decoded_with_batch(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _decoded_with_batch(post: Any, preds: Any, batch: Fields) -> Feed:
     return (preds if post is None else post(preds, batch)), batch
 
 
-def _raw(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _raw(post: Any, preds: Any, batch: Fields) -> Feed:
     return preds, batch
 
 
-def _counted_symbols(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _counted_symbols(post: Any, preds: Any, batch: Fields) -> Feed:
     return preds[0], batch[2:]
 
 
-def _formulas(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _formulas(post: Any, preds: Any, batch: Fields) -> Feed:
     return tuple(post(preds, to_tensors(batch[1]), "eval")[:2])
 
 
-def _training_formulas(post: Any, preds: Any, batch: Fields) -> tuple[Any, ...]:
+def _training_formulas(post: Any, preds: Any, batch: Fields) -> Feed:
     return tuple(post(preds, batch[1], mode="train")[:2])
 
 
@@ -75,7 +75,7 @@ _FAMILIES = {
     "det": replace(_PLAIN, training_feed=None, can_scale_images=True),
     "e2e": replace(_PLAIN, training_feed=None, can_scale_images=True),
 }
-_TRAINING_FEEDS_BY_LOSS: dict[str, Feed] = {
+_TRAINING_FEEDS_BY_LOSS: dict[str, MakeFeed] = {
     "MultiLoss": lambda post, preds, batch: _decoded(post, preds["ctc"], batch),
     "MultiLoss_v2": lambda post, preds, batch: _decoded(post, preds["ctc"], batch),
     "VLLoss": lambda post, preds, batch: (post(preds, batch[1], batch[-1]), batch),

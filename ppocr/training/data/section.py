@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..config import Config
 from ..errors import Refusal
 from ..options import Options
+from ..text.dictionary import Dictionary
 
 DATABASES, DATABASE_FILE = "LMDBDataSet", "data.mdb"
 # A database counts as a label file.
@@ -99,6 +100,11 @@ class Section:
     @property
     def text_encoder(self) -> str | None:
         return next((name for name in self.transform_names if name in TEXT_ENCODERS), None)
+
+    @functools.cached_property
+    def dictionary(self) -> Dictionary:
+        """The label encoder's. The config must be resolved."""
+        return Dictionary.of(self.arguments(self.text_encoder or ""))
 
     @property
     def has_boxes(self) -> bool:

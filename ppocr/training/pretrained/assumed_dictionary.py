@@ -8,12 +8,11 @@ from typing import Any, Collection, Iterable, Iterator
 
 import paddle
 
-from ..compat import host
-from ..compat.families import family_of, model_type
-from ..config import Config
-from ..data.labels.dictionary import dictionary_of
+from ..compat.families import Family
 from ..errors import Refusal
+from ..runtime.modes import in_mode
 from ..runtime.tensors import to_tensors
+from ..text.dictionary import Dictionary
 from ..text.normal_form import normalize
 from .sources import ModelSource
 
@@ -27,23 +26,18 @@ FEWEST_SWAPS = 4
 LEAST_SWAPPED_SHARE = 0.2
 
 
-def require_own_dictionary(model: Any, data: Any, source: ModelSource, config: Config) -> None:
-    """Refuses a model whose readings of some lines from the loader `data` show that it has another dictionary."""
-    is_stated = config["Global"].get("pretrained_dict_path")
-    if model_type(config) != "rec" or "CTC" not in config["PostProcess"]["name"] or is_stated or source.dictionary():
+def require_own_dictionary(
+    model: Any, post_process: Any, family: Family, data: Any, source: ModelSource, dictionary: Dictionary
+) -> None:
+    """Refuses a CTC model whose readings of some lines from the loader `data` show that it has another dictionary."""
+    if "CTC" not in type(post_process).__name__ or source.dictionary():
         return
-    was_training = model.training
-    model.eval()
     try:
-        with paddle.no_grad():
-            lines = list(_read(model, data, config))
+        with in_mode(model, is_training=False), paddle.no_grad():
+            lines = list(_read(model, post_process, family, data))
     except Exception:  # the trial batch or the evaluation meets the same failure, and explains it
         logger.debug("The dictionary could not be checked", exc_info=True)
         return
-    finally:
-        if was_training:
-            model.train()
-    dictionary = dictionary_of(config)
     swaps = swapped_characters(lines, dictionary.new)
     if swaps:
         examples = ", ".join(f"{wanted!r} as {read!r}" for read, wanted in list(swaps.items())[:FEWEST_SWAPS])
@@ -78,9 +72,7 @@ def swapped_characters(lines: Iterable[tuple[str, str]], new: Collection[str] = 
     return swaps if len(swaps) >= FEWEST_SWAPS and swapped >= LEAST_SWAPPED_SHARE * total else {}
 
 
-def _read(model: Any, data: Any, config: Config) -> Iterator[tuple[str, str]]:
-    family = family_of(config)
-    post_process = host.build_post_process(config)
+def _read(model: Any, post_process: Any, family: Family, data: Any) -> Iterator[tuple[str, str]]:
     lines = characters = 0
     for index in range(min(len(data.batch_sizes(1)), MOST_LINES)):
         fields = data.peek(index, LINES_PER_PASS)

@@ -11,17 +11,17 @@ from ..checkpoint.assigning import assign, fits
 from ..checkpoint.stored import Checkpoint
 from ..compat.families import members
 from ..compat.paddle_files import Arrays, require_finite
-from ..config import Config
-from ..data.labels.dictionary import dictionary_of, find_dictionary, read_dictionary
+from ..data.labels.dictionary import find_dictionary, read_dictionary
 from ..errors import Refusal
 from ..options import Options
 from ..runtime import logs
+from ..text.dictionary import Dictionary
 from . import characters, recipes, training_parts
 from .inference import matching, tracing
 from .inference.graph import UnusableModel
 from .options import PretrainedOptions
 from .other_models import require_same_model
-from .sources import ModelSource, locate
+from .sources import ModelSource
 
 logger = logging.getLogger("ppocr")
 
@@ -36,7 +36,7 @@ class Stored:
     folded_norms: frozenset[str] = frozenset()  # BatchNorm layers that an inference model had merged away
 
 
-def read_for(model: Any, source: ModelSource, config: Config, untouched: Collection[str] = ()) -> Stored:
+def read_for(model: Any, source: ModelSource, image_shape: Sequence[int], untouched: Collection[str] = ()) -> Stored:
     """The source's weights for this model. `untouched` has the prefixes of members with weights of their own."""
     if source.checkpoint:
         arrays = source.read_weights()
@@ -49,7 +49,7 @@ def read_for(model: Any, source: ModelSource, config: Config, untouched: Collect
         if prefix in untouched:
             continue
         try:
-            restored = matching.restore(graph, tracing.trace(member, recipes.image_shape_of(config)))
+            restored = matching.restore(graph, tracing.trace(member, image_shape))
         except UnusableModel as error:
             misfit = error
         else:
@@ -96,20 +96,25 @@ def match_names(model: Any, arrays: Arrays, untouched: Collection[str] = ()) -> 
 
 
 def load_pretrained(
-    model: Any, location: str, setting: str, config: Config, options: Options, untouched: Collection[str] = ()
+    model: Any,
+    source: ModelSource,
+    setting: str,
+    image_shape: Sequence[int],
+    dictionary: Dictionary,
+    options: Options,
+    untouched: Collection[str] = (),
 ) -> Stored:
     """Loads the weights that fit, logs what they cover, and returns them."""
     tensors = model.state_dict()
-    source = locate(location, setting)
-    stored = read_for(model, source, config, untouched)
+    stored = read_for(model, source, image_shape, untouched)
     if source.checkpoint:
         require_same_model(model, source, stored.arrays, setting)
-    matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, config, options)}
+    matched = {**stored.arrays, **_for_new_dictionary(stored.arrays, tensors, source, dictionary, options)}
     usable = {key: array for key, array in matched.items() if fits(array, tensors[key])}
     if not usable:
         raise Refusal(
-            f"{setting}: none of the {stored.count} tensors in {location} fits this model. Use the weights that were "
-            f"published for this recipe, or train from scratch by leaving {setting} empty."
+            f"{setting}: none of the {stored.count} tensors in {source.name} fits this model. Use the weights that "
+            f"were published for this recipe, or train from scratch by leaving {setting} empty."
         )
     if source.graph:
         assign(model, training_parts.threshold_branch(usable, tensors))
@@ -120,7 +125,7 @@ def load_pretrained(
         len(usable),
         len(tensors),
         100 * share,
-        location,
+        source.name,
         stored.mapping,
     )
     left = {
@@ -161,17 +166,16 @@ def _report_the_rest(left: dict[str, Any], matched: Arrays) -> None:
 
 
 def _for_new_dictionary(
-    matched: Arrays, tensors: dict[str, Any], source: ModelSource, config: Config, options: Options
+    matched: Arrays, tensors: dict[str, Any], source: ModelSource, dictionary: Dictionary, options: Options
 ) -> Arrays:
     keys = [key for key in matched if characters.layout_of(key)]
-    if not (keys and options.text.character_dict_path):
+    if not (keys and dictionary.path):
         if options.pretrained.pretrained_dict_path:
             raise Refusal(
                 "Global.pretrained_dict_path needs Global.character_dict_path and a pretrained CTC, SAR or NRTR head, "
                 f"which {source.name} does not have for this model. Remove it."
             )
         return {}
-    dictionary = dictionary_of(config)
     old = dictionary_of_weights(source, options.pretrained)
     if old is None and options.fine_tuning.fine_tune:
         old = [entry for entry in dictionary.entries if entry not in dictionary.new]

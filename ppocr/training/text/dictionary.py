@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from ..errors import Refusal
-from .bidi_order import to_display, to_logical
+from .bidi_order import to_display
 from .direction import DIRECTION_MARKS
 from .normal_form import normalize
 
@@ -72,10 +72,6 @@ class Dictionary:
             return text
         unmarked = to_display(text).translate(dict.fromkeys(map(ord, DIRECTION_MARKS)))
         return " ".join(unmarked.split())
-
-    def reading(self, emitted: str) -> str:
-        """What the model emitted, in logical order."""
-        return to_logical(emitted) if self.uses_bidi else emitted
 
     def spell(self, text: str) -> str:
         """Replaces each character that has no class by an equivalent that has, such as a letter and its accent."""

@@ -102,7 +102,7 @@ def exported(recipe, folder, as_json):
 
 def imported(recipe, location, **options):
     model, config = network(recipe, **options)
-    stored = read_for(model, locate(str(location), "setting"), config)
+    stored = read_for(model, locate(str(location), "setting"), image_shape_of(config))
     assign(model, stored.arrays)
     return model, stored
 

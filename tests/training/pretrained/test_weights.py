@@ -16,6 +16,7 @@ from ppocr.training.options import Options
 from ppocr.training.pretrained.sources import locate
 from ppocr.training.pretrained.weights import load_pretrained
 from ppocr.training.resolve import resolve
+from ppocr.training.text.dictionary import Dictionary
 from tests.harness import ROOT, SAMPLES, largest_difference
 
 CHARACTERS = (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()
@@ -70,7 +71,7 @@ def test_attention_heads_are_carried_over_too(tmp_path, recipe, head, first):
     old, _ = network(recipe, tmp_path / "old.txt")
     paddle.save(old.state_dict(), str(tmp_path / "old.pdparams"))
     new, options = network(recipe, tmp_path / "new.txt", pretrained_dict_path=str(tmp_path / "old.txt"))
-    load_pretrained(new, str(tmp_path / "old"), "setting", {"Global": vars(options.text)}, options)
+    load_pretrained(new, locate(str(tmp_path / "old"), ""), "setting", (), Dictionary.of(vars(options.text)), options)
 
     before, after = arrays(old), arrays(new)
     resized = [key for key in before if before[key].shape != after[key].shape and f"{head}_head" in key]
@@ -87,7 +88,7 @@ def test_weights_map_between_distillation_a_single_model_and_a_backbone(tmp_path
 
     def move(source, target):
         paddle.save(source.state_dict(), str(tmp_path / "w.pdparams"))
-        load_pretrained(target, str(tmp_path / "w"), "Global.pretrained_model", {}, Options())
+        load_pretrained(target, locate(str(tmp_path / "w"), ""), "Global.pretrained_model", (), Dictionary(), Options())
 
     move(distilled, single)
     assert largest_difference(arrays(single), arrays(distilled.Student)) == 0

@@ -66,12 +66,6 @@ def read_dictionary(path: str | Path) -> list[str]:
     return _normalised(_open(Path(path), {"Global": {}}), is_characters=True)[0]
 
 
-def known_characters(section: Section) -> frozenset[str] | None:
-    """Those of the label encoder's dictionary, if it has one."""
-    dictionary = Dictionary.of(section.arguments(section.text_encoder or ""))
-    return dictionary.characters if dictionary.path else None
-
-
 def compose(text: str) -> str:
     """Joins letters with their accents. NFC also swaps and reorders characters, which would change good labels."""
     composed = unicodedata.normalize("NFC", text)

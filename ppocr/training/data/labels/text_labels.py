@@ -33,17 +33,17 @@ UNTIDY = ("\n\n", "\n ", " \n", "\t")
 class TextLabels:
     """Turns each label of a section into the text that the encoder gets, and tallies the characters."""
 
-    def __init__(self, section: Section, dictionary: Dictionary, is_lowercase: bool, longest: int) -> None:
+    def __init__(self, section: Section, is_lowercase: bool, longest: int) -> None:
         is_fine_tuning = bool(section.options.fine_tuning.fine_tune)
-        self.dictionary = dictionary
-        self.characters = dictionary.characters
+        self.dictionary = section.dictionary
+        self.characters = self.dictionary.characters
         self.is_lowercase = is_lowercase
         self.max_text_length = section.arguments(section.text_encoder or "")["max_text_length"]
         self.longest = longest
         self.longest_seen = longest
         self.needed_steps = array("I")  # one for each accepted label
         # Otherwise a label is changed only where the encoder would lose a part of it, so results are PaddleOCR's.
-        self._normalizes = is_fine_tuning or dictionary.uses_bidi
+        self._normalizes = is_fine_tuning or self.dictionary.uses_bidi
         # The evaluator then scores a line against its whole label, whatever the encoder can hold.
         self.scores_whole_labels = is_fine_tuning and not section.is_training
         self._label_order = section.options.text.label_order
@@ -54,15 +54,14 @@ class TextLabels:
     @classmethod
     def measure(cls, section: Section, encoder: Any) -> TextLabels | None:
         """Asks the encoder for its limit. None if it does not work by characters, as after a user's edit."""
-        arguments = section.arguments(section.text_encoder or "")
-        dictionary = Dictionary.of(arguments)
-        limit = arguments.get("max_text_length")
+        dictionary = section.dictionary
+        limit = section.arguments(section.text_encoder or "").get("max_text_length")
         probe = _plain_character(dictionary)
         if not probe or not limit or accepts(encoder, probe * (limit + 1)) or accepts(encoder, "\uffff"):
             return None
         for length in range(limit, max(limit - MAX_EXTRA_TOKENS - 1, 0), -1):
             if accepts(encoder, probe * length):
-                return cls(section, dictionary, not dictionary.path or bool(getattr(encoder, "lower", False)), length)
+                return cls(section, not dictionary.path or bool(getattr(encoder, "lower", False)), length)
         return None
 
     def start_file(self, labels: Iterable[str], path: str) -> None:

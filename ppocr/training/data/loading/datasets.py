@@ -27,7 +27,7 @@ from .guards import Guard
 from .host_reader import HostReader
 from .label_reader import LabelReader, build_transforms
 from .line_views import VaryLine
-from .readers import Reader
+from .readers import SampleReader
 from .sample_seeds import derive_seed, globals_kept, seed_globals
 from .sampling import MultiScale, Plan, Task, draw_order, drawn_counts, even_plan
 
@@ -61,7 +61,7 @@ def _edited_file(section: Section) -> str | None:
 class Dataset(abc.ABC):
     """Opened by `build`, `read` and `measure`, in that order. Where one refuses, check-data goes on with the next."""
 
-    reader: Reader
+    reader: SampleReader
     keys: Sequence[Any] = ()  # of the samples that the audit kept
     input_sizes: Sequence[tuple[int, int] | None] = (None,)  # the heights and widths that our sampler asks for
     image_shape: tuple[int, ...] | None = None
@@ -92,7 +92,7 @@ class Dataset(abc.ABC):
     def epoch_size(self) -> int:
         return self.audit.lines
 
-    def plain_reader(self) -> Reader:
+    def plain_reader(self) -> SampleReader:
         """A reader that leaves out the augmentation of `Global.line_views`."""
         return self.reader
 
@@ -176,7 +176,7 @@ class LabelDataset(Dataset):
     def epoch_size(self) -> int:
         return sum(drawn_counts(self.table.file_ranges, self._ratios))
 
-    def plain_reader(self) -> Reader:
+    def plain_reader(self) -> SampleReader:
         transforms = [each for each in self._transforms if each.name != VaryLine.__name__]
         return self.reader if transforms == self._transforms else LabelReader(self.section, self.table, transforms)
 

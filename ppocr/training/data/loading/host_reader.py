@@ -16,7 +16,7 @@ from ..labels.findings import Unusable
 from ..section import Section
 from .guards import Guard, Sample, guarded
 from .images import ImageError
-from .readers import Reader, follows_shrink_schedule, transforms_for
+from .readers import SampleReader, follows_shrink_schedule, transforms_for
 from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
 from .sampling import Task
 
@@ -28,7 +28,7 @@ class Swapped(Exception):
     """The dataset asked itself for another sample in place of one that failed."""
 
 
-class HostReader(Reader):
+class HostReader(SampleReader):
     def __init__(self, section: Section) -> None:
         super().__init__(section)
         self.dataset: Any = None

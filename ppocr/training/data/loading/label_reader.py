@@ -22,7 +22,7 @@ from ..section import Section
 from . import images, line_widths
 from .guards import Guard, Sample, guarded
 from .line_views import VaryLine
-from .readers import Reader, follows_shrink_schedule, transforms_for
+from .readers import SampleReader, follows_shrink_schedule, transforms_for
 from .sample_seeds import Seeder, derive_seed, globals_kept, seed_globals
 from .sampling import Task, drawn_counts
 from .text_crop import CropAroundText
@@ -59,7 +59,7 @@ def _create(items: list[Config], section: Section) -> list[Any]:
     return transforms
 
 
-class LabelReader(Reader):
+class LabelReader(SampleReader):
     def __init__(
         self,
         section: Section,

@@ -14,7 +14,7 @@ import cv2
 
 from ...causes import Cause
 from ...errors import TrainingFailed, describe
-from .readers import Loaded, Reader
+from .readers import Loaded, SampleReader
 from .sampling import Task
 from .worker import Worker, WorkerLost
 
@@ -36,7 +36,7 @@ class _Job:
 class Pool:
     """Workers start when they are first needed, and stay until `close`."""
 
-    def __init__(self, reader: Reader, size: int, work: Callable[[Task], Loaded] | None = None) -> None:
+    def __init__(self, reader: SampleReader, size: int, work: Callable[[Task], Loaded] | None = None) -> None:
         """`work` is done with each task, if the reader is not simply to load it."""
         self._reader, self._work = reader, work or reader
         self._size = size

@@ -32,7 +32,7 @@ class Loaded:
     notes: Counter[Cause] = field(default_factory=Counter)
 
 
-class Reader(abc.ABC):
+class SampleReader(abc.ABC):
     def __init__(self, section: Section) -> None:
         self.section = section
         self.notes: Counter[Cause] = Counter()

@@ -8,49 +8,31 @@ from typing import Any, Hashable, Iterator, Sequence
 
 import paddle
 
+from ...compat.static_graph import INPUT, traced
+from ...runtime.modes import in_mode
 from . import paddle_formats
 from .graph import Graph, Operator, Weight
-
-_INPUT = "x"
 
 
 def trace(model: Any, image_shape: Sequence[int]) -> Graph:
     """The model's graph, whose weights are named by their keys in the state dict. The model is left as it was."""
     tensors = {tensor.name: (key, tensor) for key, tensor in model.state_dict().items()}
-    was_training = model.training
-    model.eval()
-    try:
+    with in_mode(model, is_training=False):
         program = _program_of(model, image_shape)
-    finally:
-        if was_training:
-            model.train()
     is_old_format = hasattr(program, "desc")
     operators, names = (
         paddle_formats.parse_pdmodel(program.desc.serialize_to_string())[:2] if is_old_format else _walk(program)
     )
     stored = {value: tensors[name] for value, name in names.items() if name in tensors}
     # A traced program of the old format has no operator for its input.
-    operators = [Operator("feed", [], [_INPUT]), *paddle_formats.with_idle_steps_as_copies(operators)]
+    operators = [Operator("feed", [], [INPUT]), *paddle_formats.with_idle_steps_as_copies(operators)]
     return Graph(operators, {value: Weight(key, tensor.numpy()) for value, (key, tensor) in stored.items()})
 
 
-class _Unconverted(paddle.nn.Layer):
-    """Keeps `to_static` from rewriting a model's source, which is slow, lasting, and needless with fixed sizes."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.run = paddle.jit.not_to_static(lambda images: model(images))
-
-    def forward(self, images: paddle.Tensor) -> Any:
-        return self.run(images)
-
-
 def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
-    spec = paddle.static.InputSpec([1, *image_shape], "float32", _INPUT)
     # Optimizer checkpoints depend on the usual counters of names.
     with paddle.utils.unique_name.guard("traced_"), _native_output_hidden():
-        static = paddle.jit.to_static(_Unconverted(model), input_spec=[spec], full_graph=True)
-        return static.forward.concrete_program.main_program
+        return traced(model, [1, *image_shape]).forward.concrete_program.main_program
 
 
 @contextlib.contextmanager
