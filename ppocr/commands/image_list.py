@@ -18,7 +18,8 @@ def path_setting(config: Config, key: str) -> str | None:
 
 
 def list_images(config: Config) -> list[str]:
-    place, listing = path_setting(config, "infer_img"), path_setting(config, "infer_list")
+    place = path_setting(config, "infer_img")
+    listing = path_setting(config, "infer_list")
     if place is None or not os.path.exists(place):
         problem = f": there is no {place} (looking from {Path.cwd()})" if place else " is not set"
         raise Refusal(f"Global.infer_img{problem}. Add -o Global.infer_img=PATH, with an image or a folder of them.")

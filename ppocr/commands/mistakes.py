@@ -67,7 +67,8 @@ class Mistakes:
 
     def _note_text(self, source: str, sample: tuple[Any, ...]) -> None:
         (prediction, confidence), (label, _) = sample
-        wanted, read = self._metric.comparable(label), self._metric.comparable(prediction)
+        wanted = self._metric.comparable(label)
+        read = self._metric.comparable(prediction)
         self.occurrences.update(wanted)
         if wanted == read:
             return

@@ -31,7 +31,8 @@ class _Originals:
     """Finds samples' images and labels again, by their place in the label files."""
 
     def __init__(self, reader: LabelReader, sources: Iterable[str]) -> None:
-        table, wanted = reader.table, set(sources)
+        table = reader.table
+        wanted = set(sources)
         rows = (row for row in range(len(table)) if table.source(row) in wanted)
         self.entries = {table.source(row): table[row] for row in rows}
         self._data_dir = reader.section.data_dir

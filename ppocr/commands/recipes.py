@@ -29,7 +29,8 @@ def main() -> NoReturn:
 
 def _listing() -> str:
     """Each under the shortest name that `-c` takes."""
-    paths, rows = list(shipped.recipes()), []
+    paths = list(shipped.recipes())
+    rows = []
     for path in paths:
         parts = path.rpartition(".")[0].split("/")
         names = ("/".join(parts[-count:]) for count in range(1, len(parts) + 1))

@@ -149,7 +149,8 @@ def build_network(config: Config) -> tuple[Any, Any]:
     """The untrained model and its post-process."""
     options = Options.read(config["Global"])
     fast_paths.switch(options.runtime)
-    post_process, architecture = host.build_post_process(config), dict(config["Architecture"])
+    post_process = host.build_post_process(config)
+    architecture = dict(config["Architecture"])
     if "Models" in architecture:
         # A host would load these itself, unchecked.
         architecture["Models"] = {name: {**each, "pretrained": None} for name, each in architecture["Models"].items()}
@@ -189,9 +190,11 @@ def load_starting_weights(
 ) -> None:
     shape = image_shape_of(config)
     settings = config["Architecture"].get("Models") or {}
-    loaded, folded_norms = [], []
+    loaded = []
+    folded_norms = []
     for prefix, member in members(model).items():
-        own, setting = settings.get(prefix.rstrip("."), {}), f"Architecture.Models.{prefix}pretrained"
+        own = settings.get(prefix.rstrip("."), {})
+        setting = f"Architecture.Models.{prefix}pretrained"
         if not is_unset(own.get("pretrained")):
             own_options = replace(options, pretrained=replace(options.pretrained, pretrained_dict_path=None))
             source = locate(str(own["pretrained"]), setting)

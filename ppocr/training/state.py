@@ -8,7 +8,8 @@ from typing import Any, Mapping
 
 from .causes import Cause
 
-LATEST, BEST = "latest", "best_accuracy"  # upstream's names for these two checkpoints
+LATEST = "latest"
+BEST = "best_accuracy"  # upstream's names for these two checkpoints
 
 
 @dataclass

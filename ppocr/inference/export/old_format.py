@@ -18,7 +18,8 @@ def restore_shape_outputs(graph: Path) -> None:
     for index in range(block.op_size()):
         operator = block.op(index)
         if operator.type() == "flatten_contiguous_range" and not operator.outputs().get("XShape"):
-            source, shape = block.find_var(operator.input("X")[0].encode()), block.var(f"xshape_{index}".encode())
+            source = block.find_var(operator.input("X")[0].encode())
+            shape = block.var(f"xshape_{index}".encode())
             shape.set_type(source.type())
             shape.set_dtype(source.dtype())
             shape.set_shape([0, *source.shape()])

@@ -25,7 +25,8 @@ Metrics = Dict[str, Any]
 
 def record_evaluation(progress: Progress, metrics: dict[str, Any], main_indicator: str) -> dict[str, Any] | None:
     """What to keep as `progress.best` once the model is saved, if it is the best. As upstream, a tie is a win."""
-    score, record = metrics[main_indicator], progress.best.get(main_indicator, -math.inf)
+    score = metrics[main_indicator]
+    record = progress.best.get(main_indicator, -math.inf)
     progress.evaluated_step = progress.global_step
     progress.evaluations_without_gain = 0 if score > record else progress.evaluations_without_gain + 1
     return {**metrics, "best_epoch": progress.epoch} if score >= record else None
@@ -66,7 +67,8 @@ class BestOnDisk:
             return {}
         try:
             if stamp != self._stamp:
-                self._stamp, self._metrics = stamp, self.ranks.decide(lambda: self._recorded(best))
+                self._stamp = stamp
+                self._metrics = self.ranks.decide(lambda: self._recorded(best))
             if not (self._metrics and _on_same_samples(self._metrics, rival)):
                 self._metrics = self._score_again(best)
         except Refusal as error:
@@ -82,7 +84,8 @@ class BestOnDisk:
         return best, zlib.crc32(states.read_bytes()) if states else None
 
     def _recorded(self, best: Checkpoint) -> Metrics:
-        recorded, own = best.read(".states").get("best_model_dict", {}), best.own_state() or {}
+        recorded = best.read(".states").get("best_model_dict", {})
+        own = best.own_state() or {}
         return recorded if own.get("evaluation_data") == self.fingerprint and self.main_indicator in recorded else {}
 
     def _score_again(self, best: Checkpoint) -> Metrics:

@@ -15,7 +15,9 @@ from ..runtime import files
 
 logger = logging.getLogger("ppocr")
 
-STAGING, COMMITTED, REPLACED = ".staging", ".committed", ".replaced"
+STAGING = ".staging"
+COMMITTED = ".committed"
+REPLACED = ".replaced"
 PREVIOUS_RUNS = "previous_runs"
 
 _CHECKPOINT = re.compile(r"(latest|best_accuracy|best_model|iter_epoch_(\d+))(\.(pdparams|pdopt|pdema|states))?$")
@@ -29,7 +31,8 @@ class RunFolder:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Path]:
         """Yields a folder to write into. Once it is renamed, its files are the run's, published or not."""
-        staging, committed = self.path / STAGING, self.path / COMMITTED
+        staging = self.path / STAGING
+        committed = self.path / COMMITTED
         self._drop_leftovers()
         staging.mkdir(parents=True)
         try:
@@ -44,7 +47,8 @@ class RunFolder:
 
     def publish(self) -> str:
         """Moves what was committed into place: all of it, or none. Returns what is in the way, if anything."""
-        committed, replaced = self.path / COMMITTED, self.path / REPLACED
+        committed = self.path / COMMITTED
+        replaced = self.path / REPLACED
         try:
             self._drop_leftovers()
             names = files.files_in(committed)

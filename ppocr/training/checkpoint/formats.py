@@ -34,7 +34,8 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    progress, memory = dict(state["progress"]), state.pop("memory")
+    progress = dict(state["progress"])
+    memory = state.pop("memory")
     progress["is_step_unfinished"] = progress.pop("has_chores")
     progress["skipped"] = {_FORMAT_1_CAUSES[phrase]: count for phrase, count in progress["skipped"].items()}
     pixels = (memory["evaluation"] or {}).get("pixels")

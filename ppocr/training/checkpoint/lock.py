@@ -30,7 +30,9 @@ def _live_holder(path: Path) -> str | None:
     try:
         age = time.time() - path.stat().st_mtime
         holder: dict[str, Any] = json.loads(path.read_bytes())
-        machine, pid, started = holder["machine"], holder["pid"], holder["started"]
+        machine = holder["machine"]
+        pid = holder["pid"]
+        started = holder["started"]
     except FileNotFoundError:
         return None
     except (ValueError, LookupError, TypeError):
@@ -75,7 +77,8 @@ def _content(path: Path) -> bytes | None:
 
 @contextlib.contextmanager
 def locked(folder: Path, setting: str = "Global.save_model_dir") -> Iterator[None]:
-    path, pid = folder / LOCK_FILE, os.getpid()
+    path = folder / LOCK_FILE
+    pid = os.getpid()
     claim = {"machine": _machine(), "pid": pid, "started": liveness.start_of(pid), "folder": os.path.abspath(folder)}
     mine = json.dumps(claim).encode()
     try:

@@ -65,7 +65,8 @@ def restore(
     _require_same_dictionary(checkpoint, options)
     progress = _own_progress(state, schedule, data) if state else _upstream_progress(checkpoint, schedule)
     updater.schedulers.advance_to(schedule, progress)
-    rate, epoch_num = updater.optimizer.get_lr(), schedule.options.epoch_num
+    rate = updater.optimizer.get_lr()
+    epoch_num = schedule.options.epoch_num
     logger.info(
         "resume from %s: step %d, %d of %d updates into epoch %d, learning rate %.6g",
         *(checkpoint.prefix, progress.global_step, progress.update, schedule.updates_per_epoch, progress.epoch, rate),
@@ -127,7 +128,8 @@ def _upstream_progress(checkpoint: Checkpoint, schedule: Schedule) -> Progress:
 
 def _own_progress(state: dict[str, Any], schedule: Schedule, data: BatchSource) -> Progress:
     progress = Progress.from_state(state["progress"])
-    then, now = state["position"], position_of(progress, schedule, data)
+    then = state["position"]
+    now = position_of(progress, schedule, data)
     changes = {"data": "The training data", "seed": "Global.seed", "batching": "The batch size"}
     changed = next((key for key in changes if then[key] != now[key]), None)
     if changed is None:

@@ -42,7 +42,8 @@ def saved_dictionary(options: Options) -> Path | None:
 
 def recorded_config(config: Config, options: Options, names_saved_dictionary: bool) -> str:
     """The text of the run's config.yml."""
-    recorded, dictionary = copy.deepcopy(config), saved_dictionary(options)
+    recorded = copy.deepcopy(config)
+    dictionary = saved_dictionary(options)
     if dictionary and names_saved_dictionary:
         recorded["Global"]["character_dict_path"] = str(options.checkpoint.save_model_dir / dictionary)
     return dump_config(recorded)
@@ -52,8 +53,12 @@ class Saver:
     def __init__(
         self, config: Config, options: Options, ranks: Ranks, status: Status, updater: Updater, main_indicator: str
     ) -> None:
-        self._config, self._options, self._ranks, self._status = config, options, ranks, status
-        self._updater, self._main_indicator = updater, main_indicator
+        self._config = config
+        self._options = options
+        self._ranks = ranks
+        self._status = status
+        self._updater = updater
+        self._main_indicator = main_indicator
         self.folder = RunFolder(Path(options.checkpoint.save_model_dir))
         self.saved_step = 0
         self.problem = ""  # why the last save failed
@@ -101,7 +106,9 @@ class Saver:
             logger.warning("Could not save %s: %s %s", " and ".join(names), self.problem, self.what_is_on_disk())
             progress.skipped[Cause.FAILED_SAVE] += 1
             return self.problem
-        self.saved_step, self.problem, self.obstacle = progress.global_step, "", self.folder.publish()
+        self.saved_step = progress.global_step
+        self.problem = ""
+        self.obstacle = self.folder.publish()
         self._status.note(can_resume=True)
         if self.obstacle:
             logger.warning("Saved step %d, but %s", self.saved_step, self.obstacle)
@@ -132,7 +139,9 @@ class Saver:
 
     def _commit(self, names: Sequence[str], progress: Progress, states: dict[str, Any], is_done: bool) -> None:
         """Writes all of `names`, or none."""
-        config, options, model = self._config, self._options, self._updater.model
+        config = self._config
+        options = self._options
+        model = self._updater.model
         with self._updater.averaged_weights() as raw:
             _require_finite([*model.state_dict().values(), *(raw or {}).values()], progress)
             with self.folder.transaction() as staging:

@@ -74,7 +74,8 @@ def _clip_and_decay(optimizer: Any, parameters: Sequence[Any]) -> None:
             gradients.multiply_(factor)
     for key, group in by_decay.items():
         if key:
-            weights, (kind, coefficient) = flat_copy(group)[0], key
+            weights = flat_copy(group)[0]
+            (kind, coefficient) = key
             flat[key].add_((weights.sign() if kind is paddle.regularizer.L1Decay else weights).scale_(coefficient))
 
 

@@ -28,7 +28,8 @@ def trained_parameters(optimizer: Any) -> list[paddle.Tensor]:
 
 def step(optimizer: Any) -> None:
     """An error that leaves here as it came has changed no parameter, so the whole update can be tried again."""
-    update, done = optimizer._append_optimize_op, 0
+    update = optimizer._append_optimize_op
+    done = 0
 
     def update_one(*arguments: Any) -> Any:
         nonlocal done

@@ -80,7 +80,8 @@ def _read_result(config: Config, options: Options, path: Path) -> dict[str, Any]
                 return result
         except ValueError:
             logger.warning("%s is damaged, and is started anew.", path)
-    section, dictionary = config["Global"], options.text.character_dict_path
+    section = config["Global"]
+    dictionary = options.text.character_dict_path
     return {
         "model_name": section.get("model_name") or section.get("pdx_model_name"),
         "label_dict": os.path.abspath(dictionary) if dictionary and os.path.isfile(dictionary) else "",

@@ -11,7 +11,8 @@ from ..errors import Refusal
 from ..options import Options
 from ..text.dictionary import Dictionary
 
-DATABASES, DATABASE_FILE = "LMDBDataSet", "data.mdb"
+DATABASES = "LMDBDataSet"
+DATABASE_FILE = "data.mdb"
 # A database counts as a label file.
 LABEL_FILE_DATASETS = frozenset(
     [
@@ -81,7 +82,8 @@ class Section:
 
     @property
     def ratios(self) -> list[float]:
-        ratios, count = self.dataset.get("ratio_list"), len(self.label_files)
+        ratios = self.dataset.get("ratio_list")
+        count = len(self.label_files)
         if self.has_databases and isinstance(ratios, list) and len(ratios) != count:
             ratios = ratios[0] if len(ratios) == 1 else None  # PaddleOCR ignores the list, so it is never refused
         if not isinstance(ratios, list):

@@ -32,8 +32,10 @@ def counts(counter: Mapping[Cause, int]) -> str:
 def log_plan(
     config: Config, schedule: Schedule, progress: Progress, data: BatchSource, ranks: Ranks, is_evaluated: bool
 ) -> None:
-    options, sizes = schedule.options, data.batch_sizes(1)
-    total_steps, evaluations = schedule.last_step(progress), schedule.evaluation_count(progress) if is_evaluated else 0
+    options = schedule.options
+    sizes = data.batch_sizes(1)
+    total_steps = schedule.last_step(progress)
+    evaluations = schedule.evaluation_count(progress) if is_evaluated else 0
     size = max(sizes)
     logger.info("train with paddle %s and device %s", paddle.__version__, paddle.get_device())
     logger.info(
@@ -79,7 +81,8 @@ def log_outcome(
 ) -> None:
     if progress.best:
         logger.info("best metric, %s", fields(progress.best))
-    before, after = progress.pretrained_score, progress.best.get(main_indicator)
+    before = progress.pretrained_score
+    after = progress.best.get(main_indicator)
     if is_compared and before is not None and after is not None:
         _compare_with_pretrained(main_indicator, before, after)
     for title, prefix in (("Best model", best), ("Latest checkpoint", latest)):

@@ -30,7 +30,8 @@ class CtcFields(NamedTuple):
         return len(codes) + int(np.count_nonzero(codes[1:] == codes[:-1]))
 
     def needed_by_batch(self, fields: Sequence[Any]) -> np.ndarray:
-        codes, lengths = fields[self.label], fields[self.length].reshape(-1)
+        codes = fields[self.label]
+        lengths = fields[self.length].reshape(-1)
         repeats = (codes[:, 1:] == codes[:, :-1]) & (np.arange(1, codes.shape[1]) < lengths[:, None])
         return lengths + repeats.sum(axis=1)
 

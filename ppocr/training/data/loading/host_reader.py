@@ -80,7 +80,10 @@ class HostReader(SampleReader):
         self.dataset.__getitem__ = _refuse_swap
 
     def read(self, key: Any, task: Task, may_mix: bool) -> Any:
-        self.may_mix, self.images_read, self.problem, self._log.last = may_mix, 0, None, ""
+        self.may_mix = may_mix
+        self.images_read = 0
+        self.problem = None
+        self._log.last = ""
         try:
             return self.dataset[key]
         except Swapped as error:
@@ -96,13 +99,15 @@ class _Watched(Guard):
 
     def __init__(self, guard: Guard, reader: HostReader) -> None:
         super().__init__(guard)
-        self.name, self._reader = guard.name, reader
+        self.name = guard.name
+        self._reader = reader
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.transform.transform, name)  # an edited dataset may look at its transforms
 
     def __call__(self, sample: Sample) -> Any:
-        reader, mixes = self._reader, hasattr(self, "ext_data_num")
+        reader = self._reader
+        mixes = hasattr(self, "ext_data_num")
         if mixes and not (reader.may_mix and "ext_data" in sample):
             return sample
         reader.images_read += self is reader.dataset.ops[0]

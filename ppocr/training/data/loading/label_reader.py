@@ -88,13 +88,15 @@ class LabelReader(SampleReader):
 
     def prepare(self, epoch: int) -> Seeder:
         if self._seeder is None or (epoch != self._built_for and follows_shrink_schedule(self.section)):
-            self._transforms, self._built_for = build_transforms(self.section, epoch), epoch
+            self._transforms = build_transforms(self.section, epoch)
+            self._built_for = epoch
             self._seeder = Seeder(self._transforms)
         return self._seeder
 
     def read(self, key: int, task: Task, may_mix: bool) -> Any:
         sample = self._open(key)
-        path, resize_index = sample["img_path"], self._resize_index() if task.size else None
+        path = sample["img_path"]
+        resize_index = self._resize_index() if task.size else None
         for index, transform in enumerate(self._transforms):
             try:
                 if task.size and index == resize_index:
@@ -133,7 +135,8 @@ class LabelReader(SampleReader):
 
     def _mixed(self, sample: Sample, index: int) -> Any:
         """Runs a transform that takes in other samples, as RecConAug and CopyPaste do."""
-        transform, label = self._transforms[index], sample.get("label")
+        transform = self._transforms[index]
+        label = sample.get("label")
         usual = 1 if self.section.has_databases else 2  # PaddleOCR's defaults
         first_steps = self._transforms[: min(index, self.section.dataset.get("ext_op_transform_idx", usual))]
         partners: Sequence[Sample] = Partners(transform.ext_data_num, lambda: self._partner(first_steps))

@@ -59,7 +59,8 @@ def open_loader(
         if dataset.keys and dataset.section.loader.get("num_workers") and start_method() == "spawn":
             dataset.table.share()
     else:
-        name, count = dataset.section.dataset.get("name"), f"{dataset.audit.lines:,}"
+        name = dataset.section.dataset.get("name")
+        count = f"{dataset.audit.lines:,}"
         logger.info("%s: %s has %s samples. Each is checked as it is loaded.", mode, name, count)
     return Loader(dataset, reporter)
 
@@ -76,12 +77,15 @@ def _require_samples(dataset: Dataset, reporter: Reporter) -> None:
 
 class Loader:
     def __init__(self, dataset: Dataset, reporter: Reporter) -> None:
-        self.dataset, self.reader, self.audit = dataset, dataset.reader, dataset.audit
+        self.dataset = dataset
+        self.reader = dataset.reader
+        self.audit = dataset.audit
         self.fingerprint = hashlib.sha256(json.dumps(dataset.identity()).encode()).hexdigest()[:16]
         self.left_out: Counter[Cause] = self.audit.unusable.counts() + self.audit.altered.counts()
         self.incidents = reporter.incidents
         self._section = section = dataset.section
-        self._reporter, self._time_steps = reporter, dataset.time_steps
+        self._reporter = reporter
+        self._time_steps = dataset.time_steps
         self._ctc = CtcFields.of(section)
         self._collate = host.build_collate(section.loader["collate_fn"]) if "collate_fn" in section.loader else None
         self._plan = dataset.plan(1)
@@ -94,7 +98,8 @@ class Loader:
         return self._plan_for(epoch).batch_sizes
 
     def batches(self, epoch: int, indices: Sequence[int]) -> Generator[Batch, None, None]:
-        plan, cached = self._plan_for(epoch), set(self._cache)
+        plan = self._plan_for(epoch)
+        cached = set(self._cache)
         samples = sum(plan.batch_sizes)
         self._reporter.start_epoch()
         if isinstance(self.reader, HostReader) and self.reader.changes_each_epoch:
@@ -138,7 +143,8 @@ class Loader:
         return self._plan
 
     def _task(self, plan: Plan, index: int) -> Task:
-        task, shape = plan.task(index), self.dataset.image_shape
+        task = plan.task(index)
+        shape = self.dataset.image_shape
         if self._time_steps and shape:
             task.time_steps = self._time_steps((shape[0], *(task.size or shape[1:])))
         return task

@@ -38,7 +38,8 @@ class Pool:
 
     def __init__(self, reader: SampleReader, size: int, work: Callable[[Task], Loaded] | None = None) -> None:
         """`work` is done with each task, if the reader is not simply to load it."""
-        self._reader, self._work = reader, work or reader
+        self._reader = reader
+        self._work = work or reader
         self._size = size
         self._timeout = reader.section.options.loading.loader_timeout_seconds
         self._workers: dict[int, Worker] = {}
@@ -88,7 +89,8 @@ class Pool:
         return f"-o {self._reader.section.mode}.loader.num_workers=0 loads in the main process, with less memory."
 
     def _take(self, jobs: deque[_Job]) -> Loaded:
-        job, replaced_before = jobs[0], self._replacements
+        job = jobs[0]
+        replaced_before = self._replacements
         for attempt in range(1, ATTEMPTS_PER_BATCH + 1):
             outcome = self._wait(job)
             if not isinstance(outcome, str):

@@ -58,8 +58,10 @@ class SampleReader(abc.ABC):
 
     def __call__(self, task: Task, observe: Callable[[Any], None] | None = None) -> Loaded:
         """`observe` sees each sample before each transform."""
-        self.notes, self.observe = Counter(), observe
-        loaded, stacker = Loaded(notes=self.notes), Stacker(len(task.keys))
+        self.notes = Counter()
+        self.observe = observe
+        loaded = Loaded(notes=self.notes)
+        stacker = Stacker(len(task.keys))
         has_own_collate = "collate_fn" in self.section.loader
         keep = loaded.fields.append if has_own_collate else stacker.add
         with globals_kept():
@@ -76,7 +78,8 @@ class SampleReader(abc.ABC):
         return loaded
 
     def _sample(self, key: Any, task: Task, place: int, seeder: Seeder) -> Any:
-        problem, may_mix = None, True
+        problem = None
+        may_mix = True
         for attempt in range(TRAINING_ATTEMPTS if self.section.is_training else 1):
             seeder(derive_seed(self.section.seed, task.epoch, place, attempt))
             self.has_mixed = False
@@ -85,7 +88,8 @@ class SampleReader(abc.ABC):
             except Unusable as error:
                 if error.cause == Cause.UNREADABLE_IMAGE:
                     raise
-                problem, may_mix = error, may_mix and not self.has_mixed
+                problem = error
+                may_mix = may_mix and not self.has_mixed
                 continue
             if problem:
                 self.notes[Cause.RETRIED if may_mix else Cause.UNJOINED] += 1

@@ -33,7 +33,8 @@ def seed_globals(seed: int) -> None:
 @contextlib.contextmanager
 def globals_kept() -> Iterator[None]:
     """Loading in the main process leaves its generators as loading in a worker would."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     try:
         yield
     finally:

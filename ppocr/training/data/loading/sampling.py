@@ -103,7 +103,8 @@ class MultiScale:
         return [self._size(size, self._max_width) for size, _ in self.scales]
 
     def plan(self, epoch: int, order: np.ndarray, aspect_ratios: np.ndarray | None) -> Plan:
-        batches, left = [], len(order)
+        batches = []
+        left = len(order)
         for size, count in itertools.cycle(self.scales):
             if left <= 0:
                 break
@@ -131,7 +132,8 @@ class MultiScale:
 def _scales(options: dict[str, Any]) -> list[tuple[tuple[int, int], int]]:
     """(height, width) and batch size for each scale."""
     pairs = [(scale, scale) if isinstance(scale, int) else scale for scale in options["scales"]]
-    first_count, (first_width, first_height) = int(options.get("first_bs", 128)), pairs[0]
+    first_count = int(options.get("first_bs", 128))
+    (first_width, first_height) = pairs[0]
     if first_count < 1:
         raise ValueError(first_count)
     if not options.get("is_training", True):
@@ -139,7 +141,8 @@ def _scales(options: dict[str, Any]) -> list[tuple[tuple[int, int], int]]:
     width_step, height_step = options.get("divided_factor", (8, 16))
     scales = []
     for width, height in pairs:
-        width, height = int(width - width % width_step), int(height - height % height_step)
+        width = int(width - width % width_step)
+        height = int(height - height % height_step)
         same_pixels = max(1, first_width * first_height * first_count // (width * height))
         scales.append(((height, width), first_count if options.get("fix_bs", True) else same_pixels))
     return scales
