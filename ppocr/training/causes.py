@@ -19,6 +19,7 @@ class Cause(enum.Enum):
     MISSING_IMAGE = "missing images"
     UNREADABLE_IMAGE = "unreadable images"
     EMPTY_LABEL = "empty labels"
+    DAMAGED_TEXT = "labels with U+FFFD, which stands for a lost character"
     NO_KNOWN_CHARACTER = "labels with no character in the dictionary"
     OVER_MAX_LENGTH = "labels longer than max_text_length allows"
     OVER_TIME_STEPS = "labels too long for the model's time steps"

@@ -153,9 +153,12 @@ def test_under_fine_tune_a_line_is_scored_against_its_whole_label(trainer, start
 
 
 @pytest.mark.parametrize("setting", ["Global.fine_tune=true", "Global.character_dict_path=auto"])
-def test_invisible_characters_become_no_classes_and_are_named(trainer, start, setting):
+def test_invisible_and_lost_characters_become_no_classes_and_are_named(trainer, start, setting):
     recipe = recipe_with(trainer, lambda label: f"\u200b{label[0]}\xad{label[1:]}\ufe0f")
+    with open(recipe.with_name("train.txt"), "a", encoding="utf-8") as labels:
+        labels.write("images/train_000.jpg\t1\ufffd2\n")
     result = in_process.train(recipe, start, setting, "Global.max_steps=1").ok()
+    assert ("Left out 1 label with U+FFFD" if "fine_tune" in setting else "'1\ufffd2' becomes '12'") in result.output
     assert (result.folder / "dictionary" / "dict.txt").read_text(encoding="utf-8").split() == list(CHARACTERS)
     assert "U+00AD SOFT HYPHEN, U+200B ZERO WIDTH SPACE, U+FE0F" in result.output
     assert result.records("eval")[0]["acc"] > 0.5

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from .bidi_order import to_display
 
+LOST_CHARACTER = "\ufffd"  # what a program writes in place of a character that it could not decode
 # Controls other than white space, noncharacters, and Unicode's Default_Ignorable_Code_Point, less Mongolian's
 # selectors, which choose a letter's shape.
 _INVISIBLE = re.compile(

@@ -119,6 +119,7 @@ class Auditor:
             Cause.OVER_MAX_LENGTH: self._length_remedy,
             Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
             Cause.UNKNOWN_CLASS: self._class_remedy,
+            Cause.DAMAGED_TEXT: lambda: "They were once read in the wrong encoding. Type them again.",
             Cause.LOWERCASED: lambda: (
                 "The label encoder knows no capitals. -o Global.character_dict_path=auto can keep them."
             ),

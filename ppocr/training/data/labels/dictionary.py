@@ -17,7 +17,7 @@ from ...config import Config
 from ...errors import Refusal
 from ...runtime import downloads, files
 from ...text.dictionary import KEY, Dictionary
-from ...text.normal_form import drop_invisible
+from ...text.normal_form import LOST_CHARACTER, drop_invisible
 from ..section import LABEL_FILE_DATASETS, Section, sections_of
 from .options import TextOptions
 from .reading import RunLabels
@@ -229,7 +229,7 @@ def characters_in_labels(section: Section, labels: RunLabels, spelt: Callable[[s
     has_files = section.mode in section.config and section.dataset.get("name") in LABEL_FILE_DATASETS
     if not (has_files and section.text_encoder):
         raise Refusal(f"Global.{KEY}=auto needs recognition label files in Train.dataset. Name a dictionary instead.")
-    return set(itertools.chain.from_iterable(map(spelt, labels.of(section).table.labels())))
+    return set(itertools.chain.from_iterable(map(spelt, labels.of(section).table.labels()))) - {LOST_CHARACTER}
 
 
 def _cached(entries: list[str], name: str) -> Path:

@@ -44,6 +44,8 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Se
     relative = [name for name in sampled if not os.path.isabs(name)]
     inside = _best([_way(folder, spell) for spell in spellings], relative)
     inside = inside or _best([_way(folder, spell) for spell in spellings[1:]], sampled)
+    if not inside and is_ppocrlabels(path) and os.path.isfile(os.path.join(folder, "fileState.txt")):
+        return _way(folder, _without_folders)  # PPOCRLabel keeps both files with the photos, so those are gone
     elsewhere = [*filter(None, [data_dir]), os.path.dirname(folder), os.getcwd()]
     found = inside or _best([_way(base, spellings[0]) for base in elsewhere], sampled)
     for spell in spellings:

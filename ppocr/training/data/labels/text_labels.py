@@ -15,7 +15,7 @@ import numpy as np
 from ...causes import Cause
 from ...text.dictionary import Dictionary
 from ...text.direction import DIRECTION_MARKS, restorer_for
-from ...text.normal_form import drop_invisible, invisible_in, name_of, normalize
+from ...text.normal_form import LOST_CHARACTER, drop_invisible, invisible_in, name_of, normalize
 from ..section import Section
 from .dictionary import compose
 from .encoders import accepts
@@ -72,6 +72,8 @@ class TextLabels:
 
     def check(self, label: str, note: Note) -> str:
         text = self._cleaned(label, note)
+        if self._normalizes and LOST_CHARACTER in text and LOST_CHARACTER not in self.characters:
+            raise Unusable(Cause.DAMAGED_TEXT, repr(text))
         seen = text.lower() if self.is_lowercase else text
         self._count([seen])
         known = _known_part(self.dictionary, seen)

@@ -102,6 +102,14 @@ def test_a_renamed_folder_keeps_its_photos_when_another_takes_its_name(tmp_path,
         assert labels.left_out.counts() == {Cause.MISSING_IMAGE: lost}
 
 
+def test_ppocrlabels_folder_that_has_lost_all_its_photos_takes_none_from_the_one_with_its_old_name(tmp_path):
+    save(tmp_path / "batch1", tools.ppocrlabel(photos("A"), "images"))
+    save(tmp_path / "images", {}, photos(""))
+    assert pairs(read(tmp_path / "batch1"), tmp_path) == expected("images", "A")  # as a copy of the file would
+    save(tmp_path / "batch1", {"fileState.txt": "images/0.png\t1\n"})
+    assert read(tmp_path / "batch1").left_out.counts() == {Cause.MISSING_IMAGE: 3}
+
+
 def test_the_trainer_too_takes_the_photos_beside_a_renamed_folders_labels(tmp_path):
     labelled(tmp_path / "batch1", lambda listed: tools.ppocrlabel(listed, "images"), "A", 6)
     save(tmp_path / "images", {}, photos("", 6))
