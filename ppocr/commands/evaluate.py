@@ -10,11 +10,12 @@ from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.data.loading.loader import Loader
 from ppocr.training.options import Options
+from ppocr.training.reporting.html import require_page
 from ppocr.training.run import open_trained
 
 from .mistakes import Mistakes
 from .mistakes_page import write_mistakes
-from .results import require_page, results_folder
+from .results import results_folder
 
 logger = logging.getLogger("ppocr")
 

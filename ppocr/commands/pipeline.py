@@ -46,7 +46,7 @@ def evaluate_pipeline() -> NoReturn:
     args = parser.parse_args()
 
     def work(evaluation: ModuleType) -> None:
-        from .results import require_page
+        from ppocr.training.reporting.html import require_page
 
         require_page(args.report, "--report")
         evaluation.evaluate(args.photos, _pipeline(args), _overrides(args), args.report)

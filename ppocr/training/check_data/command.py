@@ -68,9 +68,10 @@ def _check(parser: argparse.ArgumentParser) -> Report:
 
 def _page_path(asked: Path | None, options: Options) -> Path:
     """Refuses now, rather than after decoding every image."""
+    from ..reporting.html import require_page
+
     page = asked or Path(options.checkpoint.save_model_dir) / DEFAULT_PAGE
-    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
-        raise Refusal(f"--html {page}: name a file that ends in .html.")
+    require_page(page, "--html")
     require_writable(page.parent, "--html" if asked else "Global.save_model_dir (or --html, for the page)")
     return page
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import re
 from dataclasses import dataclass
 from html import escape
@@ -12,6 +13,7 @@ from typing import Iterable, Sequence, Union
 import cv2
 import numpy as np
 
+from ..errors import Refusal
 from ..runtime import files
 
 MAX_LABEL_LENGTH = 200
@@ -154,6 +156,15 @@ def bar_chart(title: str, bars: Sequence[Bar]) -> Markup:
         return tag("div", bar.name, class_="number"), drawn, tag("div", bar.count, class_="number")
 
     return tag("figure", tag("b", title), tag("div", map(row, bars), class_="bars"), class_="chart")
+
+
+def require_page(page: Path, flag: str) -> None:
+    """It must be new, or a page that one of our commands wrote."""
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise Refusal(f"{flag} {page}: name a page that ends in .html.")
+    with contextlib.suppress(OSError), open(page, "rb") as file:  # writing it explains any other fault
+        if render(POLICY).encode() not in file.read(1000):
+            raise Refusal(f"{flag} {page} is a page that this command did not write. Name another.")
 
 
 def write_page(path: Path, title: str, *body: Content) -> None:

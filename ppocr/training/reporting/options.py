@@ -5,13 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..option_kinds import (
-    COUNT,
-    SWITCH,
-    Kind,
-    OptionGroup,
-    option,
-)
+from ..option_kinds import COUNT, SWITCH, Kind, OptionGroup, option
 
 
 def _ranks(value: Any) -> list[str]:

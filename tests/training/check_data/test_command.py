@@ -230,10 +230,12 @@ def test_the_page_does_not_grow_with_the_data(trainer):
     [
         ("Global.epoch_nun=1", [], "Training would be refused.", "Did you mean Global.epoch_num"),
         ("Global.epoch_num=1", ["--html", "recipe0/train.txt"], "The check could not be made.", "ends in .html"),
+        ("Global.epoch_num=1", ["--html", "mine.html"], "The check could not be made.", "did not write"),
         ("Global.save_model_dir=recipe0/val.txt/out", [], "The check could not be made.", "is not a folder"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_json_too(trainer, override, args, verdict, phrase):
+    (trainer.scratch / "mine.html").write_text("<p>My notes</p>", encoding="utf-8")
     checked = check(trainer.scratch, trainer.recipe(), override, args=["--json", *args])
     assert (checked.code, checked.data["verdict"], checked.data["page"]) == (2, verdict, None)
     assert phrase in checked.data["obstacle"] and phrase in checked.stderr

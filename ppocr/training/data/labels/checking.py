@@ -31,7 +31,7 @@ from .image_paths import ImageFinder, listed_names, locate_all
 from .label_set import LabelSet
 from .orientation import Header, moved
 from .pairing import Finder
-from .settings import Kind, LabelSettings
+from .settings import LabelKind, LabelSettings
 from .table import TableBuilder, source_of
 from .text_files import has_bad_bytes
 
@@ -47,7 +47,7 @@ class Collector:
     def __init__(self, settings: LabelSettings, accepts_boxes: Callable[[str], bool] | None = None) -> None:
         self.table = TableBuilder()
         self.labels = LabelSet(data_dir=settings.data_dir or "")  # its findings are filled in place
-        self.kind = settings.kind or Kind.OTHER
+        self.kind = settings.kind or LabelKind.OTHER
         self._count = 0
         self._settings = settings
         self._accepts_boxes = accepts_boxes
@@ -56,9 +56,11 @@ class Collector:
     def finish(self) -> LabelSet:
         return dataclasses.replace(self.labels, table=self.table.finish(), kind=self.kind, count=self._count)
 
-    def add(self, file: LabelFile, entries: Iterable[Entry], find: ImageFinder | Finder, holds: Kind | None) -> None:
+    def add(
+        self, file: LabelFile, entries: Iterable[Entry], find: ImageFinder | Finder, holds: LabelKind | None
+    ) -> None:
         """`holds` is the kind of the file's labels, where that is known."""
-        is_misplaced = self.kind is Kind.TEXTS and holds is Kind.BOXES
+        is_misplaced = self.kind is LabelKind.TEXTS and holds is LabelKind.BOXES
         find_one = find.find if isinstance(find, ImageFinder) else find
         remaining = iter(entries)
         while stretch := list(itertools.islice(remaining, LINES_AT_ONCE)):
@@ -75,7 +77,7 @@ class Collector:
     def _take_if_plain(self, stretch: list[Entry], finder: ImageFinder) -> bool:
         """Does the work of `_add_entry` for many texts at once, if it would neither change nor note any of them."""
         lines, names, labels, _, _, extra_columns = zip(*stretch)
-        if self.kind is Kind.BOXES or set(map(type, labels)) != {str} or any(extra_columns) or not all(labels):
+        if self.kind is LabelKind.BOXES or set(map(type, labels)) != {str} or any(extra_columns) or not all(labels):
             return False
         text = "".join(names + labels)
         if any(part in text for part in ("\t", "\r", "\n", "points")) or has_bad_bytes(text):
@@ -125,15 +127,15 @@ class Collector:
         if isinstance(entry.label, Unusable):
             raise entry.label
         label = entry.label if isinstance(entry.label, str) else _as_json(entry.label)
-        if self.kind is Kind.TEXTS and (is_box_list(label) or (is_misplaced and label.lstrip().startswith("["))):
+        if self.kind is LabelKind.TEXTS and (is_box_list(label) or (is_misplaced and label.lstrip().startswith("["))):
             raise Unusable(Cause.DETECTION_LABEL, repr(label[:60]))
         if has_bad_bytes(line := f"{name or entry.image} {label}"):
             raise Unusable(Cause.UNDECODABLE, repr(re.sub("[\ud800-\udfff]", "\ufffd", line)))
         if name is None:
             raise Unusable(Cause.MISSING_IMAGE, (listed_names(entry.image) or [entry.image])[0])
-        if self.kind is Kind.TEXTS:
+        if self.kind is LabelKind.TEXTS:
             return _checked_text(label if entry.label else "", name)
-        if self.kind is Kind.BOXES or not isinstance(entry.label, str):
+        if self.kind is LabelKind.BOXES or not isinstance(entry.label, str):
             return self._checked_boxes(label, entry, locate_all(self.labels.data_dir, name)[0])
         return label
 

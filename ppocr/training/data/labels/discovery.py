@@ -18,13 +18,13 @@ from .folders import Folders
 from .formats import FORMATS, NAMES, label_files, lmdb
 from .formats.adapter import Format, LabelFile
 from .pairing import stem_of
-from .settings import Kind, LabelSettings
+from .settings import LabelKind, LabelSettings
 from .wrong_files import known_content, never_labels, what_it_is
 
 # Files that may hold labels in a format that is not read. A message says what they are.
 OTHER_SUFFIXES = (".jsonl", ".cach", ".xlsx", ".xls", ".zip", ".box", ".hocr")
 SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), *OTHER_SUFFIXES)
-_PPOCRLABELS = {"label.txt": Kind.BOXES, "rec_gt.txt": Kind.TEXTS}
+_PPOCRLABELS = {"label.txt": LabelKind.BOXES, "rec_gt.txt": LabelKind.TEXTS}
 _PREDICTIONS = re.compile(r"predicts.*\.txt|(system|det)_results\.txt")
 WHAT_IS_READ = f"The labels can be: {NAMES}."
 
@@ -32,7 +32,7 @@ WHAT_IS_READ = f"The labels can be: {NAMES}."
 class Found(NamedTuple):
     file: LabelFile
     format: Format
-    kind: Kind | None  # None if the file's start does not show it
+    kind: LabelKind | None  # None if the file's start does not show it
     is_named: bool = False  # by the user, and not found in a folder
 
     @property
@@ -121,7 +121,7 @@ class Search:
         """A file that is named after an image has its neighbours' format: it is damaged, or empty for a background."""
         usual: dict[tuple[str, str], Found] = {}  # by folder, or by none, and by suffix
         for found in self.found:
-            if found.format.is_per_image and found.kind is Kind.BOXES:
+            if found.format.is_per_image and found.kind is LabelKind.BOXES:
                 suffix = os.path.splitext(found.file.path)[1].lower()
                 usual[found.folder, suffix] = usual["", suffix] = found
         for file, content in unknown:
@@ -133,12 +133,12 @@ class Search:
             else:
                 self.strangers[file.shown] = content
 
-    def choose(self, kind: Kind | None) -> list[Found]:
+    def choose(self, kind: LabelKind | None) -> list[Found]:
         """The files of one kind, PPOCRLabel's first. Photos win over crops, which are often cut from them."""
         if kind is None or kind not in {found.kind for found in self.found}:
-            has_boxes = any(found.kind is Kind.BOXES and not _is_background(found) for found in self.found)
-            has_crops = any(found.kind is Kind.TEXTS for found in self.found)
-            kind = Kind.TEXTS if has_crops and not has_boxes else Kind.BOXES
+            has_boxes = any(found.kind is LabelKind.BOXES and not _is_background(found) for found in self.found)
+            has_crops = any(found.kind is LabelKind.TEXTS for found in self.found)
+            kind = LabelKind.TEXTS if has_crops and not has_boxes else LabelKind.BOXES
         chosen = [found for found in self.found if found.kind is kind]
         folders = {found.folder for found in chosen}
         for found in self.found:

@@ -10,7 +10,7 @@ from ...text.normal_form import normalize
 from .boxes import Box, boxes_in
 from .findings import Findings
 from .image_paths import locate_all
-from .settings import Kind
+from .settings import LabelKind
 from .table import SampleTable, TableBuilder
 
 
@@ -26,7 +26,7 @@ class LabelSet:
     """Every sample whose image exists and whose label could be read; and what was left out, and why."""
 
     table: SampleTable = field(default_factory=lambda: TableBuilder().finish())  # texts as written; boxes as JSON
-    kind: Kind = Kind.OTHER
+    kind: LabelKind = LabelKind.OTHER
     data_dir: str = ""  # where the table's names start
     count: int = 0  # of the samples in the files, usable or not
     left_out: Findings = field(default_factory=Findings)
@@ -55,7 +55,7 @@ class LabelSet:
 
     @property
     def has_boxes(self) -> bool:
-        return self.kind is Kind.BOXES
+        return self.kind is LabelKind.BOXES
 
     @property
     def file_ranges(self) -> list[range]:

@@ -25,7 +25,7 @@ from .image_paths import ImageFinder, listed_names, looks_like_image
 from .label_set import LabelSet
 from .pairing import Finder, NamesakeFinder, finder_for, is_ppocrlabels, parts_of
 from .remedies import add_remedies
-from .settings import Kind, LabelSettings
+from .settings import LabelKind, LabelSettings
 from .table import source_of
 from .wrong_files import what_it_is
 
@@ -60,7 +60,7 @@ def read_labels(paths: Sequence[str | Path], settings: LabelSettings, others: It
 
 def labelled_images(folders: Iterable[str | Path]) -> set[str]:
     """The real paths of the photos that have a label, even one that cannot be used."""
-    reader = _Reader(LabelSettings(kind=Kind.BOXES, needs_box_texts=False))
+    reader = _Reader(LabelSettings(kind=LabelKind.BOXES, needs_box_texts=False))
     tree = Folders(folders)
     reader.read_files(Search(tree, str, reader.settings, Findings()).found, tree)
     return set(map(os.path.realpath, reader.labelled))
@@ -150,11 +150,11 @@ class _Reader:
     def _require_one_kind(self, named: list[Found]) -> None:
         kinds = {found.kind: found.file.path for found in named if found.kind}
         if not self.settings.kind and len(kinds) > 1:
-            raise Refusal(f"{kinds[Kind.BOXES]} labels photos, and {kinds[Kind.TEXTS]} crops. Give one kind.")
+            raise Refusal(f"{kinds[LabelKind.BOXES]} labels photos, and {kinds[LabelKind.TEXTS]} crops. Give one kind.")
 
     def read_files(self, found: list[Found], tree: Folders) -> None:
         if not self.settings.kind:
-            self._collector.kind = next((each.kind for each in found if each.kind), Kind.TEXTS)
+            self._collector.kind = next((each.kind for each in found if each.kind), LabelKind.TEXTS)
         self._folders = list({each.folder for each in found})
         namesakes = self._namesakes(found, tree)
         for _, run in itertools.groupby(found, lambda each: each.format):

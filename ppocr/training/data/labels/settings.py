@@ -13,7 +13,7 @@ from ..section import Section
 FILE_KEYS = ("encoding", "delimiter", "quoting", "extra_columns", "text_field")
 
 
-class Kind(enum.Enum):
+class LabelKind(enum.Enum):
     TEXTS = "a text, or a class, for each crop"
     BOXES = "a list of boxes for each photo"
     OTHER = "for another label encoder, which gets them as they are written"
@@ -21,7 +21,7 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True)
 class LabelSettings:
-    kind: Kind | None = None  # None takes the kind that the files have
+    kind: LabelKind | None = None  # None takes the kind that the files have
     data_dir: str | None = None  # where a label file's paths start. None looks for the images from the file
     mode: str = "Train"  # the section whose keys a message names
     encoding: str | None = None
@@ -36,9 +36,9 @@ class LabelSettings:
 
     @classmethod
     def of(cls, section: Section) -> LabelSettings:
-        kind = Kind.BOXES if section.has_boxes else Kind.OTHER
+        kind = LabelKind.BOXES if section.has_boxes else LabelKind.OTHER
         return cls(
-            kind=Kind.TEXTS if section.text_encoder or section.has_classes else kind,
+            kind=LabelKind.TEXTS if section.text_encoder or section.has_classes else kind,
             data_dir=section.data_dir,
             mode=section.mode,
             has_size_columns=bool(section.dataset.get("ds_width")),

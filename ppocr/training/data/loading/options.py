@@ -4,18 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...option_kinds import (
-    COUNT,
-    NOT_NEGATIVE,
-    PATH,
-    SHARE,
-    SWITCH,
-    Kind,
-    OptionGroup,
-    option,
-    unchecked,
-    whole,
-)
+from ...option_kinds import COUNT, NOT_NEGATIVE, PATH, SHARE, SWITCH, Kind, OptionGroup, option, unchecked, whole
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ppocr.training.causes import Cause
 from ppocr.training.data.labels.reading import read_labels
-from ppocr.training.data.labels.settings import Kind, LabelSettings
+from ppocr.training.data.labels.settings import LabelKind, LabelSettings
 from ppocr.training.data.loading import images
 from ppocr.training.data.loading.loader import open_loader
 from ppocr.training.errors import Refusal
@@ -321,7 +321,7 @@ def test_xml_entities_are_not_read(tmp_path, entity):
 )
 def test_a_malformed_file_is_named_and_the_others_are_read(tmp_path, content):
     labels = read(tmp_path, {**tools.labelme({"a.png": [box("A1")]}), "b.json": content}, ["a.png", "b.png"])
-    assert list(contents(labels)) == ["a.png"] and labels.kind is Kind.BOXES
+    assert list(contents(labels)) == ["a.png"] and labels.kind is LabelKind.BOXES
     assert [source for finding in labels.left_out.values() for source, _ in finding.places] == ["b.json"]
 
 

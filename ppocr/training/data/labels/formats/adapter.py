@@ -11,7 +11,7 @@ from xml.parsers import expat
 
 from ....causes import Cause
 from ..findings import Unusable
-from ..settings import Kind, LabelSettings
+from ..settings import LabelKind, LabelSettings
 from ..text_files import TextFile, open_text
 
 # What an adapter may raise for a file that breaks its format. The reader names the file.
@@ -84,16 +84,16 @@ class Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]  # of the files that a folder is searched for
     # From a file's name and start: the kind of its labels, or None if it has another format.
-    recognise: Callable[[str, str], Kind | None]
+    recognise: Callable[[str, str], LabelKind | None]
     read: Callable[[LabelFile], Iterable[Entry]]
     is_per_image: bool = False  # one file for each image, named after it
     # Sets the shapes' texts, where that takes all the files. It gets each file, or folder of them, with its entries.
     settle: Callable[[dict[str, list[Entry]], LabelSettings], None] | None = None
 
 
-def starts_like(pattern: str) -> Callable[[str, str], Kind | None]:
+def starts_like(pattern: str) -> Callable[[str, str], LabelKind | None]:
     """Recognises files of boxes by a pattern."""
-    return lambda name, start: Kind.BOXES if re.match(pattern, start, re.DOTALL) else None
+    return lambda name, start: LabelKind.BOXES if re.match(pattern, start, re.DOTALL) else None
 
 
 def xml_root(tag: str) -> str:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ..settings import Kind
+from ..settings import LabelKind
 from . import label_files
 from .adapter import Entry, Format, LabelFile, one_line
 
 
-def recognise(name: str, start: str) -> Kind | None:
+def recognise(name: str, start: str) -> LabelKind | None:
     is_a_list = "\n" in start.strip() and label_files.recognise(name, start)  # such as train.gt.txt
-    return Kind.TEXTS if name.lower().endswith(".gt.txt") and not is_a_list else None
+    return LabelKind.TEXTS if name.lower().endswith(".gt.txt") and not is_a_list else None
 
 
 def read(file: LabelFile) -> Iterator[Entry]:

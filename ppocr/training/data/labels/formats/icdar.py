@@ -12,7 +12,7 @@ from ....causes import Cause
 from ....errors import Refusal
 from ..box_geometry import edges_cross, rectangle
 from ..findings import Unusable
-from ..settings import Kind, LabelSettings
+from ..settings import LabelKind, LabelSettings
 from ..text_files import is_quoted, unquote
 from .adapter import Entry, Format, LabelFile, Shape, pairs_in, shapes_in
 from .label_files import BLANK, MAX_HEADER_LINES, SCRIPT
@@ -25,10 +25,10 @@ _SCRIPT_COLUMN = rf'(?i)"?({SCRIPT}) ?"?(?:[,;\t]|$)'
 _DELIMITER = "delimiter"  # a shape's field until its text is settled
 
 
-def recognise(name: str, start: str) -> Kind | None:
+def recognise(name: str, start: str) -> LabelKind | None:
     lines = [line for line in start.split("\n", 100) if line.strip(BLANK)][: MAX_HEADER_LINES + 1]
     is_named_so = re.fullmatch(r"gt_.*\.txt", name, re.IGNORECASE)
-    return Kind.BOXES if any(map(_shape, lines)) or (is_named_so and not lines) else None
+    return LabelKind.BOXES if any(map(_shape, lines)) or (is_named_so and not lines) else None
 
 
 def read(file: LabelFile) -> Iterator[Entry]:

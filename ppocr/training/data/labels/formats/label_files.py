@@ -14,7 +14,7 @@ from ....causes import Cause
 from ....errors import Refusal
 from ..findings import Unusable
 from ..image_paths import IMAGE_SUFFIX, ImageFinder, looks_like_image
-from ..settings import Kind
+from ..settings import LabelKind
 from ..text_files import MAX_LINE_LENGTH, QUOTED, is_quoted, unquote
 from .adapter import Entry, Format, LabelFile
 
@@ -41,7 +41,7 @@ _LABEL_AND_NAME = re.compile(rf'(.+)[\t,;|][^\t,;|]+{IMAGE_SUFFIX}"?\s*')
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # one cell holds all of an image's boxes
 
 
-def recognise(name: str, start: str) -> Kind | None:
+def recognise(name: str, start: str) -> LabelKind | None:
     if re.match(r"\s*(<|\[?\s*\{)", start):
         return None
     lines = [line for line in start.split("\n", SNIFFED_LINES)[:SNIFFED_LINES] if line.strip(BLANK)]
@@ -50,7 +50,7 @@ def recognise(name: str, start: str) -> Kind | None:
     if not labels or 2 * len(labels) < len(lines) - MAX_HEADER_LINES:
         return None
     has_boxes = any(re.match(r""""?\[\s*\{\s*["']""", label) for label in labels)
-    return Kind.BOXES if has_boxes or all(re.match(r'"?\[\s*\]', label) for label in labels) else Kind.TEXTS
+    return LabelKind.BOXES if has_boxes or all(re.match(r'"?\[\s*\]', label) for label in labels) else LabelKind.TEXTS
 
 
 def read(file: LabelFile) -> Iterator[Entry]:

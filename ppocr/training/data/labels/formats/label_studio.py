@@ -8,15 +8,15 @@ from typing import Any, Iterator
 
 from ..box_geometry import rectangle, rotated
 from ..image_paths import looks_like_image
-from ..settings import Kind
+from ..settings import LabelKind
 from .adapter import Entry, Format, LabelFile, Shape, one_line, pairs_in, size_or_none
 from .text_fields import choose_texts, fields_of
 
 
-def recognise(name: str, start: str) -> Kind | None:
+def recognise(name: str, start: str) -> LabelKind | None:
     if not (re.match(r'\s*\[\s*\{.*?"annotations"\s*:', start, re.DOTALL) and re.search('"(result|data)"', start)):
         return None
-    return Kind.TEXTS if '"textarea"' in start and '"original_width"' not in start else Kind.BOXES
+    return LabelKind.TEXTS if '"textarea"' in start and '"original_width"' not in start else LabelKind.BOXES
 
 
 def read(file: LabelFile) -> Iterator[Entry]:
