@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any, Mapping, cast
 
+from ppocr.inference.recipe_predictor import runner_for
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.data.loading.loader import Loader
@@ -28,7 +29,7 @@ def run(config: Config, options: Options, page: str | None) -> None:
         if options.checkpoint.checkpoints and checkpoint:
             _print("metric in ckpt", checkpoint.read(".states").get("best_model_dict") or {})
         mistakes = Mistakes(str(model_type(config)), opened.evaluator.metric)
-        metrics = opened.evaluate(mistakes.observe)
+        metrics = opened.evaluate(mistakes.observe, runner_for(opened.trained, options.runtime.fast_paths))
     target = Path(page) if page else results_folder(options, checkpoint) / "mistakes.html"
     try:
         write_mistakes(target, mistakes, cast(Loader, opened.evaluator.source), metrics, opened.trained.location)

@@ -12,8 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ppocr.inference.preprocessing import Preprocessing
-from ppocr.inference.runners import run_layers
+from ppocr.inference.recipe_predictor import RecipePredictor
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
 from ppocr.training.data.loading import images
@@ -35,7 +34,8 @@ def run(config: Config, options: Options, task: str) -> None:
         raise Refusal(f"This config's model_type is {model_type(config)}, and this command is for {task} models.")
     paths = list_images(config)
     target = _result_file(config, task, paths)
-    predicted = _Results(config, options, _Drawings(target.parent, paths))
+    predictor = RecipePredictor(load_trained(config, options), options.runtime.fast_paths)
+    predicted = _Results(predictor, _Drawings(target.parent, paths))
     failed = 0
     try:
         with files.atomic(target) as results:
@@ -88,34 +88,29 @@ class _Drawings:
 
 
 class _Results:
-    def __init__(self, config: Config, options: Options, drawings: _Drawings) -> None:
-        preprocessing = Preprocessing.of(config)
-        self._task = preprocessing.task
-        self._prepare = preprocessing.build()
+    def __init__(self, predictor: RecipePredictor, drawings: _Drawings) -> None:
+        self._predictor = predictor
+        self._task = predictor.preprocessing.task
+        self._ignores_orientation = bool(predictor.preprocessing.steps["DecodeImage"].get("ignore_orientation"))
         self._drawings = drawings
-        self._ignores_orientation = bool(preprocessing.steps["DecodeImage"].get("ignore_orientation"))
-        self._trained = load_trained(config, options)
 
     def result_for(self, path: str) -> str:
         """What follows the path in the result file."""
         if any(mark in path for mark in "\t\r\n"):
             raise images.ImageError("the result file cannot hold a name with a tab or a line break")
         pixels = images.decode(path, self._ignores_orientation)
-        sample = self._prepare(pixels)
-        output = self._predict(sample["image"])
-        if self._task == "det":
-            return self._boxes(self._trained.post_process(output, sample["shape"][None]), Path(path), pixels)
-        return self._text(self._trained.post_process(output))
+        result = self._predict(pixels)
+        return self._boxes(result, Path(path), pixels) if self._task == "det" else self._text(result)
 
-    def _predict(self, image: np.ndarray) -> Any:
+    def _predict(self, pixels: np.ndarray) -> Any:
         try:
-            return run_layers(self._trained.model, image[None])
+            return self._predictor.predict(pixels)
         except Exception as error:
             if not device.is_out_of_memory(error):
                 raise
             problem = describe(error)
         device.release_memory()
-        raise images.ImageError(f"at {image.shape[2]} x {image.shape[1]} it does not fit in memory. {problem}")
+        raise images.ImageError(f"it does not fit in memory at the size that the config gives it. {problem}")
 
     def _text(self, result: Any) -> str:
         if isinstance(result, dict):

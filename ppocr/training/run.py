@@ -64,9 +64,17 @@ class TrainedRun:
     trained: Trained
     evaluator: Evaluator
 
-    def evaluate(self, observe: Callable[[Batch, list[Feed]], None] | None = None) -> dict[str, Any]:
-        """The model's metrics. `observe` sees each batch, with the metric's arguments for it."""
-        return dataclasses.replace(self.evaluator, observe=observe).run()
+    def evaluate(
+        self, observe: Callable[[Batch, list[Feed]], None] | None = None, runner: Callable[[Any], Any] | None = None
+    ) -> dict[str, Any]:
+        """The model's metrics. `observe` sees each batch, with the metric's arguments for it.
+
+        `runner` is given each batch's images, as an array, in place of the model.
+        """
+        family = self.evaluator.family
+        if runner:
+            family = dataclasses.replace(family, call=lambda model, fields: runner(fields[0].numpy()))
+        return dataclasses.replace(self.evaluator, family=family, observe=observe).run()
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from ppocr.commands import mistakes as gathering
 from ppocr.commands.mistakes import Mistakes
 from ppocr.commands.mistakes_page import BLUE
+from ppocr.inference import recipe_predictor
 from ppocr.metrics.text import RecMetric
 from ppocr.training.data.loading.batches import Batch
 from ppocr.training.reporting.html import RED
@@ -47,6 +48,15 @@ def test_the_score_is_the_trainers(rec, tmp_path):
     page = (tmp_path / "out" / "mistakes.html").read_text(encoding="utf-8")
     assert 0 < page.count("<img") == round(16 * (1 - found["acc"]))
     assert "Most confused characters" in page
+
+
+@pytest.mark.parametrize("kind", ["rec", "det"])
+def test_onnx_runtime_runs_every_batch_and_scores_as_paddle_does(tool, request, monkeypatch, kind):
+    model = request.getfixturevalue(kind)
+    in_paddle = figures(tool("evaluate", *model.args("Global.fast_paths=false")).ok().output)
+    monkeypatch.setattr(recipe_predictor, "run_layers", lambda *_: pytest.fail("Paddle ran a batch"))
+    found = figures(tool("evaluate", *model.args()).ok().output)
+    assert {**found, "fps": 0} == pytest.approx({**in_paddle, "fps": 0})
 
 
 def test_labels_stay_text(tool, rec):
@@ -117,5 +127,5 @@ def test_micro_batch_size_is_honoured(tool, rec, monkeypatch):
 
     sizes = []
     monkeypatch.setattr(architectures, "build_model", watched)
-    tool("evaluate", *rec.args("Global.micro_batch_size=4")).ok()
+    tool("evaluate", *rec.args("Global.micro_batch_size=4", "Global.fast_paths=false")).ok()
     assert sizes == [4] * 4

@@ -74,6 +74,11 @@ def test_refusals(tool, rec, folder, overrides, phrase):
     tool("infer_rec", *rec.args(*overrides)).refused(phrase)
 
 
+def test_a_size_that_the_detector_cannot_take_is_named(tool, det):
+    size = "Eval.dataset.transforms.2={DetResizeForTest: {image_shape: [100, 100]}}"
+    tool("infer_det", *det.args(RESULTS, f"Global.infer_img={PAGES / 'val_000.jpg'}", size)).refused("[3, 100, 100]")
+
+
 def test_the_wrong_command(tool, rec):
     tool("infer_det", *rec.args()).refused("model_type is rec")
 
