@@ -19,7 +19,7 @@ from .config import Config
 from .data.labels.dictionary import dictionary_of
 from .data.labels.reading import RunLabels
 from .data.loading.batches import BatchSource
-from .data.loading.loader import open_loader
+from .data.loading.loader import Loader, open_loader
 from .data.profile.data_warnings import warn_about_data
 from .data.profile.nothing_to_learn import require_some_text
 from .errors import Refusal
@@ -111,9 +111,10 @@ def _assemble(
     model = prepare_for_training(model, config, options, ranks)
     fast_paths.accelerate(model, loss, options.runtime)
     if earlier or line_training.suits(model, config, options, train_data):
-        loss = LineTraining(model, loss, config, options, train_data, earlier)
-    elif options.fine_tuning.fine_tune:
-        restrict_output_layer(model, config, options)
+        loss = LineTraining(model, loss, options, train_data, earlier)
+    elif options.fine_tuning.fine_tune and isinstance(train_data, Loader):
+        rate = config["Optimizer"].get("lr", {}).get("learning_rate")
+        restrict_output_layer(model, train_data.dataset.section.dictionary, rate)
     updates_per_epoch = Schedule.of(train_data, options, ranks).updates_per_epoch
     optimizer, schedulers = build_optimizer(model, config, options, updates_per_epoch)
     metric = host.build_metric(config)

@@ -39,7 +39,7 @@ from .step import health
 from .step.schedule import Schedule
 from .step.training_metric import TrainingMetric
 from .step.update import Update, Updater
-from .trial import Trial
+from .trial_batch import TrialBatch
 
 logger = logging.getLogger("ppocr")
 
@@ -73,7 +73,7 @@ class Trainer:
         if eval_data:
             parts = model, post_process, metric, eval_data
             self.evaluator = build.build_evaluator(config, options, *parts, self.updater.precision, ranks)
-        self._trial = functools.partial(Trial, model, loss, post_process, autocast)
+        self._trial = functools.partial(TrialBatch, model, loss, post_process, autocast)
         self._training_metric = TrainingMetric(family_of(config), post_process, metric)
         self._saver = Saver(config, options, ranks, status, self.updater, self.main_indicator)
         fingerprint = self.evaluator.fingerprint if self.evaluator else ""

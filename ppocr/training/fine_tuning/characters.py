@@ -7,24 +7,19 @@ from typing import Any
 import numpy as np
 import paddle
 
-from ..config import Config
-from ..data.labels.dictionary import dictionary_of
-from ..data.section import Section
-from ..options import Options
+from ..text.dictionary import Dictionary
 from .layers import output_layer
 
 NEW_CHARACTER_RATE = 1e-2  # they start from nothing
 
 
-def restrict_output_layer(model: Any, config: Config, options: Options) -> None:
+def restrict_output_layer(model: Any, dictionary: Dictionary, rate: float | None) -> None:
     """Adam would lower every character that the labels lack by a full step at each update, and the model forget it."""
     layer = output_layer(model)
-    if not layer or not Section(config, "Train").text_encoder or not options.text.character_dict_path:
+    if not layer or not dictionary.path:
         return
-    dictionary = dictionary_of(config)
     new = dictionary.new
     is_new = paddle.to_tensor(np.array([entry in new for entry in dictionary.classes], "float32"))
-    rate = config["Optimizer"].get("lr", {}).get("learning_rate")
     for tensor in layer.parameters():
         if not new:
             tensor.stop_gradient = True

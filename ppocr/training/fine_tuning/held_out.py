@@ -12,7 +12,7 @@ from ..causes import Cause
 from ..data.loading.batches import Batch
 from ..data.loading.datasets import LabelDataset
 from ..data.loading.readers import Loaded
-from ..data.loading.sampling import Plan
+from ..data.loading.sampling import EpochPlan
 from ..runtime.ranks import Ranks
 
 HELD_OUT_ONE_IN = 4
@@ -22,7 +22,7 @@ MOST_TRAINED = 160
 MOST_REPEATS = 2  # of a held-out text; more would decide the score
 
 
-def load_plainly(dataset: LabelDataset, plan: Plan, count: int) -> list[Loaded]:
+def load_plainly(dataset: LabelDataset, plan: EpochPlan, count: int) -> list[Loaded]:
     """The plan's first batches, whatever `Global.line_views` says."""
     reader = dataset.plain_reader()
     return [loaded for loaded in map(reader, map(plan.task, range(count))) if loaded.sources]

@@ -11,7 +11,6 @@ import paddle
 
 from ..compat.paddle_files import Arrays
 from ..config import Config
-from ..data.labels.dictionary import dictionary_of
 from ..data.loading.datasets import LabelDataset
 from ..data.loading.line_widths import RESIZER, applies_to
 from ..options import Options
@@ -37,16 +36,14 @@ def suits(model: Any, config: Config, options: Options, data: Any) -> bool:
 class LineTraining:
     """It is the run's loss. The model must run `in_use`, and `meet` must come before the first update."""
 
-    def __init__(
-        self, model: Any, ctc: Any, config: Config, options: Options, data: Any, earlier: LineTraining | None
-    ) -> None:
+    def __init__(self, model: Any, ctc: Any, options: Options, data: Any, earlier: LineTraining | None) -> None:
         """`earlier` is that of a run from the same starting model, whose cache and teacher this one shares."""
         self._model = model
         self._ctc = ctc
         self._options = options
         self._dataset: LabelDataset = earlier._dataset if earlier else data.dataset
-        self._dictionary = dictionary_of(config)
         section = self._dataset.section
+        self._dictionary = section.dictionary
         self._image_shape: Any = section.arguments(RESIZER).get("image_shape") or self._dataset.image_shape
         self._is_cached = applies_to(section)
         self._cache: FeatureCache = earlier._cache if earlier else FeatureCache(options.fine_tuning.feature_cache_mb)

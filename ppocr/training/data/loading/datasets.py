@@ -29,7 +29,7 @@ from .label_reader import LabelReader, build_transforms
 from .line_views import VaryLine
 from .readers import SampleReader
 from .sample_seeds import derive_seed, globals_kept, seed_globals
-from .sampling import MultiScale, Plan, Task, draw_order, drawn_counts, even_plan
+from .sampling import EpochPlan, MultiScale, Task, draw_order, drawn_counts, even_plan
 
 logger = logging.getLogger("ppocr")
 
@@ -83,7 +83,7 @@ class Dataset(abc.ABC):
         """Finds the samples, and audits them if it can."""
 
     @abc.abstractmethod
-    def plan(self, epoch: int) -> Plan: ...
+    def plan(self, epoch: int) -> EpochPlan: ...
 
     @abc.abstractmethod
     def identity(self) -> list[Any]:
@@ -186,7 +186,7 @@ class LabelDataset(Dataset):
     def order(self, epoch: int) -> np.ndarray:
         return draw_order(self.section, epoch, self.table.file_ranges, self._ratios)
 
-    def plan(self, epoch: int) -> Plan:
+    def plan(self, epoch: int) -> EpochPlan:
         if line_widths.applies_to(self.section):
             return self.widths.plan(epoch, self.order(epoch))
         if not self._scales:
@@ -244,7 +244,7 @@ class HostDataset(Dataset):
         self.can_transform = True
         self.is_read = True
 
-    def plan(self, epoch: int) -> Plan:
+    def plan(self, epoch: int) -> EpochPlan:
         self.reader.prepare(epoch)
         if not self.section.sampler:
             order = draw_order(self.section, epoch, [range(len(self.reader.dataset))], [1.0])
@@ -262,7 +262,7 @@ class HostDataset(Dataset):
         ranks = getattr(sampler, "num_replicas", None) or getattr(sampler, "nranks", 1)
         batches = [batch for batch in batches for _ in range(ranks)]
         sizes = [len(batch) for batch in batches]
-        return Plan(epoch, list(itertools.chain.from_iterable(batches)), [0, *itertools.accumulate(sizes)], sizes)
+        return EpochPlan(epoch, list(itertools.chain.from_iterable(batches)), [0, *itertools.accumulate(sizes)], sizes)
 
     def identity(self) -> list[Any]:
         digests = [files.sha256_of(Path(path)) for path in self.section.label_files]

@@ -12,7 +12,7 @@ from ..labels.table import SampleTable
 from ..section import Section
 from . import images
 from .sample_seeds import derive_seed
-from .sampling import Plan, batch_size, even_plan
+from .sampling import EpochPlan, batch_size, even_plan
 
 RESIZER = "RecResizeImg"
 WIDEST = 3200  # paddleocr squeezes longer lines to this
@@ -35,7 +35,7 @@ class LineWidths:
     def widest_sizes(self) -> list[tuple[int, int]]:
         return [(self._height, int(self._widths.max(initial=self._least)))]
 
-    def plan(self, epoch: int, order: np.ndarray) -> Plan:
+    def plan(self, epoch: int, order: np.ndarray) -> EpochPlan:
         return self._training_plan(epoch, order) if self._section.is_training else self._evaluation_plan(epoch, order)
 
     def _width_of(self, name: str) -> int:
@@ -45,7 +45,7 @@ class LineWidths:
             return self._least  # it is reported when it is loaded
         return min(int(self._height * max(self._least / self._height, width / height)), WIDEST)
 
-    def _training_plan(self, epoch: int, order: np.ndarray) -> Plan:
+    def _training_plan(self, epoch: int, order: np.ndarray) -> EpochPlan:
         """A batch is as wide as its widest line."""
         even = even_plan(self._section, epoch, order)
         order = order[: sum(even.batch_sizes)]
@@ -54,7 +54,7 @@ class LineWidths:
         batches = [(even.starts[index], even.batch_sizes[index]) for index in generator.permutation(len(even.starts))]
         return self._plan(epoch, order, batches)
 
-    def _evaluation_plan(self, epoch: int, order: np.ndarray) -> Plan:
+    def _evaluation_plan(self, epoch: int, order: np.ndarray) -> EpochPlan:
         """Padding changes what a model reads, so only lines of one width share a batch."""
         order, size = order[np.argsort(self._widths[order], kind="stable")], batch_size(self._section)
         batches, start = [], 0
@@ -66,6 +66,6 @@ class LineWidths:
             start += count
         return self._plan(epoch, order, batches)
 
-    def _plan(self, epoch: int, order: np.ndarray, batches: list[tuple[int, int]]) -> Plan:
+    def _plan(self, epoch: int, order: np.ndarray, batches: list[tuple[int, int]]) -> EpochPlan:
         sizes = [(self._height, int(self._widths[order[start + count - 1]])) for start, count in batches]
-        return Plan(epoch, order, [start for start, _ in batches], [count for _, count in batches], sizes)
+        return EpochPlan(epoch, order, [start for start, _ in batches], [count for _, count in batches], sizes)

@@ -27,7 +27,7 @@ from .datasets import Dataset, LabelDataset, dataset_for
 from .host_reader import HostReader
 from .pool import Pool
 from .readers import Loaded
-from .sampling import Plan, Task
+from .sampling import EpochPlan, Task
 from .worker import start_method
 
 if TYPE_CHECKING:
@@ -136,13 +136,13 @@ class Loader:
     def close(self) -> None:
         self._pool.close()
 
-    def _plan_for(self, epoch: int) -> Plan:
+    def _plan_for(self, epoch: int) -> EpochPlan:
         """Evaluation always has the samples of its first draw."""
         if self._section.is_training and epoch != self._plan.epoch:
             self._plan = self.dataset.plan(epoch)
         return self._plan
 
-    def _task(self, plan: Plan, index: int) -> Task:
+    def _task(self, plan: EpochPlan, index: int) -> Task:
         task = plan.task(index)
         shape = self.dataset.image_shape
         if self._time_steps and shape:

@@ -27,7 +27,7 @@ class Task:
 
 
 @dataclass
-class Plan:
+class EpochPlan:
     epoch: int
     order: Any  # the samples' keys, in an array or a list
     starts: Sequence[int]
@@ -67,7 +67,7 @@ def batch_size(section: Section) -> int:
     return int(section.loader.get("batch_size_per_card", 1))
 
 
-def even_plan(section: Section, epoch: int, order: np.ndarray) -> Plan:
+def even_plan(section: Section, epoch: int, order: np.ndarray) -> EpochPlan:
     size = batch_size(section)
     whole, rest = divmod(len(order), size)
     drops_last = section.is_training and section.loader.get("drop_last")
@@ -77,7 +77,7 @@ def even_plan(section: Section, epoch: int, order: np.ndarray) -> Plan:
             f"nothing to train on. Lower Train.loader.batch_size_per_card or set Train.loader.drop_last=false."
         )
     sizes = [size] * whole + ([rest] if rest and not drops_last else [])
-    return Plan(epoch, order, range(0, len(sizes) * size, size), sizes)
+    return EpochPlan(epoch, order, range(0, len(sizes) * size, size), sizes)
 
 
 class MultiScale:
@@ -102,7 +102,7 @@ class MultiScale:
     def widest_sizes(self) -> list[tuple[int, int]]:
         return [self._size(size, self._max_width) for size, _ in self.scales]
 
-    def plan(self, epoch: int, order: np.ndarray, aspect_ratios: np.ndarray | None) -> Plan:
+    def plan(self, epoch: int, order: np.ndarray, aspect_ratios: np.ndarray | None) -> EpochPlan:
         batches = []
         left = len(order)
         for size, count in itertools.cycle(self.scales):
@@ -120,7 +120,7 @@ class MultiScale:
                 (start, count, self._size(size, aspect_ratios[order[start : start + count]].mean()))
                 for start, count, size in (placed[index] for index in generator.permutation(len(placed)))
             ]
-        return Plan(epoch, order, [b[0] for b in placed], [b[1] for b in placed], [b[2] for b in placed])
+        return EpochPlan(epoch, order, [b[0] for b in placed], [b[1] for b in placed], [b[2] for b in placed])
 
     def _size(self, size: tuple[int, int], aspect_ratio: float) -> tuple[int, int]:
         if not self._follows_widths:

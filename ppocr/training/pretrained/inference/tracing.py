@@ -32,7 +32,8 @@ def trace(model: Any, image_shape: Sequence[int]) -> Graph:
 def _program_of(model: Any, image_shape: Sequence[int]) -> Any:
     # Optimizer checkpoints depend on the usual counters of names.
     with paddle.utils.unique_name.guard("traced_"), _native_output_hidden():
-        return traced(model, [1, *image_shape]).forward.concrete_program.main_program
+        static = traced(model, [1, *image_shape])  # `forward` holds it only weakly
+        return static.forward.concrete_program.main_program
 
 
 @contextlib.contextmanager

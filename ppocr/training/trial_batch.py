@@ -32,7 +32,7 @@ STAGES = {"Train": "The first training step", "Eval": "The first evaluation"}
 OVERRIDE = as_overrides({"Global.trial_batch": False})
 
 
-class Trial:
+class TrialBatch:
     """Of one section, `Train` or `Eval`."""
 
     def __init__(
