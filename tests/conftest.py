@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import sys
 import traceback
@@ -29,6 +30,10 @@ if hasattr(providers, "_local_constants"):
 def pytest_configure(config):
     # xdist would start with the files that have the most tests, and end with one core on a few long ones.
     config.option.loadscopereorder = False
+
+
+def pytest_collection_finish():
+    gc.freeze()  # as the commands do after their imports, or each collection would go through all of Paddle
 
 
 @pytest.fixture(autouse=True)
