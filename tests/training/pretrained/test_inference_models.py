@@ -107,9 +107,15 @@ def imported(recipe, location, **options):
     return model, stored
 
 
-@pytest.mark.parametrize("index, recipe", enumerate([*distinct_recipes(), "rec/ch_PP-OCRv2/ch_PP-OCRv2_rec.yml"]))
-def test_every_architecture_survives_export_and_import(tmp_path, index, recipe):
-    graph, images, expected = exported(recipe, tmp_path, as_json=paddle_format.writes_json() and index % 3 > 0)
+@pytest.mark.parametrize(
+    "recipe, as_json",
+    [
+        *((recipe, index % 3 > 0) for index, recipe in enumerate(distinct_recipes())),
+        *(("rec/ch_PP-OCRv2/ch_PP-OCRv2_rec.yml", as_json) for as_json in (False, True)),  # it has an LSTM
+    ],
+)
+def test_every_architecture_survives_export_and_import(tmp_path, recipe, as_json):
+    graph, images, expected = exported(recipe, tmp_path, as_json=paddle_format.writes_json() and as_json)
     model, stored = imported(recipe, graph)
     between_images = np.linalg.norm(expected[0] - expected[1])
     assert np.linalg.norm(outputs(model, images) - expected) < 0.01 * between_images

@@ -111,6 +111,8 @@ def _parse_json(content: bytes) -> Program:
     shapes = {}
     for op in json.loads(content)["program"]["regions"][0]["blocks"][0]["ops"]:
         if op["#"] == "p":
+            if op["A"][3].endswith("__non_persistable"):  # an LSTM's dropout state, which is not saved
+                continue
             names[op["O"]["%"]] = op["A"][3]
             shapes[op["A"][3]] = op["O"]["TT"]["D"][1]
         else:
