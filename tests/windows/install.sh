@@ -17,11 +17,14 @@ fi
 rm -rf "$folder"
 micromamba create -y -q -r "$folder/mamba" -p "$folder/windows" --platform win-64 --override-channels -c conda-forge \
   python=3.11 vc14_runtime vcomp14 ucrt
+# From a copy, since pip builds in the source folder, where another environment may be building.
+mkdir "$folder/source"
+cp -r setup.py pyproject.toml README.md ppocr configs train_data_sample "$folder/source"
 # pip reads environment markers for this machine, so it leaves out colorama.
 packages="$folder/windows/Lib/site-packages"
 "${PYTHON:-python3}" -m pip install -q --no-compile --platform win_amd64 --python-version 3.11 --only-binary=:all: \
-  --target "$packages" ".[cpu,test]" colorama
-rm -r "$packages"/ppocr "$packages"/ppocr_trainer-*  # the tests use the clone's ppocr
+  --target "$packages" "$folder/source[cpu,test]" colorama
+rm -r "$folder/source" "$packages"/ppocr "$packages"/ppocr_trainer-*  # the tests use the clone's ppocr
 
 # Packages written in Rust take their random numbers from a DLL that Wine 8 lacks. This one forwards to an older call.
 printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$folder/prng.def"

@@ -131,12 +131,14 @@ def test_a_full_temporary_folder_is_named(trainer, reference):
     assert not list(trainer.scratch.glob("ppocr-status-*"))
 
 
-def test_a_copy_of_a_live_run_resumes_while_the_run_goes_on(trainer, reference):
+def test_a_live_runs_folder_is_refused_and_a_copy_of_it_resumes(trainer, reference):
     recipe, expected = reference
     live = trainer.start(recipe, hook="at_pass(7, pause)")
     live.wait_for("paused")
+    trainer.call(recipe).refused("Another run is using")
     shutil.copytree(live.folder, trainer.scratch / "copy")
     copy = trainer.call(recipe, RESUME, out="copy").ok()
     (trainer.scratch / "go").touch()
     for result in (copy, live.finish().ok()):
         assert largest_difference(result.weights(), expected.weights()) == 0
+    assert "Another run" not in (live.folder / "train.log").read_text(encoding="utf-8")

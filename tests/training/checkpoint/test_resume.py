@@ -169,15 +169,6 @@ def test_a_fresh_run_sets_the_old_one_aside_and_can_start_from_its_weights(train
     assert result.states()["global_step"] == 1 and not (folder / "iter_epoch_1.pdparams").exists()
 
 
-def test_a_second_live_run_is_refused(trainer):
-    recipe = trainer.recipe()
-    first = trainer.start(recipe, hook="at_pass(2, pause)")
-    first.wait_for("paused")
-    trainer.call(recipe).refused("Another run is using")
-    (trainer.scratch / "go").touch()
-    assert "Another run" not in (first.finish().ok().folder / "train.log").read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("format_*")))
 def test_every_stored_format_resumes(trainer, version):
     folder = shutil.copytree(FIXTURES / version, trainer.scratch / "out")
