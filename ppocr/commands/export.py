@@ -19,7 +19,7 @@ from ppocr.training.runtime.installation import paddleocr_advice
 from ppocr.training.text import bidi_order, exported
 from ppocr.training.trained import load_trained
 
-from .image_list import path_setting
+from .options import ExportOptions
 from .results import results_folder
 
 logger = logging.getLogger("ppocr")
@@ -27,7 +27,7 @@ logger = logging.getLogger("ppocr")
 
 def run(config: Config, options: Options, with_onnx: bool) -> None:
     device.use_cpu()
-    named = path_setting(config, "save_inference_dir")
+    named = ExportOptions.read(config["Global"]).save_inference_dir
     if with_onnx:
         runners.require_onnx()
     preprocessing = Preprocessing.of(config)

@@ -5,21 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ppocr.training.config import Config
 from ppocr.training.data.labels.image_paths import looks_like_image
 from ppocr.training.data.labels.text_files import open_text
 from ppocr.training.errors import Refusal
-from ppocr.training.option_kinds import PATH, is_unset
 
 
-def path_setting(config: Config, key: str) -> str | None:
-    value = config["Global"].get(key)
-    return None if is_unset(value) else PATH.read(f"Global.{key}", value)
-
-
-def list_images(config: Config) -> list[str]:
-    place = path_setting(config, "infer_img")
-    listing = path_setting(config, "infer_list")
+def list_images(place: str | None, listing: str | None) -> list[str]:
     if place is None or not os.path.exists(place):
         problem = f": there is no {place} (looking from {Path.cwd()})" if place else " is not set"
         raise Refusal(f"Global.infer_img{problem}. Add -o Global.infer_img=PATH, with an image or a folder of them.")

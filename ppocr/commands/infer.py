@@ -21,7 +21,8 @@ from ppocr.training.options import Options
 from ppocr.training.runtime import device, files
 from ppocr.training.trained import load_trained
 
-from .image_list import list_images, path_setting
+from .image_list import list_images
+from .options import InferOptions
 
 logger = logging.getLogger("ppocr")
 
@@ -32,8 +33,9 @@ _DRAWN_AS_THEY_CAME = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 def run(config: Config, options: Options, task: str) -> None:
     if model_type(config) != task:
         raise Refusal(f"This config's model_type is {model_type(config)}, and this command is for {task} models.")
-    paths = list_images(config)
-    target = _result_file(config, task, paths)
+    given = InferOptions.read(config["Global"])
+    paths = list_images(given.infer_img, given.infer_list)
+    target = _result_file(given, task, paths)
     predictor = RecipePredictor(load_trained(config, options), options.runtime.fast_paths)
     predicted = _Results(predictor, _Drawings(target.parent, paths))
     failed = 0
@@ -58,11 +60,11 @@ def run(config: Config, options: Options, task: str) -> None:
     logger.info("success!")
 
 
-def _result_file(config: Config, task: str, paths: list[str]) -> Path:
-    target = Path(path_setting(config, "save_res_path") or f"output/{task}/predicts_{task}.txt")
+def _result_file(given: InferOptions, task: str, paths: list[str]) -> Path:
+    target = Path(given.save_res_path or f"output/{task}/predicts_{task}.txt")
     if target.is_dir():
         raise Refusal(f"Global.save_res_path: {target} is a folder. Name a file, such as {target / 'predicts.txt'}")
-    inputs = filter(None, (path_setting(config, "infer_img"), path_setting(config, "infer_list"), *paths))
+    inputs = filter(None, (given.infer_img, given.infer_list, *paths))
     if target.exists() and any(os.path.exists(path) and target.samefile(path) for path in inputs):
         raise Refusal(f"Global.save_res_path: {target} is one of the inputs. Name another file.")
     return target

@@ -7,10 +7,11 @@ and `unfold` gives an expression the weights with which it computes a merged ker
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Dict, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
+from ...compat.paddle_files import Arrays
 from . import graph
 from .graph import UnusableModel, Weight
 
@@ -19,8 +20,6 @@ SCALE = "scale"
 SHIFT = "shift"
 SUM = "sum"
 KERNELS = (graph.CONV, graph.CONV_TRANSPOSE, graph.LINEAR)
-
-Arrays = Dict[str, np.ndarray]
 
 
 class Folded(NamedTuple):

@@ -6,8 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Hashable, Sequence
 
+from ...compat.paddle_files import Arrays
 from . import affine, graph
-from .affine import Arrays, Expression
+from .affine import Expression
 from .blocks import Block, blocks_of
 from .graph import Graph, UnusableModel
 
