@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import functools
 import logging
 from pathlib import Path
 from typing import Any, Collection, Iterator
@@ -32,8 +33,7 @@ from .trainer import Trainer
 
 logger = logging.getLogger("ppocr")
 
-TRIAL_EPOCHS = 3
-LONGER = 3  # times the epochs, where the usual number would not even fit the training lines
+FULL_LENGTH = 6  # a trial that gains for this many epochs stands for a run of the default length
 
 
 class Tuner:
@@ -48,7 +48,7 @@ class Tuner:
         self._stop = stop
         self._start = _weights_of(run.model)
         self._early_blocks = as_freeze_layers(run.model, early_blocks(run.model))
-        self._outcomes: list[Outcome] = []
+        self._weights: dict[Outcome, Arrays] = {}  # of each trial, at its end
 
     def tuned_trainer(self, labels: RunLabels, report_dir: Path | None, closing: contextlib.ExitStack) -> Trainer:
         editor = self._editor()
@@ -67,7 +67,7 @@ class Tuner:
                 time_steps = self._dataset.time_steps
                 data = open_loader(editor.config, "Train", time_steps=time_steps, report_dir=report_dir, labels=labels)
             closing.callback(data.close)
-        trainer = self._trainer(editor.config, data, self._run.eval_data)
+        trainer = self._trainer(editor.config, self._start, data, self._run.eval_data)
         assert trainer.lines
         trainer.lines.end_trials()
         return trainer
@@ -75,40 +75,51 @@ class Tuner:
     def _choose(self, editor: Editor, trained: Excerpt, held_out: Excerpt) -> None:
         counts = sum(trained.batch_sizes(1)), sum(held_out.batch_sizes(1))
         logger.info("Comparing settings in trials on %d training lines, scored on %d others.", *counts)
-        first = Candidate(editor.get(chosen.LEARNING_RATE), self._run.options.fine_tuning.replay_weight)
-        untrained = self._trainer(self._run.config, trained, held_out).evaluate()["cer"]
-        winner = search.search(first, untrained, lambda each: self._try(each, trained, held_out))
-        for line in search.table(untrained, self._outcomes, winner):
+        default = Candidate(editor.get(chosen.LEARNING_RATE), self._run.options.fine_tuning.replay_weight)
+        untrained = self._trainer(self._run.config, self._start, trained, held_out).evaluate()["cer"]
+        winner = search.search(default, untrained, functools.partial(self._try, trained, held_out))
+        for line in search.table(untrained, list(self._weights), winner):
             logger.info("    %s", line)
-        self._write(editor, winner.candidate)
-        lines = sum(self._run.train_data.batch_sizes(1))
-        if winner.candidate.is_deep or winner.error_rate > search.FAR_FROM_SOLVED:
-            editor.set(chosen.REPLAY_LINES, chosen.LONG_REPLAY_LINES)
-            deep_epochs = chosen.deep_epochs(lines * trained.mean_width)
-            chosen.set_epochs(editor, deep_epochs if winner.candidate.is_deep else LONGER * editor.get(chosen.EPOCHS))
+        self._weights.clear()
+        candidate = winner.candidate
+        self._write(editor, candidate)
+        epochs = editor.get(chosen.EPOCHS)
+        if candidate.deep_epochs:
+            columns = sum(self._run.train_data.batch_sizes(1)) * trained.mean_width
+            chosen.set_deep(editor, epochs, chosen.deep_epochs(columns))
+        else:
+            chosen.set_epochs(editor, round(epochs * (1 + candidate.epochs / FULL_LENGTH) / 2))
         if winner.error_rate < search.SOLVED:
-            editor.set(chosen.VIEWS, 1)
+            editor.set(chosen.VIEWS, max((editor.get(chosen.VIEWS) or 1) - 1, 1))
         for change in editor.changes:
             logger.info("    %s", change)
 
-    def _try(self, wanted: Candidate, trained: Excerpt, held_out: Excerpt) -> Outcome | None:
+    def _try(self, trained: Excerpt, held_out: Excerpt, wanted: Candidate, earlier: Outcome | None) -> Outcome | None:
         editor = self._editor()
         candidate = self._write(editor, wanted)
-        if wanted.is_deep != candidate.is_deep or any(candidate == each.candidate for each in self._outcomes):
+        is_length_given = earlier and not wanted.deep_epochs and editor.is_overridden(chosen.EPOCHS)
+        if is_length_given or any(candidate == each.candidate for each in self._weights):
             return None
-        logger.info("Trial %d: %s", len(self._outcomes) + 1, "; ".join(editor.changes) or "the defaults")
-        chosen.set_epochs(Editor(editor.config, ()), TRIAL_EPOCHS)
+        epochs = candidate.epochs - (earlier.candidate.epochs if earlier else 0)
+        what = "; ".join(editor.changes) or "the defaults"
+        logger.info("Trial %d: %s, to epoch %d", len(self._weights) + 1, what, candidate.epochs)
+        unbound = Editor(editor.config, ())
+        chosen.set_epochs(unbound, epochs)
+        unbound.remove(chosen.BACKBONE_START)
+        if candidate.deep_epochs:  # as far as the whole run's has fallen by then
+            unbound.set(chosen.LEARNING_RATE, candidate.learning_rate / 2)
         editor.config["Global"].update({"max_steps": None, chosen.OPEN: self._run.config["Global"][chosen.OPEN]})
-        trainer = self._trainer(editor.config, trained, held_out)
+        trainer = self._trainer(editor.config, self._weights[earlier] if earlier else self._start, trained, held_out)
         assert trainer.lines
         for batches in trainer.batches_by_update():
             trainer.update(batches)
         error_rate = trainer.evaluate()["cer"]
         with trainer.updater.averaged_weights():
             outcome = Outcome(candidate, error_rate, trainer.ranks.decide(trainer.lines.share_kept))
-            if not outcome.forgets and all(each.forgets for each in self._outcomes) and not candidate.is_deep:
-                self._save_early(_weights_of(trainer.model))
-        self._outcomes.append(outcome)
+            weights = _weights_of(trainer.model)
+        if not outcome.forgets and all(each.forgets for each in self._weights) and not candidate.deep_epochs:
+            self._save_early(weights)
+        self._weights[outcome] = weights
         return outcome
 
     def _editor(self) -> Editor:
@@ -119,12 +130,14 @@ class Tuner:
         editor.set(chosen.LEARNING_RATE, candidate.learning_rate)
         if candidate.replay_weight != self._run.options.fine_tuning.replay_weight:
             editor.set(chosen.REPLAY_WEIGHT, candidate.replay_weight)
-        if candidate.is_deep and self._early_blocks and not editor.is_overridden(chosen.FREEZE_LAYERS):
+        if candidate.deep_epochs and self._early_blocks:
             editor.set(chosen.FREEZE_LAYERS, self._early_blocks)
-            editor.set(chosen.BACKBONE_SCALE, chosen.DEEP_LR_SCALE)
-        replay_weight = FineTuningOptions.read(editor.config["Global"]).replay_weight
-        is_deep = editor.get(chosen.FREEZE_LAYERS) == self._early_blocks
-        return Candidate(editor.get(chosen.LEARNING_RATE), replay_weight, is_deep)
+        return dataclasses.replace(
+            candidate,
+            learning_rate=editor.get(chosen.LEARNING_RATE),
+            replay_weight=FineTuningOptions.read(editor.config["Global"]).replay_weight,
+            deep_epochs=candidate.deep_epochs if editor.get(chosen.FREEZE_LAYERS) == self._early_blocks else 0,
+        )
 
     def _save_early(self, weights: Arrays) -> None:
         """So that a better model is on disk long before the run ends."""
@@ -134,13 +147,13 @@ class Tuner:
         finally:
             assign(self._run.model, self._start)
 
-    def _trainer(self, config: Config, train_data: BatchSource, eval_data: BatchSource | None) -> Trainer:
+    def _trainer(
+        self, config: Config, weights: Arrays, train_data: BatchSource, eval_data: BatchSource | None
+    ) -> Trainer:
         run = self._run
         options = dataclasses.replace(Options.read(config["Global"]), text=run.options.text)
         with _quiet():
-            built = build.rebuild_components(
-                config, options, run.ranks, self._start, self._lines, train_data, eval_data
-            )
+            built = build.rebuild_components(config, options, run.ranks, weights, self._lines, train_data, eval_data)
         trainer = Trainer(config, options, run.ranks, self._status, self._stop, built)
         trainer.resume(None)
         return trainer

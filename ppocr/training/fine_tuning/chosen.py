@@ -12,7 +12,7 @@ from .editor import Editor
 
 OPEN = "settings_to_choose"
 FREEZE_LAYERS = "Global.freeze_layers"
-BACKBONE_SCALE = "Global.backbone_lr_scale"
+BACKBONE_START = "Global.backbone_start_epoch"
 REPLAY_WEIGHT = "Global.replay_weight"
 REPLAY_LINES = "Global.replay_lines"
 LEARNING_RATE = "Optimizer.lr.learning_rate"
@@ -20,13 +20,12 @@ VIEWS = "Global.line_views"
 EPOCHS = "Global.epoch_num"
 WARM_UP = "Optimizer.lr.warmup_epoch"
 SAVE_EPOCHS = "Global.save_epoch_step"
-KEYS = (FREEZE_LAYERS, BACKBONE_SCALE, REPLAY_WEIGHT, REPLAY_LINES, LEARNING_RATE, VIEWS, EPOCHS, WARM_UP, SAVE_EPOCHS)
+KEYS = (FREEZE_LAYERS, BACKBONE_START, REPLAY_WEIGHT, REPLAY_LINES, LEARNING_RATE, VIEWS, EPOCHS, WARM_UP, SAVE_EPOCHS)
 
 WARM_UP_SHARE = 0.1
-DEEP_LR_SCALE = 0.2
-LONG_REPLAY_LINES = 480  # a longer or deeper run would learn fewer by heart
-DEEP_COLUMNS = 2_000_000  # of pixels, in a whole run: about ten minutes of one CPU thread
-DEEP_EPOCHS = range(2, 11)
+DEEP_REPLAY_LINES = 800  # the backbone would learn fewer by heart
+DEEP_COLUMNS = 1_600_000  # of pixels, in all the epochs that train the backbone: about six minutes of one CPU thread
+DEEP_EPOCHS = range(1, 11)
 MOST_VIEWS = 3
 VIEWED_LINES = 1200  # each view costs a pass through the backbone, and many lines vary enough
 
@@ -49,6 +48,13 @@ def set_epochs(editor: Editor, epochs: int) -> None:
     editor.set(SAVE_EPOCHS, editor.get(EPOCHS))
     if editor.get(WARM_UP) is not None:
         editor.set(WARM_UP, round(editor.get(EPOCHS) * WARM_UP_SHARE, 2))
+
+
+def set_deep(editor: Editor, neck_epochs: int, deep_epochs: int) -> None:
+    """The user's own number of epochs is shared out in these proportions."""
+    set_epochs(editor, neck_epochs + deep_epochs)
+    editor.set(BACKBONE_START, editor.get(EPOCHS) * neck_epochs // (neck_epochs + deep_epochs) + 1)
+    editor.set(REPLAY_LINES, DEEP_REPLAY_LINES)
 
 
 def views(lines: int) -> int:

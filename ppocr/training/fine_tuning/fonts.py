@@ -11,6 +11,8 @@ from typing import Any, Iterable
 
 from PIL import ImageFont
 
+from ..compat import host
+
 SIZE = 32
 MOST_FONTS = 60  # for each script
 FOLDERS = (
@@ -21,6 +23,8 @@ FOLDERS = (
     "~/.fonts",
     "~/.local/share/fonts",
     "$WINDIR/Fonts",
+    "~/.paddlex/fonts",
+    str(host.ROOT / "doc/fonts"),  # a PaddleOCR checkout has one for each script
 )
 _BASIC_LAYOUT: Any = 0  # which Pillow has named only since 9.1
 _UNASSIGNED = "\u0378"  # so every font draws its sign for a missing glyph

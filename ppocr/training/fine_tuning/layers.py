@@ -18,6 +18,12 @@ def output_layer(model: Any) -> Any:
     return next((layer for name, layer in model.named_sublayers() if _OUTPUT_LAYER.fullmatch(name)), None)
 
 
+def has_trained_neck(model: Any) -> bool:
+    """Whether anything between the backbone and the output layer trains."""
+    outer = {id(each) for layer in (model.backbone, output_layer(model)) for each in layer.parameters()}
+    return any(not each.stop_gradient and id(each) not in outer for each in model.parameters())
+
+
 def backbone_blocks(model: Any) -> dict[str, Any]:
     """By name, in the order of their definition."""
     blocks = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 from collections import Counter
 from typing import Any, Iterator
@@ -18,12 +19,14 @@ from ..runtime.tensors import Fields
 from ..step.precision import Precision
 from .feature_cache import CachedLayers, FeatureCache
 from .held_out import load_plainly
-from .layers import frozen_front, output_layer
-from .replay_loss import ReplayLoss, Shortlist
+from .layers import frozen_front, has_trained_neck, output_layer
+from .new_script import new_script_lines
+from .replay_loss import ReplayLoss
+from .shortlist import Shortlist
 from .teacher import InUse, Teacher, without_output_layer
 
-OUTPUT_LR_SCALE = 5.0
-SEEN_BATCHES = 6  # that the starting model reads for the shortlist
+OUTPUT_LR_SCALE = 15.0
+SEEN_BATCHES = 4  # that the starting model reads for the shortlist
 
 
 def suits(model: Any, config: Config, options: Options, data: Any) -> bool:
@@ -50,6 +53,7 @@ class LineTraining:
         self._loss: ReplayLoss | None = earlier._loss if earlier else None
         self._autocast = Precision(options.amp).autocast
         self._frozen_in_use: InUse = contextlib.nullcontext
+        self._backbone_in_use: InUse = contextlib.nullcontext
         for layer in model.sublayers():
             if isinstance(layer, paddle.nn.Dropout):
                 layer.p = 0.0  # replay would take its noise for forgetting
@@ -59,24 +63,22 @@ class LineTraining:
             tensor.is_never_mixed = True
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
-        with self._frozen_in_use(), without_output_layer(self._model):
+    def in_use(self, epoch: int | None = None) -> Iterator[None]:
+        """`epoch` is that of an update."""
+        is_held = epoch is not None and epoch < self._options.fine_tuning.backbone_start_epoch
+        with self._backbone_in_use() if is_held else self._frozen_in_use(), without_output_layer(self._model):
             yield
 
     def meet(self, starting_weights: Arrays) -> None:
         """Makes the teacher and the shortlist. The model's frozen weights must not change after this."""
         self._frozen_in_use = self._cached(self._model)
-        if self._loss:
-            teacher = self._loss.teacher
-            shortlist = self._loss.shortlist
-        else:
-            teacher = Teacher(
-                self._model, starting_weights, self._dictionary, self._image_shape, self._cached, self._autocast
-            )
-            shortlist = self._shortlist(teacher)
+        shared = self._loss or self._first_loss(starting_weights)
         options = self._options.fine_tuning
-        self._loss = ReplayLoss(
-            self._model, self._ctc, teacher, shortlist, options.replay_weight, options.replay_lines, self._autocast
+        if options.backbone_start_epoch > 1:  # until then it has the teacher's weights, and so the teacher's features
+            backbone = {"backbone": self._model.backbone}
+            self._backbone_in_use = CachedLayers(backbone, self._cache, self._image_shape).in_use
+        self._loss = dataclasses.replace(
+            shared, model=self._model, replay_weight=options.replay_weight, replayed_lines=options.replay_lines
         )
 
     def __call__(self, embeddings: Any, batch: Fields) -> Any:
@@ -96,12 +98,19 @@ class LineTraining:
         """Frees the features that only other trials could use."""
         self._cache.keep_only([*list(frozen_front(self._model))[-1:], "backbone"])
 
-    def _shortlist(self, teacher: Teacher) -> Shortlist:
+    def _first_loss(self, starting_weights: Arrays) -> ReplayLoss:
+        model = self._model
+        dictionary = self._dictionary
+        teacher = Teacher(model, starting_weights, dictionary, self._image_shape, self._cached, self._autocast)
         plan = self._dataset.plan(1)
         batches = load_plainly(self._dataset, plan, min(len(plan.batch_sizes), SEEN_BATCHES))
-        seen = [teacher.lesson_from(image) for batch in batches for image in batch.fields[0]]
+        read = [
+            int(each) for batch in batches for image in batch.fields[0] for each in teacher.lesson_from(image).classes
+        ]
         counts = Counter(itertools.chain.from_iterable(self._dataset.table.labels()))
-        return Shortlist.of(self._dictionary.classes, counts, seen)
+        shortlist = Shortlist.of(dictionary, counts, read, trains_ascii=not has_trained_neck(model))
+        new_script = new_script_lines(self._dataset.table.labels(), counts, dictionary, self._image_shape)
+        return ReplayLoss(model, self._ctc, teacher, shortlist, new_script, 0, 0, self._autocast)
 
     def _cached(self, model: Any) -> InUse:
         front = frozen_front(model) if self._is_cached else None

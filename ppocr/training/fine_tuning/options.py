@@ -31,10 +31,11 @@ class FineTuningOptions(OptionGroup):
 
     fine_tune: bool | str = option(_FINE_TUNE, False)
     pretrained_weight_share: float = option(SHARE_BELOW_ONE, 0)
-    replay_weight: float = option(NOT_NEGATIVE, 1)
-    replay_lines: int = option(COUNT, 240)
+    replay_weight: float = option(NOT_NEGATIVE, 2)
+    replay_lines: int = option(COUNT, 400)
     line_views: int = option(COUNT, 1)
     feature_cache_mb: float = option(NOT_NEGATIVE, 1500)
     settings_to_choose: Mapping[str, Any] | None = option(_DEFAULTS)
     backbone_lr_scale: float = option(POSITIVE, 1)
+    backbone_start_epoch: int = option(COUNT, 1)
     new_characters: str | None = option(PATH._replace(expected="some characters"))

@@ -52,6 +52,7 @@ def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels 
         editor.set(chosen.VIEWS, chosen.views(samples))
         editor.remove(chosen.REPLAY_WEIGHT)  # an earlier run's config has what its own trials chose
         editor.remove(chosen.REPLAY_LINES)
+        editor.remove(chosen.BACKBONE_START)
         chosen.leave_open(editor)
     config["Global"]["fine_tune"] = "as_written"  # so that config.yml keeps what -o gave this time
     logger.info("Global.fine_tune adapts the recipe to %s training samples:", f"{samples:,}")

@@ -19,6 +19,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..data.loading.label_reader import fit_to_size
 from .drawn_chinese import drawn_line
 from .fonts import SIZE, can_draw, fonts_for
 
@@ -50,7 +51,7 @@ class GeneralText:
         while line.shape[1] < least_width:
             ink = self._ink(is_latin, rng)
             is_printed = rng.random() < (PRINTED_SHARE if is_latin else OTHERS_PRINTED_SHARE)
-            image = _printed(ink, rng) if is_printed else _photographed(ink, rng, 0.5 if is_latin else 0.9)
+            image = printed(ink, rng) if is_printed else _photographed(ink, rng, 0.5 if is_latin else 0.9)
             line = np.hstack([line, cv2.resize(image, (max(height * image.shape[1] // image.shape[0], 1), height))])
         return line[:, :width]
 
@@ -61,12 +62,19 @@ class GeneralText:
         font = rng.choice(self._fonts[name]) if self._fonts[name] else None
         if name == "LATIN":
             text = _latin_text(rng, self._accented)
-            ink = _typeset(text, font, rng) if font and rng.random() < 0.85 else _plotted(text, rng)
+            ink = typeset(text, font, rng) if font and rng.random() < 0.85 else _plotted(text, rng)
         elif font:
-            ink = _typeset("".join(rng.choices(self._others[name], k=rng.randint(3, 9))), font, rng)
+            ink = typeset("".join(rng.choices(self._others[name], k=rng.randint(3, 9))), font, rng)
         else:
             ink = drawn_line(rng, SIZE)
         return ink if ink.any() else drawn_line(rng, SIZE)
+
+
+def as_model_input(image: np.ndarray, image_shape: Sequence[int]) -> np.ndarray:
+    channels, height, width = image_shape
+    sample = {"image": image}
+    fit_to_size(sample, height, width)
+    return sample["image"][:channels]
 
 
 def _scripts_in(entries: Sequence[str]) -> dict[str, list[str]]:
@@ -98,7 +106,7 @@ def _latin_text(rng: random.Random, accented: Sequence[str]) -> str:
     return " ".join(words)[:22]
 
 
-def _typeset(text: str, font: ImageFont.FreeTypeFont, rng: random.Random) -> np.ndarray:
+def typeset(text: str, font: ImageFont.FreeTypeFont, rng: random.Random) -> np.ndarray:
     image = Image.new("L", _CANVAS[::-1])
     pen = ImageDraw.Draw(image)
     left = 4.0
@@ -125,7 +133,7 @@ def _cut_out(ink: np.ndarray, corners: np.ndarray, rows: int, columns: int) -> n
     return cv2.resize(coverage, (columns, rows), interpolation=cv2.INTER_AREA)[..., None]
 
 
-def _printed(ink: np.ndarray, rng: random.Random) -> np.ndarray:
+def printed(ink: np.ndarray, rng: random.Random) -> np.ndarray:
     left, top, width, height = cv2.boundingRect(ink)
     size = np.array([width, height]) + height * rng.uniform(0.1, 0.6)
     rows = rng.randint(20, 48)

@@ -1,15 +1,11 @@
-"""CTC on the user's lines, plus the distance from the starting model on rendered ones. Both use a shortlist of classes.
-
-With 18,000 classes, the output layer would cost more than all else that trains.
-"""
+"""CTC on the user's lines, plus the distance from the starting model on rendered general text."""
 
 from __future__ import annotations
 
 import math
 import random
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Iterable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import paddle
@@ -17,39 +13,17 @@ import paddle.nn.functional as F
 
 from ..runtime.tensors import Fields
 from .layers import output_layer
-from .teacher import InUse, Lesson, Teacher
+from .new_script import RenderedLine
+from .shortlist import Shortlist
+from .teacher import InUse, Lesson, Teacher, recording
 
-REPLAYED_PER_LINE = 0.5
+# For each of the user's lines.
+REPLAYED_LINES = 0.5
+NEW_SCRIPT_LINES = 0.25
+
 EMBEDDING_WEIGHT = 1.0  # keeps the classes outside the shortlist readable
-ONE_CASE = 0.99  # labels with this share of their letters in one case follow a convention
-OTHER_CASE_SEEN = 0.1  # if the starting model sees the other case in this share of the letters
-
-
-@dataclass(frozen=True)
-class Shortlist:
-    trained: list[int]  # the blank, and the classes that the labels have
-    rivals: list[int]  # what else the starting model reads in such images; their outputs stay as they are
-    recased: dict[int, int]  # to the class that the labels write for it, if they are all in one case
-
-    @classmethod
-    def of(cls, classes: Sequence[str], counts: Counter[str], seen: Iterable[Lesson]) -> Shortlist:
-        """`counts` has the labels' characters, and `seen` the starting model's readings of some of their images."""
-        index_of = {name: index for index, name in enumerate(classes)}
-        trained = {0, *(index_of[name] for name in counts if name in index_of)}
-        read = [int(index) for lesson in seen for index in lesson.classes]
-        rivals = {*read, *(index for name, index in index_of.items() if name.isascii())} - trained
-        recased = {}
-        for change in (str.upper, str.lower):
-            is_unchanged = _share_changed(counts, change) <= 1 - ONE_CASE
-            if is_unchanged and _share_changed(Counter(classes[index] for index in read), change) >= OTHER_CASE_SEEN:
-                targets = {index: index_of.get(change(classes[index]), index) for index in sorted(rivals | trained)}
-                recased = {index: target for index, target in targets.items() if index != target and target in trained}
-        return cls(sorted(trained), sorted(rivals), recased)
-
-
-def _share_changed(counts: Counter[str], change: Any) -> float:
-    cased = {name: count for name, count in counts.items() if name.upper() != name.lower()}
-    return sum(count for name, count in cased.items() if change(name) != name) / sum(cased.values()) if cased else 1
+FEATURE_WEIGHT = 8.0  # where the backbone trains
+SAMPLED_CLASSES = 256  # stand in for all that lie outside the shortlist
 
 
 @dataclass
@@ -60,55 +34,85 @@ class ReplayLoss:
     ctc: Any
     teacher: Teacher
     shortlist: Shortlist
+    new_script: Sequence[RenderedLine]
     replay_weight: float
     replayed_lines: int
     autocast: InUse
 
-    def __call__(self, embeddings: Any, batch: Fields) -> dict[str, paddle.Tensor]:
-        if isinstance(embeddings, (list, tuple)):  # a head with return_feats
-            embeddings = embeddings[-1]
+    def __call__(self, output: Any, batch: Fields) -> dict[str, paddle.Tensor]:
+        embeddings = _embeddings_in(output)
+        count = len(embeddings)
+        # Left out altogether, these classes would win wherever the model is unsure of a character.
+        others = self.shortlist.others
+        sampled = np.random.choice(others, min(SAMPLED_CLASSES, len(others))).tolist()
+        outputs = self._outputs(sampled, math.log(len(others) / len(sampled)) if sampled else 0)
+        terms = {"ctc": self._ctc(F.linear(embeddings, *outputs), batch[1].numpy(), batch[2])}
+        if self.new_script:
+            lines = random.choices(self.new_script, k=math.ceil(NEW_SCRIPT_LINES * count))
+            terms["rendered"] = self._learn(lines, outputs)
+        loss = terms["ctc"] + NEW_SCRIPT_LINES * terms.get("rendered", 0)
+        if self.replay_weight:
+            numbers = random.choices(range(self.replayed_lines), k=math.ceil(REPLAYED_LINES * count))
+            terms["replay"] = self._replay(list(map(self.teacher.lesson, numbers)))
+            loss = loss + self.replay_weight * terms["replay"]
+        return {"loss": loss, **terms}
+
+    def _outputs(self, further: list[int], raised_by: float = 0) -> list[paddle.Tensor]:
+        """The output layer's weight and bias for the shortlist, and then for some further classes."""
         layer = output_layer(self.model)
-        ids = paddle.to_tensor(self.shortlist.trained)
-        trained = [each.index_select(ids, axis=-1 % each.ndim).astype("float32") for each in (layer.weight, layer.bias)]
-        if len(self.shortlist.trained) + len(self.shortlist.rivals) < len(self.teacher.bias):
-            # Nothing would stop the blank from outbidding the classes outside the shortlist.
-            moves = (ids != 0).astype("float32")
-            trained = [each * moves + each.detach() * (1 - moves) for each in trained]
-        labels = paddle.to_tensor(np.searchsorted(self.shortlist.trained, batch[1].numpy()).astype("int32"))
-        logits = self._logits(embeddings, trained, self.shortlist.rivals)
-        ctc = self.ctc(logits, [batch[0], labels, batch[2]])["loss"]
-        if not self.replay_weight:
-            return {"loss": ctc}
-        replay = self._replay(trained, math.ceil(REPLAYED_PER_LINE * len(embeddings)))
-        return {"loss": ctc + self.replay_weight * replay, "ctc": ctc, "replay": replay}
+        fixed = self.shortlist.fixed
+        trained = self.shortlist.trained
+        outputs = []
+        for own, start, rise in ((layer.weight, self.teacher.weight, 0), (layer.bias, self.teacher.bias, raised_by)):
+            parts = [paddle.to_tensor(start[..., fixed])]
+            if trained:
+                parts.append(own.index_select(paddle.to_tensor(trained), axis=own.ndim - 1).astype("float32"))
+            if further:
+                parts.append(paddle.to_tensor(start[..., further] + np.float32(rise)))
+            outputs.append(paddle.concat(parts, axis=-1))
+        return outputs
 
-    def _logits(self, embeddings: paddle.Tensor, trained: list[paddle.Tensor], rivals: list[int]) -> paddle.Tensor:
-        weight, bias = trained
-        if rivals:
-            weight = paddle.concat([weight, paddle.to_tensor(self.teacher.weight[:, rivals])], axis=1)
-            bias = paddle.concat([bias, paddle.to_tensor(self.teacher.bias[rivals])])
-        return F.linear(embeddings, weight, bias)
+    def _ctc(self, logits: paddle.Tensor, labels: np.ndarray, lengths: paddle.Tensor) -> paddle.Tensor:
+        return self.ctc(logits, [None, paddle.to_tensor(self.shortlist.places_of(labels)), lengths])["loss"]
 
-    def _replay(self, trained: list[paddle.Tensor], count: int) -> paddle.Tensor:
-        teacher = self.teacher
-        shortlist = self.shortlist
-        lessons = [teacher.lesson(random.randrange(self.replayed_lines)) for _ in range(count)]
-        images, targets, read = map(np.stack, zip(*lessons))
-        rivals = sorted({*shortlist.rivals, *read.ravel().tolist()} - set(shortlist.trained))
-        classes = shortlist.trained + rivals
-        scores = targets @ teacher.weight[:, classes] + teacher.bias[classes]
+    def _embed(self, images: Sequence[np.ndarray]) -> paddle.Tensor:
+        with self.autocast():
+            return _embeddings_in(self.model(paddle.to_tensor(np.stack(images)))).astype("float32")
+
+    def _learn(self, lines: Sequence[RenderedLine], outputs: list[paddle.Tensor]) -> paddle.Tensor:
+        lengths = [len(line.classes) for line in lines]
+        labels = np.array([line.classes + [0] * (max(lengths) - len(line.classes)) for line in lines])
+        logits = F.linear(self._embed([line.image for line in lines]), *outputs)
+        return self._ctc(logits, labels, paddle.to_tensor(lengths))
+
+    def _replay(self, lessons: Sequence[Lesson]) -> paddle.Tensor:
+        images, target_features, targets, read = map(np.stack, zip(*lessons))
+        listed = self.shortlist.fixed + self.shortlist.trained
+        further = sorted(set(read.ravel().tolist()) - set(listed))
+        classes = listed + further
+        scores = targets @ self.teacher.weight[:, classes] + self.teacher.bias[classes]
         # The floor keeps denormal numbers, which are slow, out of the gradients.
         shares = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -40))
         shares /= shares.sum(axis=-1, keepdims=True)
-        for source, target in shortlist.recased.items():
+        for source, target in self.shortlist.recased.items():
             shares[..., classes.index(target)] += shares[..., classes.index(source)]
             shares[..., classes.index(source)] = 0
-        with self.autocast():
-            output = self.model(paddle.to_tensor(images))
-        embeddings = (output[-1] if isinstance(output, (list, tuple)) else output).astype("float32")
-        log_shares = F.log_softmax(self._logits(embeddings, trained, rivals))
+        with recording(self.model.backbone) as features:
+            embeddings = self._embed(list(images))
+        log_shares = F.log_softmax(F.linear(embeddings, *self._outputs(further)))
         entropy = -float(np.sum(shares * np.log(shares + 1e-30)))
         divergence = -(paddle.to_tensor(shares) * log_shares).sum() - entropy
-        gap = embeddings - paddle.to_tensor(targets)
-        drift = (gap * gap).sum() / (targets.shape[-1] * float(targets.var()) + 1e-6)
-        return (divergence + EMBEDDING_WEIGHT * drift) / count
+        drift = EMBEDDING_WEIGHT * _drift(embeddings, targets)
+        if not features[0].stop_gradient:
+            drift = drift + FEATURE_WEIGHT * _drift(features[0].astype("float32"), target_features)
+        return (divergence + drift * targets.shape[1]) / len(lessons)
+
+
+def _embeddings_in(output: Any) -> paddle.Tensor:
+    return output[-1] if isinstance(output, (list, tuple)) else output  # a head with return_feats gives two
+
+
+def _drift(values: paddle.Tensor, targets: np.ndarray) -> paddle.Tensor:
+    """The mean squared error as a share of the targets' variance, summed over the lines."""
+    gap = values - paddle.to_tensor(targets)
+    return (gap * gap).sum() / (targets[0].size * float(targets.var()) + 1e-6)

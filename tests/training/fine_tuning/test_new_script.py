@@ -41,7 +41,7 @@ def test_cyrillic_is_learnt_and_latin_is_kept(trainer):
     before, after = result.records("eval")
     assert before["acc"] == 0 and after["acc"] > 0.85
     start = load(result.folder / "latest.pdema")["start_state"]["head.ctc_head.fc.weight"]
-    assert np.array_equal(result.weights()["head.ctc_head.fc.weight"][:, 0], start[:, 0])  # the blank's output
+    assert np.array_equal(result.weights()["head.ctc_head.fc.weight"][:, :60], start[:, :60])  # the blank and ASCII
 
     english = f"Eval.dataset.label_file_list={write_lines(folder, 'english', ENGLISH, 30)}"
     weights = f"Global.checkpoints={result.folder}/best_accuracy"

@@ -6,14 +6,16 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from PIL import ImageFont
 
 from ppocr.training.data.loading.line_views import view_of
 from ppocr.training.fine_tuning import fonts, rendering
 from ppocr.training.fine_tuning.feature_cache import FeatureCache
-from ppocr.training.fine_tuning.replay_loss import Shortlist
+from ppocr.training.fine_tuning.new_script import new_script_lines
 from ppocr.training.fine_tuning.search import Candidate, Outcome, search
-from ppocr.training.fine_tuning.teacher import Lesson
+from ppocr.training.fine_tuning.shortlist import Shortlist
 from ppocr.training.fine_tuning.verdict import change_interval
+from ppocr.training.text.dictionary import Dictionary
 
 FIRST = Candidate(1e-3, 1)
 ENTRIES = [*string.ascii_letters, *map(chr, range(0x4E00, 0x4F00)), *map(chr, range(0x430, 0x450))]
@@ -60,25 +62,47 @@ def test_the_cache_holds_no_more_than_its_limit():
     [("TOTAL", "Total", {"a": "A", "l": "L", "o": "O", "t": "T"}), ("TOTAL", "TOTAL", {}), ("Total", "TOTAL", {})],
 )
 def test_replay_follows_the_labels_case_only_where_it_is_not_the_images(labels, read, recased):
-    classes = ["", *string.ascii_letters]
-    seen = [Lesson(None, None, np.array([classes.index(character) for character in read]))]
-    found = Shortlist.of(classes, Counter(labels), seen).recased
+    dictionary = Dictionary(tuple(string.ascii_letters))
+    classes = dictionary.classes
+    found = Shortlist.of(dictionary, Counter(labels), list(map(classes.index, read)), trains_ascii=False).recased
     assert {classes[source]: classes[target] for source, target in found.items()} == recased
 
 
+def test_the_outputs_of_general_text_stay_and_every_class_is_in_one_part():
+    dictionary = Dictionary(tuple("abж中文"), has_space=True, new=frozenset("ж "))
+    shortlist = Shortlist.of(dictionary, Counter("a ж"), [0, 4], trains_ascii=False)
+    assert (shortlist.fixed, shortlist.trained, shortlist.others.tolist()) == ([0, 1, 2, 4], [3, 6], [5])
+    assert shortlist.places_of(np.array([[1, 6, 3, 0]])).tolist() == [[1, 5, 4, 0]]
+    assert Shortlist.of(dictionary, Counter("a ж"), [], trains_ascii=True).trained == [1, 3, 6]
+
+
+@pytest.mark.parametrize("label, is_rendered", [("ab cd", True), ("سلام", False), ("कि", False)])
+def test_lines_are_rendered_for_a_new_script_that_needs_no_shaping(label, is_rendered, monkeypatch):
+    monkeypatch.setattr("ppocr.training.fine_tuning.new_script.fonts_for", lambda _: [ImageFont.load_default(32)])
+    labels = [label] * 200 + ["Z"]
+    counts = Counter("".join(labels))
+    dictionary = Dictionary(tuple(counts), new=frozenset(counts))
+    lines = new_script_lines(labels, counts, dictionary, (3, 48, 320))
+    assert bool(lines) == is_rendered
+    assert all(line.image.shape == (3, 48, 320) and dictionary.classes.index("Z") in line.classes for line in lines)
+
+
 @pytest.mark.parametrize(
-    "outcomes, winner",
+    "start, error_rates, kept, winner",
     [
-        ([(0.02, 0.99)], FIRST),
-        ([(0.02, 0.9), (0.03, 0.99)], Candidate(1e-3, 4)),
-        ([(0.08, 0.99), (0.05, 0.99)], Candidate(pytest.approx(3e-4), 1)),
-        ([(0.08, 0.99), (0.079, 0.99)], FIRST),
+        (0.08, [0.02], [], (4e-4, 1, 3, 0)),
+        (0.9, [0.02], [], (1e-3, 1, 3, 0)),
+        (0.08, [0.02, 0.024], [0.9], (4e-4, 3, 3, 0)),
+        (0.08, [0.09, 0.06, 0.059], [], (1.6e-4, 1, 3, 0)),
+        (0.08, [0.07, 0.06, 0.05, 0.049], [], (4e-4, 1, 9, 0)),
+        (0.9, [0.4, 0.3, 0.2, 0.15, 0.1], [], (1e-3, 1, 12, 2)),
+        (0.9, [0.4, 0.39, 0.38], [], (1e-3, 1, 3, 0)),
     ],
 )
-def test_a_trial_wins_by_a_clear_gain_or_by_forgetting_less(outcomes, winner):
-    left = iter(outcomes)
-    assert search(FIRST, 0.08, lambda candidate: Outcome(candidate, *next(left))).candidate == winner
-    assert next(left, None) is None
+def test_a_trial_wins_by_a_clear_gain_or_by_forgetting_less(start, error_rates, kept, winner):
+    left, shares = iter(error_rates), itertools.chain(kept, itertools.repeat(0.99))
+    found = search(FIRST, start, lambda candidate, _: Outcome(candidate, next(left), next(shares)))
+    assert found.candidate == Candidate(*winner) and next(left, None) is None
 
 
 @pytest.mark.parametrize("lines, fixed, broken", [(20, 0.2, 0.05), (150, 0.05, 0.05), (150, 0.01, 0)])

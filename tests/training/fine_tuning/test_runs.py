@@ -130,7 +130,7 @@ def test_what_is_given_is_not_tried_otherwise(trainer, tuned):
 def test_a_run_that_is_stopped_in_a_trial_and_after_them_ends_the_same(trainer, tuned):
     result, given = tuned
     given += ("Global.auto_resume=true",)
-    stopped = trainer.run(*given, hook="at_pass(70, lambda: kill_self('SIGINT'))").refused(code=128 + signal.SIGINT)
+    stopped = trainer.run(*given, hook="at_pass(50, lambda: kill_self('SIGINT'))").refused(code=128 + signal.SIGINT)
     assert stopped.states()["global_step"] == 0 and "did not raise" not in stopped.output
     assert trainer.call(*given, "Global.max_steps=25").ok().states()["global_step"] == 25
     resumed = trainer.call(*given).ok()
