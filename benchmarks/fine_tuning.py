@@ -34,7 +34,6 @@ from ppocr.inference.networks import from_trained
 from ppocr.inference.predictors import Recogniser
 from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
-from ppocr.training.conversion import prepare_for_script
 from ppocr.training.text.normal_form import character_error_rate, compare
 from ppocr.training.trained import load_trained
 
@@ -51,6 +50,18 @@ SETS = {
 TEST_LINES = 150
 STREET_WORDS = 300
 CHINESE_LINES = 100
+SMALL_BATCH = "Train.sampler.first_bs=8", "Train.loader.batch_size_per_card=8"
+# PaddleOCR saves only at the end of an epoch, which it may not reach in the time.
+SAVED_AT_THE_LIMIT = """
+import gc, os, runpy, signal, paddle
+def save(*_):
+    model = next(each for each in gc.get_objects() if type(each).__name__ == "BaseModel")
+    paddle.save(model.state_dict(), {path!r})
+    os._exit(0)
+signal.signal(signal.SIGPROF, save)
+signal.setitimer(signal.ITIMER_PROF, {seconds})
+runpy.run_path("tools/train.py", run_name="__main__")
+"""
 
 
 def rows_of(path):
@@ -139,22 +150,37 @@ def score(read, rows, ignore_case=False):
     return {"cer": character_error_rate(lines), "acc": statistics.fmean(line.is_exact for line in lines)}
 
 
+def stock_start(args, overrides):
+    """The model as training weights, with the BatchNorm statistics that its export lost, and its dictionary."""
+    folder = args.out.resolve() / "stock-start"
+    if not (folder / "latest.pdparams").exists():
+        still = "Optimizer.lr.learning_rate=1e-12", "Global.max_steps=1", "Global.freeze_bn=true", *SMALL_BATCH
+        start = f"Global.pretrained_model={args.model}", f"Global.save_model_dir={folder}", "Eval="
+        command = [
+            sys.executable,
+            ROOT / "tools/train.py",
+            "-c",
+            args.recipe,
+            "-o",
+            *overrides,
+            *start,
+            *still,
+            *args.o,
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+    return folder / "latest", f"Global.character_dict_path={folder}/dictionary/dict.txt"
+
+
 def stock_run(args, folder, overrides, seconds):
     """The recipe as it is, in PaddleOCR's trainer, at a batch that a CPU can hold. It is ended after `seconds`."""
-    config, _ = draft_of(args.recipe, f"Global.pretrained_model={args.model}", *args.o)
-    prepare_for_script(config, config.overridden)
-    start = [f"Global.{key}={config['Global'][key]}" for key in ("pretrained_model", "character_dict_path")]
+    weights, dictionary = stock_start(args, overrides)
     recipe = args.upstream / Path(args.recipe).resolve().relative_to(ROOT)
-    command = [args.upstream_python, "tools/train.py", "-c", recipe, "-o", *overrides, *start]
-    command += ["Train.sampler.first_bs=8", "Train.loader.batch_size_per_card=8", "Global.save_epoch_step=1000"]
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_CPU, (round(seconds), round(seconds)))
-
+    script = SAVED_AT_THE_LIMIT.format(seconds=seconds, path=str(folder / "last.pdparams"))
+    command = [args.upstream_python, "-c", script, "-c", recipe, "-o", *overrides, *SMALL_BATCH, dictionary]
     with open(folder / "console.txt", "wb") as console:
-        subprocess.run(command, cwd=args.upstream, stdout=console, stderr=console, preexec_fn=limit, check=False)
-    latest = folder / "run/latest.pdparams"
-    return reader_of(args.recipe, f"Global.pretrained_model={latest}", start[1]) if latest.exists() else None
+        command.append(f"Global.pretrained_model={weights}")
+        subprocess.run(command, cwd=args.upstream, stdout=console, stderr=console, check=True)
+    return reader_of(args.recipe, f"Global.pretrained_model={folder}/last.pdparams", dictionary)
 
 
 def remembered(path, measure):
@@ -167,7 +193,7 @@ def remembered(path, measure):
 
 def cell(results):
     mean = {name: statistics.fmean(result[name] for result in results) for name in results[0]}
-    return "{cer:.3f}, {acc:.2f}".format(**mean) if mean else "no checkpoint", mean
+    return "{cer:.3f}, {acc:.2f}".format(**mean), mean
 
 
 def row_for(args, name, untouched, general):
@@ -182,7 +208,7 @@ def row_for(args, name, untouched, general):
 
     def stock():
         read = stock_run(args, out / "stock", data_overrides(out / "stock", train, test), mean["seconds"])
-        return score(read, test) if read else {}
+        return {**score(read, test), **general(read)}
 
     cells = [name, cell([remembered(out / "untouched.json", lambda: score(untouched(), test))])[0]]
     text, mean = cell(
@@ -190,7 +216,9 @@ def row_for(args, name, untouched, general):
     )
     cells += [text, *(f"{mean[key]:.3f}" if key in mean else "" for key in ("street", "chinese"))]
     cells += [f"{mean['first']:.0f}", f"{mean['seconds']:.0f}"]
-    cells.append(cell([remembered(out / "stock.json", stock)])[0] if args.upstream else "")
+    cells.append(
+        "{cer:.3f}, {acc:.2f}; {street:.3f}".format(**remembered(out / "stock.json", stock)) if args.upstream else ""
+    )
     read = functools.partial(tesseract, SETS[name][2])
     cells.append(cell([remembered(out / "tesseract.json", lambda: score(read, test))])[0] if args.tesseract else "")
     return cells

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from ppocr.training.fine_tuning import fonts
 from tests.commands.support import script
 from tests.harness import ROOT, load
 
@@ -31,9 +32,11 @@ def write_lines(folder, name, words, count):
 
 
 @pytest.mark.skipif(not PUBLISHED, reason="PPOCR_PUBLISHED_MODELS names no folder of published models")
-def test_cyrillic_is_learnt_and_latin_is_kept(trainer):
+def test_cyrillic_is_learnt_and_latin_is_kept_on_a_machine_with_no_fonts(trainer, monkeypatch):
+    monkeypatch.setattr(fonts, "installed", tuple)
     folder = trainer.scratch
     given = [f"Global.pretrained_model={PUBLISHED}/v6_small_rec.onnx", "Global.fine_tune=true", "Global.use_gpu=false"]
+    given += ["Global.line_views=1", "Global.replay_lines=120", "Global.epoch_num=12"]  # to save time
     for mode, count in (("Train", 64), ("Eval", 20)):
         given += [f"{mode}.dataset.label_file_list={write_lines(folder, mode, RUSSIAN, count)}"]
         given += [f"{mode}.dataset.data_dir={folder}", f"{mode}.loader.num_workers=0"]

@@ -5,12 +5,13 @@ import string
 from collections import Counter
 
 import numpy as np
+import paddle
 import pytest
 from PIL import ImageFont
 
 from ppocr.training.data.loading.line_views import view_of
 from ppocr.training.fine_tuning import fonts, rendering
-from ppocr.training.fine_tuning.feature_cache import FeatureCache
+from ppocr.training.fine_tuning.feature_cache import CachedLayers, FeatureCache
 from ppocr.training.fine_tuning.new_script import new_script_lines
 from ppocr.training.fine_tuning.search import Candidate, Outcome, search
 from ppocr.training.fine_tuning.shortlist import Shortlist
@@ -43,6 +44,23 @@ def test_a_view_keeps_the_size_and_repeats(shape):
     image = np.random.RandomState(0).randint(0, 256, shape, np.uint8)
     assert view_of(image, 0) is image and view_of(image, 1).shape == shape
     assert np.array_equal(view_of(image, 2), view_of(image, 2))
+
+
+class Unconvertible(paddle.nn.Layer):
+    def forward(self, x):
+        return paddle.sin(x)
+
+
+@pytest.mark.parametrize("last, is_converted", [(paddle.nn.ReLU, True), (Unconvertible, False)])
+def test_frozen_layers_give_paddles_features_whichever_runs_them(last, is_converted):
+    backbone = paddle.nn.Sequential(paddle.nn.Conv2D(3, 4, 3, 2, 1), paddle.nn.BatchNorm2D(4), last())
+    backbone.eval()
+    images = paddle.uniform([2, 3, 16, 88])
+    expected = backbone(images).numpy()
+    cache = FeatureCache(1)
+    with CachedLayers({"backbone": backbone}, cache, (3, 16, 32)).in_use():
+        np.testing.assert_allclose(backbone(images).numpy(), expected, atol=1e-5)
+    assert bool(cache.runners["backbone"]) == is_converted
 
 
 def test_the_cache_holds_no_more_than_its_limit():

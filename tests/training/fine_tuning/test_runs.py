@@ -110,7 +110,13 @@ def test_trials_go_into_the_backbone_where_that_pays_and_config_yml_has_the_winn
     before, after = trained.weights("best_accuracy"), result.weights()
     changed = [key for key in before if not np.array_equal(before[key], after[key])]
     assert frozen and not any(key.startswith(frozen) for key in changed)
-    assert any(key.startswith("backbone.") for key in changed)
+    assert any(key.startswith("backbone.") for key in changed) and section["backbone_start_epoch"] == 2
+
+
+def test_the_backbone_is_held_until_its_epoch(trainer, tuned, trained):
+    held = trainer.call(tuned[0].folder / "config.yml", "Global.max_steps=3").ok().weights()
+    changed = [key for key, before in trained.weights("best_accuracy").items() if not np.array_equal(before, held[key])]
+    assert changed and not any(key.startswith("backbone.") for key in changed)
 
 
 def test_the_recorded_config_gives_the_same_weights_with_no_cache(trainer, tuned):
@@ -130,7 +136,7 @@ def test_what_is_given_is_not_tried_otherwise(trainer, tuned):
 def test_a_run_that_is_stopped_in_a_trial_and_after_them_ends_the_same(trainer, tuned):
     result, given = tuned
     given += ("Global.auto_resume=true",)
-    stopped = trainer.run(*given, hook="at_pass(50, lambda: kill_self('SIGINT'))").refused(code=128 + signal.SIGINT)
+    stopped = trainer.fork(*given, hook="at_pass(50, lambda: kill_self('SIGINT'))").refused(code=128 + signal.SIGINT)
     assert stopped.states()["global_step"] == 0 and "did not raise" not in stopped.output
     assert trainer.call(*given, "Global.max_steps=25").ok().states()["global_step"] == 25
     resumed = trainer.call(*given).ok()
@@ -139,7 +145,9 @@ def test_a_run_that_is_stopped_in_a_trial_and_after_them_ends_the_same(trainer, 
 
 def test_it_recovers_when_memory_runs_out(trainer, tuned):
     hook = "on_model(lambda model, images: model.training and len(images) > 3 and throw(MemoryError()))"
-    result = trainer.run(tuned[0].folder / "config.yml", "Global.epoch_num=1", hook=hook).ok()
+    result = trainer.fork(
+        tuned[0].folder / "config.yml", "Global.backbone_start_epoch=1", "Global.max_steps=3", hook=hook
+    ).ok()
     assert "micro-batches of 3" in result.output and "Nothing was skipped" in result.output
 
 
@@ -155,7 +163,7 @@ def test_a_run_that_the_last_release_left_unfinished_finishes(trainer, trained):
     command = ["git", "archive", "--format=zip", "b416a30", "ppocr", "tools"]
     zipfile.ZipFile(io.BytesIO(subprocess.check_output(command, cwd=ROOT))).extractall(release)
     data = long_lines(trainer.scratch, train=24, val=8, most_crops=1, rename=with_new_characters)
-    given = trainer.recipe(), *start_from(trained)[:2], *data
+    given = trainer.recipe(), *start_from(trained)[:2], *data, "Global.epoch_num=5"
     stopped = trainer.run(*given, "Global.max_steps=7", root=release).ok()
     last_step = 3 * recorded(stopped)["Global"]["epoch_num"]
     shutil.copytree(stopped.folder, trainer.scratch / "copy")
