@@ -51,9 +51,9 @@ def set_epochs(editor: Editor, epochs: int) -> None:
 
 
 def set_deep(editor: Editor, neck_epochs: int, deep_epochs: int) -> None:
-    """The user's own number of epochs is shared out in these proportions."""
+    """The user's own number of epochs is shared out in halves."""
     set_epochs(editor, neck_epochs + deep_epochs)
-    editor.set(BACKBONE_START, editor.get(EPOCHS) * neck_epochs // (neck_epochs + deep_epochs) + 1)
+    editor.set(BACKBONE_START, 1 + (neck_epochs // 2 if editor.is_overridden(EPOCHS) else neck_epochs))
     editor.set(REPLAY_LINES, DEEP_REPLAY_LINES)
 
 
