@@ -142,7 +142,7 @@ class Trainer:
         progress = self.progress
         is_scored = self.schedule.is_next_update_scored(progress) and not self.lines  # which trains without logits
         metric = self._training_metric if is_scored else None
-        with self.lines.in_use(progress.epoch) if self.lines else contextlib.nullcontext():
+        with self.lines.updating(progress, self.schedule.updates_per_epoch) if self.lines else contextlib.nullcontext():
             update = self.updater.run(progress.epoch, batches, bool(self._stop.signal_number), metric)
         progress.count_update()
         self.updater.schedulers.advance_to(self.schedule, progress)

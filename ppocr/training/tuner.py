@@ -108,6 +108,7 @@ class Tuner:
         unbound.remove(chosen.BACKBONE_START)
         if candidate.deep_epochs:  # as far as the whole run's has fallen by then
             unbound.set(chosen.LEARNING_RATE, candidate.learning_rate / 2)
+            unbound.set(chosen.WARM_UP, epochs / 2)
         editor.config["Global"].update({"max_steps": None, chosen.OPEN: self._run.config["Global"][chosen.OPEN]})
         trainer = self._trainer(editor.config, self._weights[earlier] if earlier else self._start, trained, held_out)
         assert trainer.lines

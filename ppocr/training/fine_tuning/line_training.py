@@ -16,6 +16,7 @@ from ..data.loading.datasets import LabelDataset
 from ..data.loading.line_widths import RESIZER, applies_to
 from ..options import Options
 from ..runtime.tensors import Fields
+from ..state import Progress
 from ..step.precision import Precision
 from .feature_cache import CachedLayers, FeatureCache
 from .held_out import load_plainly
@@ -26,6 +27,7 @@ from .shortlist import Shortlist
 from .teacher import InUse, Teacher, without_output_layer
 
 OUTPUT_LR_SCALE = 15.0
+BACKBONE_WARM_UP = 30  # updates; Adam's first ones move every weight by the whole learning rate
 SEEN_BATCHES = 4  # that the starting model reads for the shortlist
 
 
@@ -54,6 +56,8 @@ class LineTraining:
         self._autocast = Precision(options.amp).autocast
         self._frozen_in_use: InUse = contextlib.nullcontext
         self._backbone_in_use: InUse = contextlib.nullcontext
+        trained = [each for each in model.backbone.parameters() if not each.stop_gradient]
+        self._backbone_rates = [(each, each.optimize_attr.get("learning_rate", 1.0)) for each in trained]
         for layer in model.sublayers():
             if isinstance(layer, paddle.nn.Dropout):
                 layer.p = 0.0  # replay would take its noise for forgetting
@@ -63,10 +67,18 @@ class LineTraining:
             tensor.is_never_mixed = True
 
     @contextlib.contextmanager
-    def in_use(self, epoch: int | None = None) -> Iterator[None]:
-        """`epoch` is that of an update."""
-        is_held = epoch is not None and epoch < self._options.fine_tuning.backbone_start_epoch
-        with self._backbone_in_use() if is_held else self._frozen_in_use(), without_output_layer(self._model):
+    def in_use(self) -> Iterator[None]:
+        with self._frozen_in_use(), without_output_layer(self._model):
+            yield
+
+    @contextlib.contextmanager
+    def updating(self, progress: Progress, updates_per_epoch: int) -> Iterator[None]:
+        """As `in_use`, for the next update. A backbone that joins in late has a warm-up of its own."""
+        start = self._options.fine_tuning.backbone_start_epoch
+        updates = (progress.epoch - start) * updates_per_epoch + progress.update + 1
+        for tensor, rate in self._backbone_rates if start > 1 and updates > 0 else ():
+            tensor.optimize_attr["learning_rate"] = rate * min(updates / BACKBONE_WARM_UP, 1)
+        with self._frozen_in_use() if updates > 0 else self._backbone_in_use(), without_output_layer(self._model):
             yield
 
     def meet(self, starting_weights: Arrays) -> None:

@@ -113,10 +113,17 @@ def test_trials_go_into_the_backbone_where_that_pays_and_config_yml_has_the_winn
     assert any(key.startswith("backbone.") for key in changed) and section["backbone_start_epoch"] == 2
 
 
-def test_the_backbone_is_held_until_its_epoch(trainer, tuned, trained):
-    held = trainer.call(tuned[0].folder / "config.yml", "Global.max_steps=3").ok().weights()
-    changed = [key for key, before in trained.weights("best_accuracy").items() if not np.array_equal(before, held[key])]
-    assert changed and not any(key.startswith("backbone.") for key in changed)
+def test_the_backbone_is_held_until_its_epoch_and_then_warms_up(trainer, tuned, trained):
+    start = {key: value for key, value in trained.weights("best_accuracy").items() if key.startswith("backbone.")}
+
+    def moved_after(steps):
+        given = tuned[0].folder / "config.yml", f"Global.max_steps={steps}", "Global.auto_resume=true"
+        weights = trainer.call(*given).ok().weights()
+        return max(np.abs(weights[key] - start[key]).max() for key in start)
+
+    epoch = tuned[0].states()["global_step"] // 2
+    assert moved_after(epoch) == 0
+    assert 0 < moved_after(epoch + 1) < 3 * recorded(tuned[0])["Optimizer"]["lr"]["learning_rate"] / 10
 
 
 def test_the_recorded_config_gives_the_same_weights_with_no_cache(trainer, tuned):
