@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ppocr.pipeline import analysis, pipeline_file, reading
+from ppocr.pipeline import pipeline_file, reading, wrong_labels
 from ppocr.pipeline.photos import read_photos
 
 SHARE = 0.05
@@ -33,7 +33,7 @@ def main():
 
     spoilt = [replace(photo, boxes=list(map(with_slip, photo.boxes))) for photo in photos]
     slips = sum(box.source == SLIP for photo in spoilt for box in photo.boxes)
-    _, listed = analysis.blame(reading.judge(reader, spoilt), reader)
+    listed = wrong_labels.find(reading.judge(reader, spoilt), reader)
     others = [line.comparison[:2] for line in listed if line.labels[0].source != SLIP]
     print(f"{len(listed) - len(others)} of the {len(listed)} labels listed are among the {slips} slips.")
     print("The others, with their readings:", others)

@@ -142,8 +142,9 @@ class Classifier(_Predictor):
 class Recogniser(_Predictor):
     def __init__(self, network: Network) -> None:
         super().__init__(network)
+        self.characters = ["", *map(str, network.description["PostProcess"]["character_dict"]), " "]
         self._decode = CTCLabelDecode()
-        self._decode.character = ["", *map(str, network.description["PostProcess"]["character_dict"]), " "]
+        self._decode.character = self.characters
         self._stretches = bool(network.description["PreProcess"].get(STRETCHES))
         self._channels, self._height, self._least_width = self._steps["RecResizeImg"]["image_shape"]
 
@@ -165,9 +166,13 @@ class Recogniser(_Predictor):
         ratio = max(self._least_width / self._height, line.shape[1] / line.shape[0])
         return min(int(self._height * ratio), WIDEST_LINE)
 
-    def _read_line(self, line: np.ndarray, padded_width: int) -> tuple[str, float]:
+    def output_for(self, line: np.ndarray, padded_width: int = 0) -> np.ndarray:
+        """The probability of each of `characters` at each time step."""
         shape = self._channels, self._height, self._width_for(line)
         image, _ = fit_line(in_color(line, self._color), shape, padding=not self._stretches)
-        image = np.pad(image, [(0, 0), (0, 0), (0, padded_width - image.shape[2])])
-        ((text, confidence),) = self._decode(self.network.runner(image[None]))
+        image = np.pad(image, [(0, 0), (0, 0), (0, max(padded_width - image.shape[2], 0))])
+        return self.network.runner(image[None])[0]
+
+    def _read_line(self, line: np.ndarray, padded_width: int) -> tuple[str, float]:
+        ((text, confidence),) = self._decode(self.output_for(line, padded_width)[None])
         return to_logical(text), confidence

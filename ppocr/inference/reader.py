@@ -35,7 +35,11 @@ class Reader:
         return [reading for reading in self.read_boxes(pixels, outlines) if reading.confidence >= self.score_thresh]
 
     def read_boxes(self, pixels: np.ndarray, outlines: Sequence[Any], is_other_way_up: bool = False) -> list[Reading]:
+        lines = self.lines_in(pixels, outlines, is_other_way_up)
+        return [Reading(points, *read) for points, read in zip(outlines, self.recogniser.read(lines, self.batch_size))]
+
+    def lines_in(self, pixels: np.ndarray, outlines: Sequence[Any], is_other_way_up: bool = False) -> list[np.ndarray]:
+        """As the recogniser gets them."""
         lines = [crops.cut(pixels, points) if self.detector else pixels for points in outlines]
         upside_down = self.classifier.are_upside_down(lines) if self.classifier else [False] * len(lines)
-        lines = [crops.turned(line) if turn != is_other_way_up else line for line, turn in zip(lines, upside_down)]
-        return [Reading(points, *read) for points, read in zip(outlines, self.recogniser.read(lines, self.batch_size))]
+        return [crops.turned(line) if turn != is_other_way_up else line for line, turn in zip(lines, upside_down)]

@@ -1,22 +1,16 @@
-"""Explains a score: what changed, which model made each error, and which labels are likely wrong."""
+"""Explains a score: what changed, and which model made each error."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-
 from ppocr.inference.reader import Reader
-from ppocr.training.text.normal_form import normalize
 
 from .scoring import Judged, Line, Verdict, is_loosely_equal
 
 SURE = 0.9  # a recogniser that disagrees with a label below this confidence is more likely wrong itself
-CONVENTION = 3  # a difference that occurs this often is a habit of the labels or of the model, and no slip
 CUT_OFFS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_LOOK_ALIKES = str.maketrans("oil|!sbz", "01111582")
 _SOURCES = {
     Verdict.CASE_OR_SPACES: "following the labels' case and spaces",
     Verdict.MISREAD: "reading characters better",
@@ -69,13 +63,9 @@ def source_of_gain(before: Judged, after: Judged) -> str:
     )
 
 
-def blame(judged: Judged, reader: Reader) -> tuple[list[Blamed], list[Line]]:
-    """Each error with the model that made it, and the labels that are likely wrong, the surest first.
-
-    The reader must not have trained on these photos, or it would repeat their mistakes.
-    """
+def blame(judged: Judged, reader: Reader) -> list[Blamed]:
+    """Each error with the model that made it."""
     errors = []
-    doubts = []
     for lines in judged:
         misread = [line for line in lines if line.verdict is Verdict.MISREAD]
         for line in lines:
@@ -86,7 +76,7 @@ def blame(judged: Judged, reader: Reader) -> tuple[list[Blamed], list[Line]]:
             continue
         pixels = misread[0].photo.pixels()
         for line, labelled in zip(misread, reader.read_boxes(pixels, [line.labels[0].points for line in misread])):
-            label, reading, edits = line.comparison
+            label, _, edits = line.comparison
             is_garbled = 2 * edits > len(label) or len(label) < 4
             turned = reader.read_boxes(pixels, [line.readings[0].points] * is_garbled, is_other_way_up=True)
             if turned and is_loosely_equal(label, turned[0].text):
@@ -95,26 +85,7 @@ def blame(judged: Judged, reader: Reader) -> tuple[list[Blamed], list[Line]]:
                 errors.append(Blamed("Detector", "Misread in its box, and read correctly in the labelled box", line))
             else:
                 errors.append(Blamed("Recogniser", "Misread in the labelled box too", line))
-                if is_loosely_equal(reading, labelled.text) and labelled.confidence >= SURE:
-                    doubts.append(line)
-    return errors, _slips(doubts)
-
-
-def _slips(doubts: list[Line]) -> list[Line]:
-    """Without those that differ in look-alikes or punctuation only, or as several others do."""
-
-    def skeleton(text: str) -> str:
-        plain = normalize(unicodedata.normalize("NFKC", text), ignore_case=True, ignore_spaces=True)
-        return "".join(filter(str.isalnum, plain.translate(_LOOK_ALIKES)))
-
-    def differences(line: Line) -> set[tuple[str, str]]:
-        label, reading = map(skeleton, line.comparison[:2])
-        edits = (edit for edit in Levenshtein.opcodes(label, reading) if edit.tag != "equal")
-        return {(label[edit.src_start : edit.src_end], reading[edit.dest_start : edit.dest_end]) for edit in edits}
-
-    counts = Counter(difference for line in doubts for difference in differences(line))
-    slips = [line for line in doubts if any(counts[difference] < CONVENTION for difference in differences(line))]
-    return sorted(slips, key=lambda line: -line.readings[0].confidence)
+    return errors
 
 
 def cut_offs(judged: Judged) -> list[CutOff]:

@@ -11,7 +11,7 @@ from ppocr.training.config import Config
 from ppocr.training.config.reader import dump_config
 from ppocr.training.data.labels.settings import FILE_KEYS
 from ppocr.training.fine_tuning.editor import Editor
-from ppocr.training.fine_tuning.recipe import adapt_recipe
+from ppocr.training.fine_tuning.recipe import NEVER, adapt_recipe
 from ppocr.training.runtime import files
 
 from .models import Model, only_warnings
@@ -54,6 +54,7 @@ def write_config(
         editor.set("Global.use_space_char", editor.get("Global.use_space_char") or " " in _labels_in(data))
     with only_warnings():
         adapt_recipe(config, overridden)
+    editor.set("Global.eval_batch_step", [0, NEVER])  # the job compares the models itself
     config.pop("profiler_options", None)
     files.write_text(path, dump_config(config))
 

@@ -21,6 +21,7 @@ from .photos import Photo
 from .split import Split
 
 LOOSE_CROPS = 3  # of each training text, beside its labelled one. Each epoch draws one of them
+MOST_CROPS = 3000  # unless the texts are more. Each costs a pass through the backbone, and many texts vary enough
 _DERIVED_LINE = re.compile(r"\b(det|rec)_(train|tune)\.txt:(\d+)")
 
 
@@ -72,16 +73,15 @@ def cut_crops(
 
 
 def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed: int) -> list[list[list[Any]]]:
-    """Each text's own box, and some that are off as the detector's were on other photos."""
+    """For each text, some boxes that are off as the detector's were on other photos, and its own if there is room."""
     draw = random.Random(seed).sample
-    count = min(LOOSE_CROPS, len(offsets))
-    return [
-        [
-            [box.points, *(looseness.loosened(box.points, each, photo.size) for each in draw(offsets, count))]
-            for box in photo.texts
-        ]
-        for photo in photos
-    ]
+    count = min(max(MOST_CROPS // sum(len(photo.texts) for photo in photos), 1), LOOSE_CROPS + 1)
+
+    def outlines(points: Any, size: Sequence[int]) -> list[Any]:
+        loose = [looseness.loosened(points, each, size) for each in draw(offsets, min(LOOSE_CROPS, len(offsets)))]
+        return [points, *loose][-count:]
+
+    return [[outlines(box.points, photo.size) for box in photo.texts] for photo in photos]
 
 
 @dataclass(frozen=True)

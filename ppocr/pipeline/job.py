@@ -22,7 +22,7 @@ from . import child, datasets, format_1, out_folder, progress, rounds, scoring, 
 from .models import identify_all
 from .overrides import Overrides, checked_device, parse_overrides
 from .split import read_and_split
-from .stages import baseline, cutting, direction, publishing, result, training
+from .stages import baseline, choice, cutting, direction, halves, publishing, result, training
 from .stages.stage import Job, Stage
 from .steps import Steps, digest, digest_of_files
 
@@ -34,6 +34,8 @@ STAGES = [
     *training.DETECTOR,
     cutting.STAGE,
     *training.RECOGNISER,
+    choice.STAGE,
+    *halves.STAGES,
     result.STAGE,
     publishing.STAGE,
 ]
@@ -112,7 +114,7 @@ def _run_stages(job: Job, display: progress.Display) -> None:
             if title:
                 logger.info("%s", title)
                 later = sum(each.seconds(job) for each in STAGES[index + 1 :] if each in planned)
-                display.begin(title, stage.seconds(job), stage.photos(job), later, stage.is_training)
+                display.begin(title, stage.seconds(job), stage.photos(job), later, stage.hidden)
             _run(stage, job)
             outcome = ""
         job.steps.write(job.out)

@@ -22,9 +22,10 @@ logger = logging.getLogger("ppocr")
 Item = TypeVar("Item")
 
 LINE_SECONDS = 8  # between lines, where there is no terminal to redraw
+TRUSTED_SECONDS = 120.0  # count as gone by at the expected pace, so that a slow start does not decide the estimate
 _COUNTED = "ppocr: one more photo"
 _TRAINING_ETA = re.compile(r"global_step: .*eta: (?:(\d+) days?, )?(\d+):(\d+):(\d+)")
-_INFORMATION = re.compile(r"\[[^]]*\] ppocr INFO: ")
+_LEVEL = re.compile(r"\[[^]]*\] ppocr (\w+): ")
 
 is_relayed = False  # whether this process's output goes to a display
 
@@ -43,16 +44,19 @@ class Display:
     current: Display | None = None
 
     def __init__(self, title: str) -> None:
-        self._estimated = 0.0  # the seconds that were expected of the finished stages
-        self._spent = 0.0  # and those that they took
+        self._estimated = TRUSTED_SECONDS  # the seconds that were expected of the finished stages
+        self._spent = TRUSTED_SECONDS  # and those that they took
         self._began = time.monotonic()
         self._seconds = 0.0
         self.begin(title)
 
     def begin(
-        self, title: str, seconds: float = 0, photos: int = 0, later_seconds: float = 0, is_training: bool = False
+        self, title: str, seconds: float = 0, photos: int = 0, later_seconds: float = 0, hidden: Sequence[str] = ()
     ) -> None:
-        """A stage that should take `seconds` on one core, over which it counts `photos`."""
+        """A stage that should take `seconds` on one core, over which it counts `photos`.
+
+        Its log lines of the levels in `hidden` are not shown.
+        """
         if self._seconds:
             self._estimated += self._seconds
             self._spent += time.monotonic() - self._began
@@ -60,28 +64,29 @@ class Display:
         self._seconds = seconds
         self._photos = photos
         self._later_seconds = later_seconds
-        self._is_training = is_training
+        self._hidden = hidden
         self._began = time.monotonic()
         self._counted = 0
         self._end: float | None = None  # as the stage itself predicts it
 
     def take(self, line: str) -> None:
-        """A line of a stage's output. A training's information is in its train.log, and only its warnings are shown."""
+        """A line of a stage's output."""
         now = time.monotonic()
         eta = _TRAINING_ETA.search(line)
+        level = _LEVEL.match(line)
         if line.strip() == _COUNTED:
             self._counted += 1
             if self._photos / 10 <= self._counted <= self._photos:
                 self._end = self._began + (now - self._began) * self._photos / self._counted
         elif eta:
             self._end = now + sum(int(part or 0) * unit for part, unit in zip(eta.groups(), (86400, 3600, 60, 1)))
-        elif not (self._is_training and _INFORMATION.match(line)):
+        elif not (level and level[1] in self._hidden):
             tqdm.write(line.rstrip("\r\n"), sys.stdout)
             sys.stdout.flush()
 
     def seconds_left(self) -> float:
         now = time.monotonic()
-        pace = self._spent / self._estimated if self._estimated else 1
+        pace = self._spent / self._estimated
         end = max(self._end or self._began + pace * self._seconds, now)
         pace = (self._spent + end - self._began) / (self._estimated + self._seconds)
         return end - now + pace * self._later_seconds

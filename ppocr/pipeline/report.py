@@ -16,7 +16,7 @@ from ppocr.training.reporting import html
 from ppocr.training.reporting.differences import marked
 from ppocr.training.reporting.html import Content, tag
 
-from . import analysis, scoring
+from . import analysis, scoring, wrong_labels
 from .analysis import Blamed, Change
 from .scoring import Judged, Line, Verdict
 
@@ -37,8 +37,7 @@ def write_report(
     also_checked: Judged = (),
 ) -> None:
     """`scores` are the table's rows, by title. The labels of `also_checked` are searched for mistakes too."""
-    errors, doubts = analysis.blame([*judged, *also_checked], reader)
-    scored = {id(line) for lines in judged for line in lines}
+    doubts = wrong_labels.find([*judged, *also_checked], reader)
     fixed, worse = analysis.changes(before, judged) if before else ([], [])
     html.write_page(
         path,
@@ -46,12 +45,12 @@ def write_report(
         [html.notice("info", sentence) for sentence in summary],
         _scores(scores, len(judged), reader),
         [_changes("Texts that were fixed", fixed), _changes("Texts that got worse", worse)] if before else None,
-        _errors([error for error in errors if id(error.line) in scored]),
+        _errors(analysis.blame(judged, reader)),
         tag("h2", f"Labels most likely to be wrong ({len(doubts):,})"),
         tag(
             "p",
-            "The recogniser is sure of another text, in its own box and in the labelled one. Differences of case, "
-            "spaces, punctuation and look-alike characters are left out, and so are those that recur.",
+            "The recogniser rules the label out and is sure of another text, in its own box and in the labelled one. "
+            "Differences of case, spaces, punctuation and look-alikes are left out, and so are those that recur.",
         ),
         _lines(doubts),
         _pages(judged),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import List, Mapping, Sequence
 
@@ -29,7 +29,8 @@ class Split:
     train: list[Photo]
     tune: list[Photo]  # chooses the best checkpoints and the detector's settings
     val: list[Photo]  # gives the final score, and decides nothing
-    report: list[str]
+    halves: Sequence[list[Photo]] = ()  # of the training photos
+    report: Sequence[str] = ()
 
     @property
     def are_crops(self) -> bool:
@@ -58,8 +59,7 @@ def read_and_split(
     place = ", ".join(map(str, locations))
     if val and val[0].is_crop != photos[0].is_crop:
         raise Refusal(f"One of {place} and --val holds photos, and the other crops. Give one kind.")
-    parts = split_photos(photos, val, seed, earlier or {}, place)
-    split = Split(parts["train"], parts["tune"], parts["val"], report + val_report)
+    split = replace(split_photos(photos, val, seed, earlier or {}, place), report=report + val_report)
     logger.info(
         "Split into %(train_photos)d images for training, %(tune_photos)d for tuning and %(val_photos)d for "
         "validation. %(val_texts_also_in_training)d of the %(val_texts)d validation texts also occur in training.",
@@ -68,10 +68,8 @@ def read_and_split(
     return split
 
 
-def split_photos(
-    photos: list[Photo], val: list[Photo], seed: int, earlier: Mapping[str, str], place: str
-) -> dict[str, list[Photo]]:
-    """The photos of each part. Copies of a photo, and the crops of one, are in the same part.
+def split_photos(photos: list[Photo], val: list[Photo], seed: int, earlier: Mapping[str, str], place: str) -> Split:
+    """Copies of a photo, and the crops of one, are in the same part and the same half.
 
     `val` are the user's own validation photos. `earlier` gives, by digest, the part that a photo had in an earlier
     round and keeps. `place` names the photos in messages.
@@ -87,13 +85,23 @@ def split_photos(
     # By content, so that a renamed folder or a corrected label leaves the split as it was.
     with_text.sort(key=lambda group: hashlib.sha256(f"{seed} {min(each.digest for each in group)}".encode()).digest())
     parts: dict[str, list[Photo]] = {"train": [], "tune": [], "val": list(val)}
-    new = _place_earlier(with_text + [group for group in groups if not _size(group)], earlier, parts)
+    groups = with_text + [group for group in groups if not _size(group)]
+    new = _place_earlier(groups, earlier, parts)
     held_out = max(round(HELD_OUT_SHARE * sum(map(_size, with_text))), 1)
     if not val:
         new = _fill(parts["val"], min(held_out, MOST_FOR_VALIDATION), new)
     new = _fill(parts["tune"], min(held_out, MOST_FOR_VALIDATION if photos[0].is_crop else MOST_FOR_TUNING), new)
     parts["train"] += [photo for group in new for photo in group]
-    return parts
+    return Split(**parts, halves=_halves(parts["train"], groups))
+
+
+def _halves(photos: list[Photo], groups: list[Group]) -> list[list[Photo]]:
+    """Empty if the texts are all in one group."""
+    wanted = set(map(id, photos))
+    halves: list[list[Photo]] = [[], []]
+    for group in groups:
+        min(halves, key=len).extend(photo for photo in group if id(photo) in wanted)
+    return halves if all(map(_size, halves)) else []
 
 
 def _grouped(photos: list[Photo]) -> list[Group]:

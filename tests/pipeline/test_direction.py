@@ -47,14 +47,14 @@ def photos_of_lines(folder, upside_down):
 
 
 def classifier_for(train, tune, rec, out):
-    job = Job(out, Split(train, tune, tune, []), {"rec": identify("rec", str(rec.prefix))}, {}, Steps())
+    job = Job(out, Split(train, tune, tune), {"rec": identify("rec", str(rec.prefix))}, {}, Steps())
     job.steps.done["direction"] = {"result": direction.run(job)}
     return direction.classifier_of(job)
 
 
 def blamed(models, photos, tmp_path):
     reader = reading.OpenModels(tmp_path, are_crops=True).reader(Pipeline(models))
-    return [error.model for error in analysis.blame(reading.judge(reader, photos), reader)[0]]
+    return [error.model for error in analysis.blame(reading.judge(reader, photos), reader)]
 
 
 def test_only_upside_down_lines_get_a_classifier(rec, reads_upright_lines, tmp_path, monkeypatch):

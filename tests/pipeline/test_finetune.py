@@ -35,7 +35,7 @@ def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer
     output = script("finetune", *args, cwd=tmp_path).ok().output
     assert "Fine-tuning the detector: already done" in output and "The starting pair: F1" not in output
     assert "resume from" in (out / "rec/train.log").read_text(encoding="utf-8")
-    assert output.index("Using the CPU, because") < output.index("The plan:") < output.index("[1/6]")
+    assert output.index("Using the CPU, because") < output.index("The plan:") < output.index("[1/")
     assert folders.contents(photos) == untouched
     result, pipeline = json.loads((out / "result.json").read_bytes()), read_yaml(out / "pipeline.yaml")["SubModules"]
     assert result["after"]["labelled"] == sum(len(json.loads(boxes)) for _, boxes in rows_in(out / "val.txt")) > 0
@@ -97,7 +97,7 @@ def test_a_folder_of_the_last_release_opens_and_goes_on_to_a_second_round(det, r
         assert all(ours[name] == theirs[name] for name in ("correct", "predicted", "labelled"))
 
     tool("finetune", folders.ppocrlabel(tmp_path / "more", listed), *options).ok()
-    assert trainings == ["det.yml", "rec.yml"]
+    assert trainings[:2] == ["det.yml", "rec.yml"]
     assert {Path(row[0]).name for row in trained_on} < {Path(row[0]).name for row in rows_in("out/data/det_train.txt")}
 
 
@@ -112,9 +112,9 @@ def test_a_page_of_the_users_is_not_replaced_by_a_report(det, rec, tool, tmp_pat
 
 def test_the_display_follows_a_trainings_own_estimate_and_hides_its_information(capsys):
     display = progress.Display("")
-    display.begin("[1/2] Training", seconds=60, later_seconds=30, is_training=True)
+    display.begin("[1/2] Training", seconds=60, later_seconds=30, hidden=["INFO"])
     display.take("[2026/01/01 00:00:00] ppocr INFO: epoch: [1/2], global_step: 10, loss: 1.0, eta: 0:10:00\n")
     display.take("[2026/01/01 00:00:00] ppocr INFO: save model\n")
     display.take("[2026/01/01 00:00:00] ppocr WARNING: a label is too long\n")
-    assert display.status() == "[1/2] Training: 00:00 so far, about 15 min left in all"
+    assert display.status() == "[1/2] Training: 00:00 so far, about 12 min left in all"
     assert capsys.readouterr().out == "[2026/01/01 00:00:00] ppocr WARNING: a label is too long\n"

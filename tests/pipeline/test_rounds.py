@@ -55,6 +55,10 @@ def parts_in(out):
     return {Path(row[0]).name: part for part, name in lists.items() for row in rows_in(Path(out, name))}
 
 
+def with_score_thresh(path, value):
+    return re.sub("score_thresh: .*", f"score_thresh: {value}", path.read_text(encoding="utf-8"))
+
+
 def test_fine_tuning_raises_f1_and_what_is_deployed_scores_it(first, tool):
     assert first.result["after"]["f1"] >= first.result["before"]["f1"] + 0.4
     assert "rec" not in first.result["kept"] and "from reading characters better" in first.result["source_of_gain"]
@@ -62,6 +66,16 @@ def test_fine_tuning_raises_f1_and_what_is_deployed_scores_it(first, tool):
     scored = tool("evaluate_pipeline", first.out / "val.txt", "--pipeline", "elsewhere/moved/pipeline.yaml").ok()
     assert "F1 {f1:.3f} ({f1_interval[0]:.2f} to {f1_interval[1]:.2f})".format(**first.result["after"]) in scored.output
     assert f"The recogniser is {os.path.abspath('elsewhere/moved/rec')}" in scored.output
+
+
+def test_few_photos_are_cross_validated_by_models_that_did_not_train_on_them(first):
+    halves = [{row[0] for row in rows_in(first.out / f"data/rec_half_{half}.txt")} for half in (1, 2)]
+    assert sorted(map(len, halves)) == [18, 18] and halves[0].isdisjoint(halves[1])
+    crossed = first.result["cross_validation"]
+    assert crossed["after"]["labelled"] == 36 + first.result["after"]["labelled"]
+    assert crossed["before"]["f1"] == 0 < crossed["f1_gain_interval"][0]
+    assert first.result["more_labels"]["rec"]["f1_on_half"] > 0
+    assert "recogniser trained on half of the photos" in (first.out / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_deployed_folder_holds_nothing_of_the_users(first):
@@ -76,7 +90,7 @@ def test_the_deployed_folder_holds_nothing_of_the_users(first):
 def test_the_score_thresh_in_the_file_is_scored(first, tool):
     shutil.copytree(first.out / "deploy", "strict")
     path = Path("strict/pipeline.yaml")
-    path.write_text(path.read_text(encoding="utf-8").replace("thresh: 0.001", "thresh: 1.1"), encoding="utf-8")
+    path.write_text(with_score_thresh(path, 1.1), encoding="utf-8")
     assert "F1 0.000" in tool("evaluate_pipeline", first.out / "val.txt", "--pipeline", path).ok().output
 
 
@@ -93,7 +107,7 @@ def test_a_moved_folder_and_other_speed_settings_train_nothing(again, trainings)
 
 def test_damaged_results_are_repaired_and_the_users_edits_stay(again, first, trainings):
     again().ok()
-    edited = Path("out/pipeline.yaml").read_text(encoding="utf-8").replace("thresh: 0.001", "thresh: 0.5")
+    edited = with_score_thresh(Path("out/pipeline.yaml"), 0.25)
     Path("out/pipeline.yaml").write_text(edited, encoding="utf-8")
     Path("out/deploy/mine.py").touch()
     again().ok()
@@ -130,12 +144,12 @@ def test_more_photos_make_a_round_that_a_stop_cannot_spoil(again, first, trainin
     again().ok()
     deployed = folders.contents(Path("out/deploy"))
     with monkeypatch.context() as patch:
-        patch.setattr(result_stage.report, "write_report", stop)
+        patch.setattr(result_stage, "export_pipeline", stop)
         again(*briefly, photos=photos).refused("Give the same command again", code=143)
     assert folders.contents(Path("out/deploy")) == deployed and len(rounds.finished(Path("out"))) == 1
 
     again(*briefly, photos=photos).ok()
-    assert trainings == ["det.yml", "rec.yml"]
+    assert trainings[:2] == ["det.yml", "rec.yml"] and len(set(trainings)) == len(trainings)
     assert parts_in("out").items() > parts_in(first.out).items()
     result = json.loads(Path("out/result.json").read_bytes())
     assert result["earlier_rounds"]["1"]["labelled"] == result["after"]["labelled"] > first.result["after"]["labelled"]

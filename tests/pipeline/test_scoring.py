@@ -1,5 +1,6 @@
 """Crops, the end-to-end score and the blame for errors, on boxes whose answers are known."""
 
+import itertools
 from types import SimpleNamespace
 
 import cv2
@@ -11,10 +12,13 @@ from hypothesis import strategies as st
 from ppocr.inference import crops
 from ppocr.inference.predictors import DetectorSettings
 from ppocr.inference.reader import Reading
-from ppocr.pipeline import analysis, detector_settings, looseness, scoring
+from ppocr.pipeline import analysis, datasets, detector_settings, looseness, scoring, wrong_labels
 from ppocr.pipeline.photos import Photo
+from ppocr.pipeline.pipeline_file import Pipeline
 from ppocr.pipeline.scoring import Verdict
-from ppocr.pipeline.stages.result import choose
+from ppocr.pipeline.split import Split
+from ppocr.pipeline.stages import halves
+from ppocr.pipeline.stages.choice import best_cut_off, choose
 from ppocr.training.data.labels.boxes import Box
 from tests.harness import SAMPLES
 
@@ -77,7 +81,7 @@ def test_split_and_merged_lines_are_named_and_cost_no_characters():
 
 
 def test_each_error_is_put_down_to_its_model_and_a_cut_off_sorts_them():
-    errors, doubts = analysis.blame([PAGE], reader_of_labelled_boxes(["right", "loose", "misreed"]))
+    errors = analysis.blame([PAGE], reader_of_labelled_boxes(["right", "loose", "misreed"]))
     assert sorted((error.model, *error.line.comparison[:2]) for error in errors) == [
         ("Detector", "", "missed"),
         ("Detector", "loose", "oose"),
@@ -85,15 +89,53 @@ def test_each_error_is_put_down_to_its_model_and_a_cut_off_sorts_them():
         ("Recogniser", "UPPER CASE", "Uppercase"),
         ("Recogniser", "misread", "misreed"),
     ]
-    assert [line.comparison.label for line in doubts] == ["misread"]
     assert analysis.cut_offs([PAGE])[1] == (0.7, 1, 2, 0, 2)
+
+
+def listed_as_wrong(labels, read, doubt=1e-6):
+    """The recogniser gives the label's character the probability `doubt` where it reads another."""
+    characters = ["", *sorted(set("".join(labels + read)))]
+
+    def output_for(row):
+        output = np.zeros((2 * len(read[row]), len(characters)))
+        output[1::2, 0] = 1
+        for step, (one, other) in zip(output[::2], zip(read[row], labels[row])):
+            step[characters.index(one)] += 1 - doubt
+            step[characters.index(other)] += doubt
+        return output
+
+    reader = SimpleNamespace(
+        lines_in=lambda pixels, outlines: [each[0][1] // 30 for each in outlines],
+        recogniser=SimpleNamespace(characters=characters, output_for=output_for),
+    )
+    return [line.comparison.label for line in wrong_labels.find([judged(labels, read)], reader)]
 
 
 def test_conventions_and_look_alikes_are_not_taken_for_wrong_labels():
     labels = ["TOTAL", "B0X 12", "1,50", "rue a", "rue b", "rue c", "12.50"]
     read = ["Total", "BOX I2", "1.50", "rué a", "rué b", "rué c", "72.50"]
-    _, doubts = analysis.blame([judged(labels, read)], reader_of_labelled_boxes(read))
-    assert [line.comparison.label for line in doubts] == ["12.50"]
+    assert listed_as_wrong(labels, read) == ["12.50"]
+
+
+def test_a_label_that_the_recogniser_finds_possible_is_not_listed_however_sure_it_is_of_the_rest():
+    assert listed_as_wrong(["12.50 in all"], ["72.50 in all"], doubt=0.02) == []
+
+
+@pytest.mark.parametrize("text", ["", "a", "aa", "ab", "aba", "abab", "aaa"])
+def test_the_probability_of_a_text_is_that_of_all_the_paths_that_spell_it(text):
+    classes = ["", "a", "b", "a", ""]
+    output = np.random.default_rng(0).dirichlet(np.ones(5), 4)
+    spelling = [
+        output[range(4), path].prod()
+        for path in itertools.product(range(5), repeat=4)
+        if "".join(name for name, _ in itertools.groupby(classes[index] for index in path)) == text
+    ]
+    assert wrong_labels.probability(output, classes, text) == pytest.approx(sum(spelling))
+
+
+def test_a_cut_off_may_drop_false_boxes_but_not_texts_that_are_nearly_right():
+    everything, no_false_box, no_error = (judged(["right", "nearly"], ["right", "nearby", "*"][:n]) for n in (3, 2, 1))
+    assert best_cut_off([[everything], [no_false_box], [no_false_box], [no_error]]) == 1
 
 
 def test_the_gain_is_put_down_to_its_sources():
@@ -137,6 +179,11 @@ def test_the_choice_takes_a_clear_gain_and_leaves_a_lucky_one(helped, chosen):
     assert choose([pages(*[1] * 30, *[0] * 10), better, better]) == chosen
 
 
+@pytest.mark.parametrize(("helped", "chosen"), [(1, 0), (5, 1)])
+def test_a_few_photos_need_a_larger_gain(helped, chosen):
+    assert choose([pages(0, 0, 0, 0, texts=20), pages(*[helped] * 4, texts=20)]) == chosen
+
+
 @given(st.integers(40, 120), st.integers(12, 30), st.integers(-30, 30), st.integers(0, 3))
 def test_a_crop_is_upright_whichever_corner_comes_first(width, height, degrees, first):
     corners = cv2.boxPoints(((100, 100), (width, height), degrees))  # from the bottom left, clockwise
@@ -160,6 +207,12 @@ def test_looseness_carries_over_in_heights_of_the_text():
     assert looseness.offsets_between(label, [[35, 20], [80, 20], [80, 40], [35, 40]]) is None  # a character is cut off
 
 
+@pytest.mark.parametrize(("texts", "own", "loose"), [(700, 1, 3), (1400, 0, 2), (4000, 0, 1)])
+def test_many_texts_get_fewer_crops_each_and_keep_the_loose_ones(texts, own, loose):
+    (outlines,), *_ = datasets.loose_outlines([photo("a")] * texts, [np.full((4, 2), 0.1)] * 3, seed=0)
+    assert [np.array_equal(each, box(0)) for each in outlines] == [True] * own + [False] * loose
+
+
 @pytest.mark.parametrize(
     ("height", "size", "limit"),
     [(30, (300, 80), (64, "min")), (8, (400, 320), (640, "min")), (59, (4000, 3000), (2720, "max"))],
@@ -177,3 +230,14 @@ def test_the_unclip_ratio_goes_where_the_boxes_fit_the_labels_or_stays_if_none_m
     detector = SimpleNamespace(own_thresholds={"thresh": 0.2, "unclip_ratio": 1.4}, boxes_under=boxes_under)
     photos = [photo("a")]
     assert detector_settings.tune(detector, photos, photos) == DetectorSettings(thresh=0.2, unclip_ratio=chosen)
+
+
+def test_each_half_is_read_by_the_models_of_the_other(monkeypatch):
+    split = Split([], [], [], halves=[["first photos"], ["second photos"]])
+    job = SimpleNamespace(split=split, starting={"rec": "start"}, steps=SimpleNamespace(done={"rec_half_2": {}}))
+    monkeypatch.setattr(halves, "_models_of", lambda job, half: {"rec": split.halves[half][0].split()[0]})
+    monkeypatch.setattr(halves.reading, "judge", lambda reader, photos: [f"{reader} on {photos[0]}"])
+    models = SimpleNamespace(reader=lambda pipeline: pipeline.models["rec"])
+    before, after = halves.cross_validate(job, models, Pipeline({"rec": "whole"}))
+    assert before == ["start on second photos", "start on first photos"]
+    assert after == ["first on second photos", "second on first photos"]

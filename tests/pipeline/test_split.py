@@ -38,11 +38,14 @@ def test_a_copy_that_is_brighter_turned_or_trimmed_is_in_its_originals_part(tmp_
                 (Path(write(tmp_path / f"{number}_{name}.jpg", pixels)), [{**BOX, "transcription": str(number)}])
             )
     photos = read_photos([folders.ppocrlabel(tmp_path / "photos", listed)], {}).photos
-    parts = split_photos(photos, [], 0, {}, "photos").values()
+    split = split_photos(photos, [], 0, {}, "photos")
+    parts = [*split.parts.values(), *split.halves]
     assert [(len(part), len({Path(photo.path).name[0] for photo in part})) for part in parts] == [
         (12, 6),
         (2, 1),
         (2, 1),
+        (6, 3),
+        (6, 3),
     ]
 
 
@@ -52,13 +55,13 @@ def test_crops_of_forms_that_share_a_heading_are_split_70_15_15(tmp_path, patter
     named = [(pattern.format(n, k), *field) for n, row in enumerate(fields) for k, field in enumerate(row)]
     photos = crops(tmp_path / "crops", named)
     for seed in range(3):
-        assert [len(part) for part in split_photos(photos, [], seed, {}, "crops").values()] == [112, 24, 24]
+        assert [len(part) for part in split_photos(photos, [], seed, {}, "crops").parts.values()] == [112, 24, 24]
 
 
 def test_new_photos_restore_the_shares_and_move_no_earlier_one(tmp_path):
     photos = crops(tmp_path / "crops", numbered(60))
-    earlier = part_of(split_photos(photos[:20], [], 0, {}, "crops"))
-    parts = split_photos(photos, [], 1, earlier, "crops")
+    earlier = part_of(split_photos(photos[:20], [], 0, {}, "crops").parts)
+    parts = split_photos(photos, [], 1, earlier, "crops").parts
     assert earlier.items() <= part_of(parts).items()
     assert [len(part) for part in parts.values()] == [42, 9, 9]
 

@@ -10,14 +10,20 @@ from .direction import classifier_of
 from .stage import START_SECONDS, Job, Stage, reading_seconds
 
 
-def run(job: Job) -> None:
+def run(job: Job) -> list[list[Any]]:
+    """Returns each training photo's digest and number of texts, in the order of rec_train.txt."""
+    shutil.rmtree(job.data / "crops", ignore_errors=True)
+    if job.split.are_crops:
+        for part in ("train", "tune"):
+            datasets.write_crops(job.data, part, job.split.parts[part])
+    else:
+        _cut_loosely(job)
+    return [[photo.digest, len(photo.texts)] for photo in job.split.train]
+
+
+def _cut_loosely(job: Job) -> None:
     """The detector has not trained on the tuning photos, so its boxes there are as loose as they will be in use."""
     split = job.split
-    shutil.rmtree(job.data / "crops", ignore_errors=True)
-    if split.are_crops:
-        for part in ("train", "tune"):
-            datasets.write_crops(job.data, part, split.parts[part])
-        return
     with job.opening_models() as models:
         detector = models.predictor(job.fine_tuned("det") or job.starting["det"])
         settings = detector_settings.tune(detector, split.tune, split.train)

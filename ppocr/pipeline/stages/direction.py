@@ -158,6 +158,7 @@ def logistic_regression(features: np.ndarray, labels: np.ndarray) -> tuple[np.nd
 def _recipe(backbone: Config, shape: list[int]) -> Config:
     """The published classifier's, with another backbone and the input that `paddleocr` gives it."""
     config = load_config(shipped.recipes()["configs/cls/cls_mv3.yml"])
+    del config["Global"]["save_model_dir"]  # or its folder would be taken for a run that has moved
     config["Architecture"]["Backbone"] = dict(backbone)
     for mode in ("Train", "Eval"):
         config[mode]["dataset"]["transforms"] = [

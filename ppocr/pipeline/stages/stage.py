@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Mapping, Sequence
 
-from ppocr.training.state import BEST
+from ppocr.training.state import BEST, LATEST
 
 from ..models import Model, identify
 from ..photos import Photo
@@ -18,6 +18,8 @@ from ..steps import Steps, digest
 LINE_SECONDS = 0.04
 MEGAPIXEL_SECONDS = 0.6
 START_SECONDS = 8
+# A detector's own evaluation uses untuned settings and asks only for half an overlap, so it cannot tell the best one.
+CHECKPOINTS = {"det": LATEST, "rec": BEST}
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Job:
         return digest([sorted(map(content, self.split.parts[part])) for part in parts])
 
     def fine_tuned(self, task: str) -> Model | None:
-        return identify(task, str(self.out / task / BEST)) if f"{task} training" in self.steps.done else None
+        is_trained = f"{task} training" in self.steps.done
+        return identify(task, str(self.out / task / CHECKPOINTS[task])) if is_trained else None
 
     def opening_models(self) -> ContextManager[OpenModels]:
         return opening_models(self.data / "answers", self.split.are_crops)
@@ -70,7 +73,7 @@ class Stage:
     applies: Callable[[Job], bool] = lambda job: True  # the plan asks before any stage has run
     seconds: Callable[[Job], float] = lambda job: START_SECONDS
     photos: Callable[[Job], int] = lambda job: 0  # how many it passes through `progress.counting`
-    is_training: bool = False
+    hidden: Sequence[str] = ()  # levels of its log that are left to a train.log
     is_light: bool = False  # it builds no model, so it needs no process of its own
 
 

@@ -6,20 +6,21 @@ import functools
 import itertools
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
 from ppocr.training.checkpoint.folder import RunFolder
 from ppocr.training.checkpoint.stored import Checkpoint
 from ppocr.training.config.reader import load_config
+from ppocr.training.fine_tuning.defaults import DETECTION
 from ppocr.training.runtime import files
-from ppocr.training.state import BEST
 
 from .. import child, configs, datasets
 from ..detector_settings import sized_for
 from ..models import KINDS
 from ..steps import digest, digest_of_files
-from .stage import START_SECONDS, Job, Stage, text_count
+from .stage import CHECKPOINTS, START_SECONDS, Job, Stage, text_count
 
 logger = logging.getLogger("ppocr")
 
@@ -27,7 +28,10 @@ BEGUN = "begun_with.json"  # in the run's folder
 SET_ASIDE = "earlier_runs"
 # A detector that errs on so few boxes has too little to gain. Three errors are added for those that a sample hides.
 LEAST_BOX_ERRORS = 0.04
-SAMPLE_SECONDS = {"det": 6.0, "rec": 1.0}  # on one core, over all the epochs
+# For the plan, on one core.
+TRAINED_MEGAPIXEL_SECONDS = 4.3
+CROP_MEGAPIXELS = 0.14
+SECONDS_FOR_300_LINES = 90
 # These say where and how fast a run goes, and not what it learns.
 _INCIDENTAL = (
     *("save_model_dir", "data_dir", "label_file_list", "pretrained_model", "character_dict_path"),
@@ -68,18 +72,21 @@ def train(task: str, job: Job) -> None:
     begun = json.loads((folder / BEGUN).read_bytes()) if (folder / BEGUN).is_file() else {"data": wanted["data"]}
     is_stale = begun["data"] != wanted["data"]
     if "recipe" in begun:
-        is_stale = is_stale or begun["recipe"] != wanted["recipe"] or not Checkpoint.named(folder, BEST)
+        is_stale = is_stale or begun["recipe"] != wanted["recipe"] or not Checkpoint.named(folder, CHECKPOINTS[task])
     if RunFolder(folder).holds_a_run() and is_stale:
         _set_aside(folder, job.out / SET_ASIDE)
     elif RunFolder(folder).holds_a_run():
         logger.info("The %s's training resumes from its last checkpoint.", KINDS[task])
     files.write_text(folder / BEGUN, json.dumps({"data": wanted["data"]}))
     logger.info("Training with %s. Its log is %s", _config(job, task), folder / "train.log")
+    run_trainer(job, task, _config(job, task))
+    files.write_text(folder / BEGUN, json.dumps(wanted))
+
+
+def run_trainer(job: Job, task: str, config: Path) -> None:
     # The trainer takes a dictionary in the file for the recipe's, and one on the command line for the user's.
     chosen = [item for item in job.starting[task].overrides if item.startswith("Global.character_dict_path")]
-    arguments = ["-c", str(_config(job, task)), "-o", "Global.auto_resume=true", *chosen]
-    child.train(arguments, datasets.UsersPlaces.of(job.split))
-    files.write_text(folder / BEGUN, json.dumps(wanted))
+    child.train(["-c", str(config), "-o", "Global.auto_resume=true", *chosen], datasets.UsersPlaces.of(job.split))
 
 
 def forbid_resuming(folder: Path) -> None:
@@ -105,9 +112,17 @@ def _is_worth_training(job: Job, task: str) -> bool:
     return job.result_of("baseline").get("box_errors", 0) + 3 > LEAST_BOX_ERRORS * text_count(job.split.tune)
 
 
-def _weights(job: Job, task: str) -> list[Path]:
-    best = Checkpoint.named(job.out / task, BEST)
-    return [(best and best.file(".pdparams")) or job.out / task / f"{BEST}.pdparams"]
+def weights_in(folder: Path, name: str) -> list[Path]:
+    checkpoint = Checkpoint.named(folder, name)
+    return [(checkpoint and checkpoint.file(".pdparams")) or folder / f"{name}.pdparams"]
+
+
+def seconds(task: str, job: Job) -> float:
+    photos = job.split.train
+    if task == "rec":
+        return 4 * START_SECONDS + SECONDS_FOR_300_LINES * (text_count(photos) / 300) ** 0.75
+    megapixels = sum(min(math.prod(photo.size) / 1e6, CROP_MEGAPIXELS) for photo in photos)
+    return 2 * START_SECONDS + TRAINED_MEGAPIXEL_SECONDS * megapixels * DETECTION.epochs(len(photos))
 
 
 def _config_stage(task: str) -> Stage:
@@ -122,23 +137,20 @@ def _config_stage(task: str) -> Stage:
         inputs,
         editable=lambda job: [_config(job, task)],
         applies=lambda job: task == "rec" or not job.split.are_crops,
+        is_light=True,
     )
 
 
 def _training_stage(task: str) -> Stage:
-    def seconds(job: Job) -> float:
-        samples = len(job.split.train) if task == "det" else text_count(job.split.train)
-        return 2 * START_SECONDS + SAMPLE_SECONDS[task] * 300 * (samples / 300) ** 0.75
-
     return Stage(
         f"{task} training",
         f"Fine-tuning the {KINDS[task]}",
         functools.partial(train, task),
         inputs=lambda job: [_data(job, task), _recipe(job, task)],
-        outputs=lambda job: _weights(job, task),
+        outputs=lambda job: weights_in(job.out / task, CHECKPOINTS[task]),
         applies=lambda job: _is_worth_training(job, task),
-        seconds=seconds,
-        is_training=True,
+        seconds=functools.partial(seconds, task),
+        hidden=["INFO"],
         is_light=True,
     )
 
