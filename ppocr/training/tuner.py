@@ -10,6 +10,8 @@ import logging
 from pathlib import Path
 from typing import Any, Collection, Iterator
 
+import paddle
+
 from . import build
 from .checkpoint.assigning import assign
 from .compat import patches
@@ -76,7 +78,10 @@ class Tuner:
         counts = sum(trained.batch_sizes(1)), sum(held_out.batch_sizes(1))
         logger.info("Comparing settings in trials on %d training lines, scored on %d others.", *counts)
         default = Candidate(editor.get(chosen.LEARNING_RATE), self._run.options.fine_tuning.replay_weight)
-        untrained = self._trainer(self._run.config, self._start, trained, held_out).evaluate()["cer"]
+        untrained = self._trainer(self._run.config, self._start, trained, held_out).evaluate().get("cer")
+        if untrained is None or default.learning_rate is None:
+            logger.info("Trials need the usual Metric and one Optimizer.lr.learning_rate, so the defaults stay.")
+            return
         winner = search.search(default, untrained, functools.partial(self._try, trained, held_out))
         for line in search.table(untrained, list(self._weights), winner):
             logger.info("    %s", line)
@@ -153,9 +158,10 @@ class Tuner:
     ) -> Trainer:
         run = self._run
         options = dataclasses.replace(Options.read(config["Global"]), text=run.options.text)
-        with _quiet():
+        # Some of PaddleOCR's layers have fixed names, and its trainer finds an optimizer's state by the usual ones.
+        with _quiet(), paddle.utils.unique_name.guard():
             built = build.rebuild_components(config, options, run.ranks, weights, self._lines, train_data, eval_data)
-        trainer = Trainer(config, options, run.ranks, self._status, self._stop, built)
+            trainer = Trainer(config, options, run.ranks, self._status, self._stop, built)
         trainer.resume(None)
         return trainer
 

@@ -26,14 +26,14 @@ def build_without_guide(architecture: Config) -> Any:
     head = {**architecture["Head"], "head_list": [*branches, _SMALLEST_GUIDE]}
     model = host.build_model({"Architecture": {**architecture, "Head": head}})
     del model.head.gtc_head, model.head.before_gtc
-    model.head.register_forward_pre_hook(_as_in_evaluation)
+    model.head.register_forward_pre_hook(as_in_evaluation)
     return model
 
 
 def pool_as_deployed(model: Any) -> None:
     """In training, the backbones of PP-OCRv4 to v6 pool to 40 time steps whatever the image's width."""
-    model.backbone.register_forward_pre_hook(_as_in_evaluation)
+    model.backbone.register_forward_pre_hook(as_in_evaluation)
 
 
-def _as_in_evaluation(layer: Any, inputs: Any) -> None:
+def as_in_evaluation(layer: Any, inputs: Any) -> None:
     layer.training = False

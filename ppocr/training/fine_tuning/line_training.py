@@ -10,6 +10,7 @@ from typing import Any, Iterator
 
 import paddle
 
+from ..compat.deployed_shape import as_in_evaluation
 from ..compat.paddle_files import Arrays
 from ..config import Config
 from ..data.loading.datasets import LabelDataset
@@ -60,7 +61,7 @@ class LineTraining:
         self._backbone_rates = [(each, each.optimize_attr.get("learning_rate", 1.0)) for each in trained]
         for layer in model.sublayers():
             if isinstance(layer, paddle.nn.Dropout):
-                layer.p = 0.0  # replay would take its noise for forgetting
+                layer.register_forward_pre_hook(as_in_evaluation)  # replay would take its noise for forgetting
         for tensor in output_layer(model).parameters():
             tensor.optimize_attr["learning_rate"] = OUTPUT_LR_SCALE
             tensor.regularizer = paddle.regularizer.L2Decay(0.0)  # or the classes with no gradient would wear away

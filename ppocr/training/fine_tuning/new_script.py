@@ -50,7 +50,7 @@ def new_script_lines(
             for rare in rng.choices(letters, rarity, k=2):
                 characters.insert(0 if rare.isupper() else rng.randint(0, len(characters)), rare)
             parts.append("".join(name for name in characters if name in drawable and can_draw(font, name)))
-        text = (" " * (" " in counts)).join(filter(None, parts))
+        text = (" " * (" " in counts and " " in index_of)).join(filter(None, parts))
         text = text[: LINE_LENGTH // (1 + any(map(_is_wide, text)))].strip()
         if text:
             image = as_model_input(printed(typeset(text, font, rng), rng), image_shape)

@@ -35,7 +35,9 @@ def adapt_recipe(config: Config, overridden: Collection[str], labels: RunLabels 
     if task == "det":
         defaults = detection.adapt(editor, labels)
     else:
-        defaults = RECOGNITION if recognition.adapt(editor, labels) else WITHOUT_REPLAY
+        is_ctc = recognition.adapt(editor, labels)
+        has_replay = is_ctc and reads_label_files(Section(config, "Train")) and not editor.get("Global.to_static")
+        defaults = RECOGNITION if has_replay else WITHOUT_REPLAY
     training = Section(config, "Train")
     samples = max(labels.of(training).epoch_size(training.ratios), 1)
     _set_batch(editor, defaults)

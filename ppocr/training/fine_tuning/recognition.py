@@ -18,7 +18,7 @@ _CTC_FIELDS = ["image", "label", "length"]
 
 
 def adapt(editor: Editor, labels: RunLabels) -> bool:
-    """Returns whether the recipe now trains with CTC alone, and so with replay."""
+    """Returns whether the recipe now trains with CTC alone."""
     modes = [mode for mode in ("Train", "Eval") if editor.config.get(mode)]
     editor.remove_transforms("Train", _AUGMENTATIONS)
     if editor.get("Architecture.Head.name") not in ("MultiHead", "CTCHead") or editor.is_overridden("Loss"):

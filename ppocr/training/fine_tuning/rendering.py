@@ -28,7 +28,7 @@ ACCENTED_LETTERS = 80  # dictionaries list the common ones first
 LEAST_LETTERS = 20  # of a script
 PRINTED_SHARE = 0.25  # of Latin text; the rest looks like photos of signs, which are what a model forgets first
 OTHERS_PRINTED_SHARE = 0.7
-_CANVAS = (2 * SIZE, 16 * SIZE)
+_CANVAS = (2 * SIZE, 24 * SIZE)
 _OUTWARD = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])  # a box's corners, from its centre
 _OPENCV_FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX, cv2.FONT_HERSHEY_TRIPLEX)
 

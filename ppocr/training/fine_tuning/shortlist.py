@@ -11,6 +11,7 @@ import numpy as np
 from ..text.dictionary import Dictionary
 
 ONE_CASE = 0.99  # labels with this share of their letters in one case follow a convention
+LEAST_RECASED = 0.1  # of the labels' characters; a few capitals among another script are no convention
 OTHER_CASE_SEEN = 0.1  # if the starting model sees the other case in this share of the letters
 
 
@@ -39,6 +40,8 @@ class Shortlist:
             if is_unchanged and _share_changed(Counter(classes[index] for index in read), change) >= OTHER_CASE_SEEN:
                 targets = {index: index_of.get(change(classes[index]), index) for index in sorted(fixed | trained)}
                 recased = {index: target for index, target in targets.items() if index != target and target in labelled}
+        if sum(counts[classes[target]] for target in set(recased.values())) < LEAST_RECASED * sum(counts.values()):
+            recased = {}
         others = np.array(sorted(set(range(len(classes))) - fixed - trained), int)
         return cls(sorted(fixed), sorted(trained), others, recased)
 

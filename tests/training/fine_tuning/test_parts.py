@@ -77,7 +77,12 @@ def test_the_cache_holds_no_more_than_its_limit():
 
 @pytest.mark.parametrize(
     "labels, read, recased",
-    [("TOTAL", "Total", {"a": "A", "l": "L", "o": "O", "t": "T"}), ("TOTAL", "TOTAL", {}), ("Total", "TOTAL", {})],
+    [
+        ("TOTAL", "Total", {"a": "A", "l": "L", "o": "O", "t": "T"}),
+        ("TOTAL", "TOTAL", {}),
+        ("Total", "TOTAL", {}),
+        ("ก" * 90 + "ID", "dIi", {}),
+    ],
 )
 def test_replay_follows_the_labels_case_only_where_it_is_not_the_images(labels, read, recased):
     dictionary = Dictionary(tuple(string.ascii_letters))

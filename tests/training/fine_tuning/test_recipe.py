@@ -100,6 +100,11 @@ def test_a_loss_or_a_sampler_that_is_asked_for_stays():
     assert config["Train"]["sampler"]["first_bs"] == 6 and "RecResizeImg" not in names(config)
 
 
+def test_a_run_that_gets_no_replay_mixes_in_its_starting_weights():
+    assert not adapted(V4_REC)["Global"].get("pretrained_weight_share")
+    assert adapted(V4_REC, "Global.to_static=true")["Global"]["pretrained_weight_share"] == 0.4
+
+
 @pytest.mark.parametrize("defaults", [RECOGNITION, DETECTION])
 def test_more_data_trains_for_longer_but_in_fewer_epochs(defaults):
     sizes = [10, 100, 300, 3000, 100_000]

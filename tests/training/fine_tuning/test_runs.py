@@ -132,6 +132,19 @@ def test_the_recorded_config_gives_the_same_weights_with_no_cache(trainer, tuned
     assert "Trial" not in again.output and largest_difference(result.weights(), again.weights()) == 0
 
 
+def test_the_optimizers_state_has_the_names_of_a_run_without_trials(trainer, tuned):
+    given = *tuned[1], "Global.max_steps=1", "Global.freeze_layers=[backbone]"
+    first = trainer.fork(*given).ok()
+    again = trainer.fork(first.folder / "config.yml", out="again").ok()
+    assert "chosen" in first.output
+    assert set(load(first.folder / "latest.pdopt")) == set(load(again.folder / "latest.pdopt"))
+
+
+def test_a_schedule_with_no_single_learning_rate_gets_no_trials(trainer, tuned):
+    schedule = "Optimizer.lr={name: Piecewise, decay_epochs: [1], values: [0.001, 0.0001]}"
+    assert "so the defaults stay" in trainer.call(*tuned[1], schedule, "Global.max_steps=1").ok().output
+
+
 def test_what_is_given_is_not_tried_otherwise(trainer, tuned):
     given = "Global.freeze_layers=[backbone]", "Optimizer.lr.learning_rate=0.002", "Global.replay_weight=0"
     result = trainer.call(*tuned[1], *given).ok()
