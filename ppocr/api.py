@@ -77,13 +77,12 @@ def finetune(
 
 
 def label(photos: Locations, pipeline: Location | None = None, overrides: Overrides = None) -> list[Path]:
-    """As tools/label.py. Returns the photos that got a draft, those with the most unsure texts first."""
+    """As tools/label.py. Returns the photos that got a draft."""
     _start()
     from ppocr.pipeline import labelling, pipeline_file
 
     chosen = pipeline_file.choose(Path(pipeline).expanduser() if pipeline else None)
-    drafts = child.call(labelling.label, _paths(photos), chosen, dict.fromkeys(("det", "rec"), _items(overrides)))
-    return [draft.photo for draft in drafts]
+    return child.call(labelling.label, _paths(photos), chosen, dict.fromkeys(("det", "rec"), _items(overrides)))
 
 
 def _paths(given: Locations | None) -> list[Path]:

@@ -9,7 +9,6 @@ from ppocr.inference.reader import Reader
 
 from .scoring import Judged, Line, Verdict, is_loosely_equal
 
-SURE = 0.9  # a recogniser that disagrees with a label below this confidence is more likely wrong itself
 CUT_OFFS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 _SOURCES = {
     Verdict.CASE_OR_SPACES: "following the labels' case and spaces",

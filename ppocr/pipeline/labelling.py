@@ -22,7 +22,6 @@ from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
 
 from . import progress, reading
-from .analysis import SURE
 from .overrides import Overrides, checked_device
 from .pipeline_file import Pipeline
 
@@ -30,7 +29,6 @@ logger = logging.getLogger("ppocr")
 
 DRAFTS = "Cache.cach"
 CHECKED = "fileState.txt"
-MOST_LISTED = 10
 _NOT_IN_A_LINE = re.compile("[\t\r\n\ud800-\udfff]")
 
 
@@ -39,14 +37,9 @@ class Draft:
     photo: Path
     readings: list[Reading]
 
-    @property
-    def doubts(self) -> int:
-        """The texts that the recogniser is not sure of. A photo in which nothing is found has one."""
-        return sum(each.confidence < SURE for each in self.readings) if self.readings else 1
 
-
-def label(folders: Sequence[Path], pipeline: Pipeline[Any], overrides: Overrides) -> list[Draft]:
-    """Returns the drafts, those with the most doubts first. Each model is a location, or None for the default one."""
+def label(folders: Sequence[Path], pipeline: Pipeline[Any], overrides: Overrides) -> list[Path]:
+    """Returns the photos that got a draft. Each model is a location, or None for the default one."""
     for folder in folders:
         if not folder.is_dir():
             raise Refusal(f"{folder} is not a folder. Name a folder of photos.")
@@ -71,14 +64,10 @@ def label(folders: Sequence[Path], pipeline: Pipeline[Any], overrides: Overrides
                 _write(folder / DRAFTS, list(own))
     if not drafts:
         raise Refusal(f"No photo could be read, of {len(photos):,}. The warnings above say why.")
-    drafts.sort(key=lambda draft: -draft.doubts)
     logger.info(
         "%s photos have drafts. Open their folder in PPOCRLabel, and correct and check each.", f"{len(drafts):,}"
     )
-    for draft in (draft for draft in drafts[:MOST_LISTED] if draft.doubts):
-        unsure = f"{draft.doubts} of {len(draft.readings)} texts are unsure" if draft.readings else "no text was found"
-        logger.info("    %s: %s", draft.photo, unsure)
-    return drafts
+    return [draft.photo for draft in drafts]
 
 
 def _unlabelled(folders: Sequence[Path]) -> list[Path]:

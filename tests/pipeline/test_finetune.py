@@ -12,14 +12,14 @@ import pytest
 
 from ppocr import api
 from ppocr.pipeline import progress
-from tests.commands.support import read_yaml, rows_in, script
+from tests.commands.support import read_yaml, rows_in
 from tests.harness import ROOT, TIMEOUT, largest_difference, wait_for, weights_in
 from tests.pipeline import folders
 
 MARKUP = "<i>é</i>"
 
 
-def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer, tmp_path):
+def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer, tool, trainings, tmp_path):
     listed = folders.pages(8)
     for box in (boxes[0] for _, boxes in listed if boxes):
         box["transcription"] = MARKUP
@@ -32,7 +32,7 @@ def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer
         first.send_signal(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
         assert first.wait(TIMEOUT)
 
-    output = script("finetune", *args, cwd=tmp_path).ok().output
+    output = tool("finetune", *args).ok().output
     assert "Fine-tuning the detector: already done" in output and "The starting pair: F1" not in output
     assert "resume from" in (out / "rec/train.log").read_text(encoding="utf-8")
     assert output.index("Using the CPU, because") < output.index("The plan:") < output.index("[1/")

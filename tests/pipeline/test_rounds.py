@@ -17,8 +17,8 @@ from tests.commands.support import read_yaml, rows_in
 from tests.pipeline import folders
 from tests.pipeline.conftest import without_processes
 
-# The starting recogniser then reads no word as it is labelled, and has only three outputs to learn.
-RESPELLING = str.maketrans("AKH", "BLJ")
+# The starting recogniser then reads no word as it is labelled, and needs no new character to learn them.
+RESPELLING = str.maketrans("AKH", "188")
 # A model this small needs bolder steps than the published ones.
 BOLDLY = ["Optimizer.lr.learning_rate=0.01", "Global.replay_weight=0"]
 OVERRIDES = {"det": ["Global.epoch_num=1"], "rec": ["Global.epoch_num=12", *BOLDLY]}
@@ -83,7 +83,7 @@ def test_the_deployed_folder_holds_nothing_of_the_users(first):
     assert {"read.py", "README.md", "pipeline.yaml", "inference.onnx"} < {path.name for path in deployed}
     for path in deployed:
         content = path.read_bytes()
-        assert first.out.parent.name.encode() + os.sep.encode() not in content and b"L90X" not in content, path
+        assert first.out.parent.name.encode() + os.sep.encode() not in content and b"890X" not in content, path
         assert str(Path(__file__).parents[2]).encode() not in content, path
 
 
