@@ -92,7 +92,7 @@ def split_photos(photos: list[Photo], val: list[Photo], seed: int, earlier: Mapp
         new = _fill(parts["val"], min(held_out, MOST_FOR_VALIDATION), new)
     new = _fill(parts["tune"], min(held_out, MOST_FOR_VALIDATION if photos[0].is_crop else MOST_FOR_TUNING), new)
     parts["train"] += [photo for group in new for photo in group]
-    return Split(**parts, halves=_halves(parts["train"], groups))
+    return Split(parts["train"], parts["tune"], parts["val"], _halves(parts["train"], groups))
 
 
 def _halves(photos: list[Photo], groups: list[Group]) -> list[list[Photo]]:

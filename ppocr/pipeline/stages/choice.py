@@ -52,7 +52,7 @@ def run(job: Job) -> dict[str, Any]:
 def chosen(job: Job) -> Pipeline[Model]:
     choice = job.result_of("choice")
     if choice["round"]:
-        return of_round(*_kept_round(job), job)
+        return of_round(_kept_round(job)[0], job)
     trained: Any = {task: classifier_of(job) if task == "cls" else job.fine_tuned(task) for task in choice["trained"]}
     return Pipeline({**job.starting, **trained}, DetectorSettings(**choice["settings"]), choice["score_thresh"])
 
@@ -60,7 +60,8 @@ def chosen(job: Job) -> Pipeline[Model]:
 def of_round(folder: Path, job: Job) -> Pipeline[Model]:
     """A round that had only crops takes this one's detector."""
     own = {task: identify(task, str(path)) for task, path in rounds.models_in(folder).items()}
-    return replace(pipeline_file.read(folder / pipeline_file.NAME), models={**job.starting, **own})
+    stored: Pipeline[Any] = pipeline_file.read(folder / pipeline_file.NAME)
+    return replace(stored, models={**job.starting, **own})
 
 
 def tuned_start(job: Job) -> Pipeline[Model]:
