@@ -24,8 +24,7 @@ SETS = {
 SETTINGS = {
     "defaults": [],
     "frozen-backbone": ["Global.freeze_layers=[backbone]"],
-    "frozen-backbone-3e-4": ["Global.freeze_layers=[backbone]", "Optimizer.lr.learning_rate=0.0003"],
-    "3e-4": ["Optimizer.lr.learning_rate=0.0003"],
+    "1e-4": ["Optimizer.lr.learning_rate=0.0001"],
     "share-0.4": ["Global.pretrained_weight_share=0.4"],
 }
 
