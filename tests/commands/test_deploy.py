@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from multiprocessing import forkserver
 from pathlib import Path
 
 import cv2
@@ -41,6 +42,8 @@ class NetworkGuard:
         self.is_on, self.attempts = True, []
 
     def __call__(self, event, arguments):
+        if event == "socket.connect" and arguments[1] == forkserver._forkserver._forkserver_address:
+            return  # the harness's own fork server, which listens on a file
         if self.is_on and event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
             self.attempts.append(arguments)
             raise OSError("tests reach no host")
