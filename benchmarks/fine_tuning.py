@@ -168,7 +168,7 @@ def stock_start(args, overrides):
             *args.o,
         ]
         subprocess.run(command, check=True, capture_output=True)
-    return folder / "latest", f"Global.character_dict_path={folder}/dictionary/dict.txt"
+    return folder / "latest", f"Global.character_dict_path={next(folder.glob('dictionary/*.txt'))}"
 
 
 def stock_run(args, folder, overrides, seconds):
