@@ -25,6 +25,7 @@ SETTINGS = {
     "defaults": [],
     "frozen-backbone": ["Global.freeze_layers=[backbone]"],
     "1e-4": ["Optimizer.lr.learning_rate=0.0001"],
+    "shrink-0.6": [f"Train.dataset.transforms.Make{name}Map.shrink_ratio=0.6" for name in ("Border", "Shrink")],
     "share-0.4": ["Global.pretrained_weight_share=0.4"],
 }
 

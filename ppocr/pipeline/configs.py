@@ -17,6 +17,9 @@ from ppocr.training.runtime import files
 from .models import Model, only_warnings
 
 MOST_WORKERS = 4
+# With the recipes' 0.4, long and short texts need very different unclip ratios to get their boxes back. This one pays
+# only where the unclip ratio is tuned afterwards, as the job does.
+LEAST_SHRINK_RATIO = 0.6
 # A model from an earlier run brings that run's config, with keys that described that run alone.
 _OF_ONE_RUN = ("max_steps", "auto_resume", "pretrained_dict_path", "new_characters", "save_inference_dir")
 _OF_ANY_DATA = ("name", "transforms", "ext_op_transform_idx")
@@ -54,6 +57,9 @@ def write_config(
         editor.set("Global.use_space_char", editor.get("Global.use_space_char") or " " in _labels_in(data))
     with only_warnings():
         adapt_recipe(config, overridden)
+    for name in (name for name in ("MakeBorderMap", "MakeShrinkMap") if editor.has_transform("Train", name)):
+        key = f"Train.dataset.transforms.{name}.shrink_ratio"
+        editor.set(key, max(editor.get(key) or 0, LEAST_SHRINK_RATIO))
     editor.set("Global.eval_batch_step", [0, NEVER])  # the job compares the models itself
     config.pop("profiler_options", None)
     files.write_text(path, dump_config(config))

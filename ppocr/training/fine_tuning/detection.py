@@ -24,17 +24,12 @@ SCALE_JITTER = 1.4
 # A short run needs many updates more than it needs large batches.
 BATCH_PIXELS = 200_000
 SMALLEST_BATCH = 2
-# With the recipes' 0.4, long and short texts need very different unclip ratios to get their boxes back.
-LEAST_SHRINK_RATIO = 0.6
 
 
 def adapt(editor: Editor, labels: RunLabels) -> Defaults:
     if not editor.has_transform("Train", "MakeBorderMap"):
         return DETECTION  # other detectors make their targets and their crops in one transform
     _drop_auxiliary_heads(editor)
-    for name in (name for name in ("MakeBorderMap", "MakeShrinkMap") if editor.has_transform("Train", name)):
-        key = f"Train.dataset.transforms.{name}.shrink_ratio"
-        editor.set(key, max(editor.get(key) or 0, LEAST_SHRINK_RATIO))
     if editor.config.get("Eval"):
         resize = next((item for item in editor.transforms("Eval") if "DetResizeForTest" in item), None)
         if resize and not resize["DetResizeForTest"]:
