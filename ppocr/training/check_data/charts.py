@@ -66,8 +66,8 @@ def lengths(inspection: Inspection) -> Content:
         sentences.append(f"The model has {audit.time_steps} time steps. ")
     if in_characters:
         charts.append(html.bar_chart("Characters in a usable label", histogram(in_characters, MAX_BARS)))
-    if audit.longest_label:
-        sentences.append(f"Labels of more than {audit.longest_label} characters are left out, and are not charted.")
+    if audit.text:
+        sentences.append(f"Labels of more than {audit.text.longest} characters are left out, and are not charted.")
     return [tag("h3", "Label lengths"), tag("p", sentences), html.gallery(charts)] if charts else None
 
 

@@ -99,7 +99,7 @@ def _conclude(report: Report) -> None:
             logger.warning("%s: %s", inspection.mode, finding.summary(cause))
     for inspection in report.inspections:
         if inspection.dataset.is_read:
-            counts = f"{inspection.usable:,} of {inspection.dataset.audit.lines:,}"
+            counts = f"{inspection.usable:,} of {inspection.dataset.audit.labels.count:,}"
             logger.info("%s: %s samples are usable after decoding.", inspection.mode, counts)
     for sentence in report.forecast.sentences() if report.forecast else ():
         logger.info(sentence)

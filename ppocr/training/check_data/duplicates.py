@@ -9,12 +9,6 @@ from ..data.loading.datasets import Dataset, LabelDataset
 from ..data.profile.profile import THOROUGH, DataProfile
 from .inspection import Inspection
 
-REMEDIES = {
-    Cause.REPEATED: "Each counts as a sample of its own.",
-    Cause.RELABELLED: "One of the two labels is likely wrong.",
-    Cause.LEAKED: "The metric will be better than on new images; keep the two sets apart.",
-}
-
 
 def find_duplicates(inspections: list[Inspection]) -> None:
     """The first inspection is of the training data."""
@@ -31,7 +25,7 @@ def find_duplicates(inspections: list[Inspection]) -> None:
 def _edited_copies(evaluation: Dataset, train: Dataset) -> dict[int, int]:
     if not (isinstance(evaluation, LabelDataset) and isinstance(train, LabelDataset)):
         return {}
-    checked = DataProfile(evaluation.usable).copies_in(DataProfile(train.usable), THOROUGH)
+    checked = DataProfile(evaluation.audit.labels).copies_in(DataProfile(train.audit.labels), THOROUGH)
     return {row: twin for row, twin in checked.items() if twin is not None}
 
 
@@ -49,4 +43,3 @@ def _note(cause: Cause, inspection: Inspection, place: int, other: Inspection, t
     if cause != Cause.REPEATED and isinstance(other.dataset, LabelDataset) and not other.dataset.section.has_boxes:
         detail += f", labelled {other.dataset.table[twin][1]!r}"
     inspection.duplicates.add(cause, inspection.source(place), detail)
-    inspection.duplicates[cause].remedy = REMEDIES[cause]

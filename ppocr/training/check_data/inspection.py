@@ -21,7 +21,6 @@ from ..data.loading.readers import Loaded
 from ..data.loading.sampling import Task
 from ..errors import TrainingFailed
 from . import inspector
-from .log_capture import logging_from
 
 logger = logging.getLogger("ppocr")
 
@@ -30,11 +29,6 @@ LEFT_OUT = "left_out"
 ALTERED = "altered"
 DOUBTFUL = "doubtful"
 DUPLICATE = "duplicate"
-REMEDIES = {
-    Cause.UNREADABLE_IMAGE: "Replace the files, or remove their lines.",
-    Cause.BLANK_IMAGE: "Check how they were cropped or converted.",
-    Cause.BOX_OUTSIDE: "The image may have been resized or rotated after it was labelled.",
-}
 
 
 class Problem(NamedTuple):
@@ -58,7 +52,7 @@ class Inspection:
 
     @property
     def usable(self) -> int:
-        return max(0, self.dataset.audit.usable - sum(self.failures.counts().values()))
+        return max(0, self.dataset.audit.usable - self.failures.total)
 
     @property
     def characters(self) -> Counter[str]:
@@ -72,17 +66,15 @@ class Inspection:
 
     @property
     def unknown_characters(self) -> Counter[str]:
-        audit = self.dataset.audit
-        known = self.known_characters
-        if audit.characters or not known:
-            return audit.unknown_characters
-        return Counter({character: n for character, n in self.characters.items() if character not in known})
+        text = self.dataset.audit.text
+        known = text.characters if text else self.known_characters
+        return Counter({each: count for each, count in self.characters.items() if known and each not in known})
 
     @property
     def problems(self) -> list[Problem]:
-        audit = self.dataset.audit
-        groups = [(LEFT_OUT, audit.unusable), (LEFT_OUT, self.failures), (ALTERED, audit.altered)]
-        groups += [(DOUBTFUL, audit.doubtful), (DOUBTFUL, self.doubts), (DUPLICATE, self.duplicates)]
+        labels = self.dataset.audit.labels
+        groups = [(LEFT_OUT, labels.left_out), (LEFT_OUT, self.failures), (ALTERED, labels.altered)]
+        groups += [(DOUBTFUL, labels.doubtful), (DOUBTFUL, self.doubts), (DUPLICATE, self.duplicates)]
         return [Problem(effect, *item) for effect, found in groups for item in found.items()]
 
     def take(self) -> None:
@@ -100,12 +92,10 @@ class Inspection:
                     progress.update(len(task.keys))
         # The inspector counts these two only where the audit could not.
         self.tallies[inspector.CHARACTERS].update(dataset.audit.characters)
-        self.tallies[inspector.NEEDED_STEPS].update(dataset.audit.needed_steps)
-        for cause, finding in (*self.failures.items(), *self.doubts.items()):
-            finding.remedy = REMEDIES.get(cause, "")
-            if cause in crop_shapes.REMEDIES:
-                share = f"{100 * finding.count / count:.3g}%"
-                finding.remedy = f"That is {share} of the crops. {crop_shapes.REMEDIES[cause]}"
+        self.tallies[inspector.NEEDED_STEPS].update(dataset.audit.text.needed_steps if dataset.audit.text else ())
+        for cause in self.doubts.keys() & crop_shapes.REMEDIES.keys():
+            share = f"{100 * self.doubts[cause].count / count:.3g}%"
+            self.doubts[cause].remedy = f"That is {share} of the crops. {crop_shapes.REMEDIES[cause]}"
 
     def _tasks(self) -> Iterator[Task]:
         dataset = self.dataset
@@ -133,18 +123,15 @@ class Inspection:
         if not self.failures:
             return
         dataset = self.dataset
-        section = self.dataset.section
-        failures = []
+        section = dataset.section
         order = dataset.order(1) if isinstance(dataset, LabelDataset) else np.arange(len(dataset.keys))
-        for cause, has_failed in self._failed.items():
-            details = dict(self.failures[cause].places)
-            sources = map(self.source, np.sort(order[has_failed[order]]).tolist())
-            failures += [(cause, source, details.get(source, "")) for source in sources]
-        with logging_from(logging.ERROR):
-            Reporter(section, dataset.audit, None).record(Loaded(sources=["the rest"], failures=failures), len(order))
-        if not section.is_training and len(failures) > section.options.loading.max_bad_sample_ratio * len(order):
-            cause = self.failures.counts().most_common(1)[0][0]
+        counts = Counter({cause: int(has_failed[order].sum()) for cause, has_failed in self._failed.items()})
+        failed = sum(counts.values())
+        reporter = Reporter(section, dataset.audit, None)
+        reporter.failures = self.failures
+        reporter.stop_if_too_many(counts, len(order))
+        if not section.is_training and failed > section.options.loading.max_bad_sample_ratio * len(order):
             raise TrainingFailed(
-                f"{len(failures):,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to "
-                f"choose the best model by. Mainly {self.failures[cause].summary(cause)}"
+                f"{failed:,} of the {len(order):,} evaluation samples cannot be loaded, which is too many to choose "
+                f"the best model by. {self.failures.commonest()}"
             )

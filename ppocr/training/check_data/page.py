@@ -55,7 +55,7 @@ def _summary_row(inspection: Inspection) -> list[Content]:
     name = tag("a", inspection.mode, href=f"#{inspection.mode}")
     if not inspection.dataset.is_read:
         return [name, None, None, "Could not be read"]
-    return [name, inspection.dataset.audit.lines, inspection.usable, links or "None found"]
+    return [name, inspection.dataset.audit.labels.count, inspection.usable, links or "None found"]
 
 
 def _section(inspection: Inspection, report: Report) -> Content:
@@ -79,7 +79,7 @@ def _section(inspection: Inspection, report: Report) -> Content:
 def _origin(dataset: Dataset) -> Content:
     section = dataset.section
     lines = [f"{section.dataset.get('name')}: {', '.join(section.label_files) or section.data_dir}"]
-    lines += [f"{path}: recognised {'; '.join(found)}." for path, found in dataset.audit.formats.items()]
+    lines += [f"{path}: recognised {'; '.join(found)}." for path, found in dataset.audit.labels.formats.items()]
     if dataset.is_read and dataset.can_transform and not dataset.is_audited:
         subject = "These labels have a format of their own"
         if not isinstance(dataset, LabelDataset):
@@ -89,7 +89,7 @@ def _origin(dataset: Dataset) -> Content:
 
 
 def _problem(problem: Problem, anchor: str, dataset: Dataset, originals: Mapping[str, Any]) -> Content:
-    (kind, effect) = EFFECTS[problem.effect]
+    kind, effect = EFFECTS[problem.effect]
     finding = problem.finding
     cards = []
     for source, detail in finding.places[:PICTURED_PLACES]:

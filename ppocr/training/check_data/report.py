@@ -59,12 +59,12 @@ def _section_data(inspection: Inspection) -> dict[str, Any]:
     audit = inspection.dataset.audit
     return {
         "dataset": inspection.dataset.section.dataset.get("name"),
-        "samples": audit.lines,
+        "samples": audit.labels.count,
         "usable": inspection.usable,
         "not_checked": inspection.gaps,
-        "formats": audit.formats,
+        "formats": audit.labels.formats,
         "time_steps": audit.time_steps,
-        "longest_label": audit.longest_label,
+        "longest_label": audit.text and audit.text.longest,
         "unknown_characters": dict(inspection.unknown_characters.most_common()),
         "problems": [
             {

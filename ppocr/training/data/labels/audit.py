@@ -13,65 +13,68 @@ from ...config.advice import as_overrides
 from ...errors import Refusal
 from ..section import Section
 from .encoders import accepts
-from .findings import DOUBTFUL, Audit, Note, Unusable
+from .findings import Note, Unusable
 from .label_set import LabelSet
 from .text_labels import TextLabels
 
 MOST_CLASSES = 12  # that a remedy offers to add
 
 
-class Auditor:
-    """`transforms` are the section's, by name. Their label encoder has the last word: a user may have edited it."""
+class Audit:
+    """`labels` has the samples that the encoder takes, with their labels as it is to get them, and all findings."""
 
-    def __init__(self, section: Section, transforms: Mapping[str, Any], labels: LabelSet) -> None:
-        self.audit = Audit(
-            section.mode,
-            lines=labels.count,
-            unusable=labels.left_out.copy(),
-            altered=labels.altered.copy(),
-            doubtful=labels.doubtful.copy(),
-            formats=labels.formats,
-            has_boxes=labels.has_boxes,
-            boxes=labels.box_counts,
-        )
+    def __init__(self, section: Section, labels: LabelSet, transforms: Mapping[str, Any]) -> None:
+        """`transforms` are the section's, by name. Its label encoder has the last word: a user may have edited it."""
+        findings = {name: getattr(labels, name).copy() for name in ("left_out", "altered", "doubtful")}
+        self.labels = dataclasses.replace(labels, **findings)  # another section may have the same files
         encoder = transforms.get(section.text_encoder or "")
         self.text = TextLabels.measure(section, encoder) if encoder else None
+        self.classes: Counter[str] = Counter()  # of a classifier's usable labels
+        self.time_steps: int | None = None  # that the model has, on its widest input
         self._section = section
-        self._labels = labels
         self._class_encoder = transforms.get("ClsLabelEncode")
         self._unknown_classes: set[str] = set()
-
-    def usable(self) -> LabelSet:
-        """The samples that the encoder takes, with their labels as it is to get them."""
-        for delimiter, question in self._labels.unless_text.items():
+        for delimiter, question in labels.unless_text.items():
             if self.text and delimiter not in self.text.characters:
                 raise Refusal(question)
-        table = self._labels.table
         if self.text or self._class_encoder:
-            table = table.edited(self._changes(self.text.check if self.text else self._check_class))
-        if self.text:
-            self._summarise_text(self.text)
-        self._add_remedies()
-        return dataclasses.replace(self._labels, table=table)
+            self._edit(self._changes(self.text.check if self.text else self._check_class))
+        self.characters = self.text.character_counts() if self.text else Counter()
+        remedies = {
+            Cause.OVER_MAX_LENGTH: self._length_remedy,
+            Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
+            Cause.UNKNOWN_CLASS: self._class_remedy,
+        }
+        self.labels.left_out.advise(remedies)
 
-    def fit_time_steps(self, usable: LabelSet, steps: int, remedy: Callable[[int], str]) -> LabelSet:
+    @property
+    def usable(self) -> int:
+        return self.labels.count - self.labels.left_out.total
+
+    @property
+    def unknown_characters(self) -> Counter[str]:
+        known = self.text.characters if self.text else frozenset()
+        return Counter({character: count for character, count in self.characters.items() if character not in known})
+
+    def fit_time_steps(self, steps: int, remedy: Callable[[int], str]) -> None:
         """Leaves out the labels that CTC cannot align. `remedy` is given the most steps that one of them needs."""
-        self.audit.time_steps = steps
-        table = usable.table
+        self.time_steps = steps
+        table = self.labels.table
         needed = np.asarray(self.text.needed_steps if self.text else [])
         too_long = np.flatnonzero(needed > steps).tolist()
-        if not too_long:
-            return usable
         for row in too_long:
             detail = f"{table[row][1]!r} needs {needed[row]} steps, the model has {steps}"
-            self.audit.unusable.add(Cause.OVER_TIME_STEPS, table.source(row), detail)
-        self.audit.unusable[Cause.OVER_TIME_STEPS].remedy = remedy(int(needed.max()))
-        return dataclasses.replace(usable, table=table.edited((row, None) for row in too_long))
+            self.labels.left_out.add(Cause.OVER_TIME_STEPS, table.source(row), detail)
+        self.labels.left_out.advise({Cause.OVER_TIME_STEPS: lambda: remedy(int(needed.max()))})
+        self._edit((row, None) for row in too_long)
+
+    def _edit(self, changes: Iterable[tuple[int, str | None]]) -> None:
+        self.labels = dataclasses.replace(self.labels, table=self.labels.table.edited(changes))
 
     def _changes(self, check: Callable[[str, Note], str]) -> Iterator[tuple[int, str | None]]:
         """The rows whose label changes, or is unusable."""
-        table = self._labels.table
-        for place, rows in self._labels.parts:
+        table = self.labels.table
+        for place, rows in self.labels.parts:
             if self.text:
                 self.text.start_file(table.labels(rows), place)
             for first, labels in table.stretches(rows):
@@ -87,11 +90,10 @@ class Auditor:
         try:
             checked = check(label, lambda cause, detail: notes.append((cause, detail)))
         except Unusable as problem:
-            self.audit.unusable.add(problem.cause, self._labels.table.source(row), problem.detail)
+            self.labels.left_out.add(problem.cause, self.labels.table.source(row), problem.detail)
             return None
-        for cause, detail in notes:
-            findings = self.audit.doubtful if cause in DOUBTFUL else self.audit.altered
-            findings.add(cause, self._labels.table.source(row), detail)
+        if notes:
+            self.labels.note(self.labels.table.source(row), notes)
         return checked
 
     def _check_class(self, label: str, note: Note) -> str:
@@ -99,34 +101,12 @@ class Auditor:
             if accepts(self._class_encoder, spelling):
                 if spelling != label:
                     note(Cause.TRIMMED, repr(label))
-                self.audit.classes[spelling] += 1
+                self.classes[spelling] += 1
                 return spelling
         classes = self._section.arguments("ClsLabelEncode").get("label_list")
         if len(self._unknown_classes) <= MOST_CLASSES:
             self._unknown_classes.add(label.strip())
         raise Unusable(Cause.UNKNOWN_CLASS, f"{label!r} is not one of {classes}")
-
-    def _summarise_text(self, text: TextLabels) -> None:
-        audit = self.audit
-        audit.characters = text.character_counts()
-        audit.unknown_characters = Counter({c: n for c, n in audit.characters.items() if c not in text.characters})
-        counts = np.bincount(np.asarray(text.needed_steps, np.int64))
-        audit.needed_steps = Counter({int(steps): int(counts[steps]) for steps in np.flatnonzero(counts)})
-        audit.longest_label = text.longest
-
-    def _add_remedies(self) -> None:
-        remedies: dict[Cause, Callable[[], str]] = {
-            Cause.OVER_MAX_LENGTH: self._length_remedy,
-            Cause.NO_KNOWN_CHARACTER: self._dictionary_remedy,
-            Cause.UNKNOWN_CLASS: self._class_remedy,
-            Cause.DAMAGED_TEXT: lambda: "They were once read in the wrong encoding. Type them again.",
-            Cause.LOWERCASED: lambda: (
-                "The label encoder knows no capitals. -o Global.character_dict_path=auto can keep them."
-            ),
-        }
-        for cause, finding in (*self.audit.unusable.items(), *self.audit.altered.items()):
-            if cause in remedies:
-                finding.remedy = remedies[cause]()
 
     def _class_remedy(self) -> str:
         if len(self._unknown_classes) > MOST_CLASSES:
@@ -148,16 +128,14 @@ class Auditor:
     def _dictionary_remedy(self) -> str:
         return (
             f"The dictionary is {self._section.config['Global'].get('character_dict_path') or 'digits and a to z'}; "
-            "-o Global.character_dict_path=auto builds one from the training labels."
-            + encoding_remedy(self._section, self.audit.unknown_characters)
+            "-o Global.character_dict_path=auto builds one from the training labels." + self.encoding_remedy()
         )
 
-
-def encoding_remedy(section: Section, unknown_characters: Iterable[str]) -> str:
-    """A sentence to append. A wrong encoding, of the labels or of the dictionary, spares ASCII."""
-    if "".join(unknown_characters).isascii():
-        return ""
-    return (
-        f" If a file was read in the wrong encoding, name the right one in {section.key('encoding')} for the labels, "
-        "or in Global.character_dict_encoding for the dictionary."
-    )
+    def encoding_remedy(self) -> str:
+        """A sentence to append. A wrong encoding, of the labels or of the dictionary, spares ASCII."""
+        if "".join(self.unknown_characters).isascii():
+            return ""
+        return (
+            f" If a file was read in the wrong encoding, name the right one in {self._section.key('encoding')} for the "
+            "labels, or in Global.character_dict_encoding for the dictionary."
+        )

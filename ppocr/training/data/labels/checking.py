@@ -25,7 +25,7 @@ from .boxes import (
     is_box_list,
     written_box,
 )
-from .findings import DOUBTFUL, Unusable
+from .findings import Unusable
 from .formats.adapter import Entry, LabelFile, Shape, one_line
 from .image_paths import ImageFinder, listed_names, locate_all
 from .label_set import LabelSet
@@ -106,8 +106,7 @@ class Collector:
             ) from error
         if name != entry.image and self._settings.data_dir is not None and "\\" in entry.image and not entry.size:
             file.peculiarities += {"backslashes in paths"} - set(file.peculiarities)
-        for cause, detail in self._notes:
-            (self.labels.doubtful if cause in DOUBTFUL else self.labels.altered).add(cause, source, detail)
+        self.labels.note(source, self._notes)
 
     def _note(self, cause: Cause, detail: str) -> None:
         self._notes.append((cause, detail))

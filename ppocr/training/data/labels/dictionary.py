@@ -219,7 +219,7 @@ def _automatic(config: Config, saved_with: Path | None, labels: RunLabels) -> Pa
     entries = sorted(character for character in found if not character.isspace())  # that is for use_space_char
     if not entries:
         problem = f"Global.{KEY} is auto, but Train.dataset.label_file_list has no labels to build it from."
-        raise Refusal(f"{problem} {labels.of(Section(config, 'Train')).why_empty()}".rstrip())
+        raise Refusal(f"{problem} {labels.of(Section(config, 'Train')).left_out.commonest()}".rstrip())
     path = _cached(entries, AUTO_NAME)
     logger.info("Built a dictionary of %d characters from the training labels, %s", len(entries), path)
     return path

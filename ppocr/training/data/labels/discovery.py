@@ -17,14 +17,13 @@ from .findings import Findings
 from .folders import Folders
 from .formats import FORMATS, NAMES, label_files, lmdb
 from .formats.adapter import Format, LabelFile
-from .pairing import stem_of
+from .pairing import PPOCRLABELS, stem_of
 from .settings import LabelKind, LabelSettings
 from .wrong_files import known_content, never_labels, what_it_is
 
 # Files that may hold labels in a format that is not read. A message says what they are.
 OTHER_SUFFIXES = (".jsonl", ".cach", ".xlsx", ".xls", ".zip", ".box", ".hocr")
 SUFFIXES = (*(suffix for each in FORMATS for suffix in each.suffixes), *OTHER_SUFFIXES)
-_PPOCRLABELS = {"label.txt": LabelKind.BOXES, "rec_gt.txt": LabelKind.TEXTS}
 _PREDICTIONS = re.compile(r"predicts.*\.txt|(system|det)_results\.txt")
 WHAT_IS_READ = f"The labels can be: {NAMES}."
 
@@ -107,8 +106,8 @@ class Search:
             return []
         formats = tuple(each for each in FORMATS if name.endswith(each.suffixes) and not never_labels(name))
         found = _recognised(file, start, formats)
-        if not found and start.strip() and name in _PPOCRLABELS:
-            found = Found(file, label_files.FORMAT, _PPOCRLABELS[name])
+        if not found and start.strip() and name in PPOCRLABELS:
+            found = Found(file, label_files.FORMAT, PPOCRLABELS[name])
         if not found:
             return [(file, what_it_is(file.path, start))]
         if _PREDICTIONS.fullmatch(name):
@@ -172,7 +171,7 @@ class Search:
 
 
 def _has_its_own_name(found: Found) -> bool:
-    return os.path.basename(found.file.path).lower() in _PPOCRLABELS
+    return os.path.basename(found.file.path).lower() in PPOCRLABELS
 
 
 def _is_background(found: Found) -> bool:

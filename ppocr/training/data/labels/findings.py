@@ -1,20 +1,45 @@
-"""What the checks found in a section's data, as plain data and as a report."""
+"""What the checks found in a section's data, and what the user can do about it."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Callable, Dict, Iterator
+from typing import Callable, Dict, Iterator, Mapping
 
 from ...causes import Cause, counted
 
 MAX_PLACES = 100_000
 MAX_DETAIL_LENGTH = 200
-# Over-long labels are normal in general data, and count as a fault only if a smaller share than this is left.
-FEW_LEFT = 0.2
-
-OVER_LONG = (Cause.OVER_MAX_LENGTH, Cause.OVER_TIME_STEPS)
 DOUBTFUL = (Cause.UNKNOWN_CHARACTERS, Cause.CROSSED_EDGES, Cause.REPEATED_BOX, Cause.RELABELLED_BOX)
+
+# Those that hold for any data. `Findings.advise` adds the ones that depend on the settings.
+REMEDIES = {
+    Cause.DETECTION_LABEL: (
+        "Such a file lists the boxes in whole photos, and this recipe reads crops of one line of text each. "
+        "`ppocr-prepare-data FOLDER` (tools/prepare_data.py) cuts the crops and writes their label files. In "
+        "PPOCRLabel, File > Export Recognition Results writes crop_img/ and rec_gt.txt."
+    ),
+    Cause.DAMAGED_FILE: "Save it again from the tool that made it.",
+    Cause.OTHER_SIZE: "It was turned or cropped after it was labelled, or is another. Restore it, or label it again.",
+    Cause.UNTYPED: "That is what PPOCRLabel writes in place of a text. Type the text, and export again.",
+    Cause.SEVERAL_LINES: "A recogniser reads one line. Cut a crop for each.",
+    Cause.DAMAGED_TEXT: "They were once read in the wrong encoding. Type them again.",
+    Cause.LOWERCASED: "The label encoder knows no capitals. -o Global.character_dict_path=auto can keep them.",
+    Cause.DEGENERATE_POLYGON: "A box needs three corners or more, in pixels and in their order around it.",
+    Cause.CROSSED_EDGES: (
+        "The model is taught only part of such a box, and the metric passes over it. List the corners in their order "
+        "around the box: top left, top right, bottom right, bottom left."
+    ),
+    Cause.REPEATED_BOX: "The metric counts one of the two as missed. Remove it.",
+    Cause.RELABELLED_BOX: "One of the two is likely wrong, and the metric counts it as missed. Remove it.",
+    Cause.LABELLED_TWICE: "Remove the label that is out of date.",
+    Cause.UNREADABLE_IMAGE: "Replace the files, or remove their lines.",
+    Cause.BLANK_IMAGE: "Check how they were cropped or converted.",
+    Cause.BOX_OUTSIDE: "The image may have been resized or rotated after it was labelled.",
+    Cause.REPEATED: "Each counts as a sample of its own.",
+    Cause.RELABELLED: "One of the two labels is likely wrong.",
+    Cause.LEAKED: "The metric will be better than on new images; keep the two sets apart.",
+}
 
 Note = Callable[[Cause, str], None]  # records a change to the sample at hand, or a doubt about it
 
@@ -42,10 +67,15 @@ class Finding:
 
 class Findings(Dict[Cause, Finding]):
     def add(self, cause: Cause, source: str, detail: str) -> None:
-        finding = self.get(cause) or self.setdefault(cause, Finding())
+        finding = self.get(cause) or self.setdefault(cause, Finding(remedy=REMEDIES.get(cause, "")))
         finding.count += 1
         if len(finding.places) < MAX_PLACES:
             finding.places.append((source, detail[:MAX_DETAIL_LENGTH]))
+
+    def advise(self, remedies: Mapping[Cause, Callable[[], str]]) -> None:
+        """Works out the remedy of each of these causes that was found."""
+        for cause in self.keys() & remedies.keys():
+            self[cause].remedy = remedies[cause]()
 
     def copy(self) -> Findings:
         return Findings({cause: replace(finding, places=list(finding.places)) for cause, finding in self.items()})
@@ -53,50 +83,18 @@ class Findings(Dict[Cause, Finding]):
     def counts(self) -> Counter[Cause]:
         return Counter({cause: finding.count for cause, finding in self.items()})
 
+    @property
+    def total(self) -> int:
+        return sum(finding.count for finding in self.values())
+
+    def commonest(self, counts: Counter[Cause] | None = None) -> str:
+        """A sentence on the commonest cause, among those of `counts` if it is given. Empty if there is none."""
+        causes = (counts or self.counts()).most_common(1)
+        return "".join(f"Mainly {self[cause].summary(cause)}" for cause, _ in causes)
+
     def report(self, heading: str) -> Iterator[str]:
         for cause, finding in self.items():
             yield f"\n{heading}: {counted(finding.count, cause)}. {finding.remedy}".rstrip()
             yield from (f"{source}\t{detail}" for source, detail in finding.places)
             if finding.count > len(finding.places):
                 yield f"and {finding.count - len(finding.places):,} more"
-
-
-@dataclass
-class Audit:
-    mode: str
-    lines: int = 0  # without blank lines and headers
-    unusable: Findings = field(default_factory=Findings)
-    altered: Findings = field(default_factory=Findings)
-    doubtful: Findings = field(default_factory=Findings)  # used as they are
-    formats: dict[str, list[str]] = field(default_factory=dict)  # what was recognised in each unusual file
-    characters: Counter[str] = field(default_factory=Counter)  # of text labels whose images exist
-    unknown_characters: Counter[str] = field(default_factory=Counter)
-    needed_steps: Counter[int] = field(default_factory=Counter)  # how many labels need each number of CTC steps
-    classes: Counter[str] = field(default_factory=Counter)  # of a classifier's usable labels
-    has_boxes: bool = False  # whether the labels were read as a detector's
-    boxes: Counter[bool] = field(default_factory=Counter)  # of a detector's, by whether they are ignored
-    time_steps: int | None = None  # what the model has, on its widest input
-    longest_label: int | None = None  # what the label encoder accepts
-
-    @property
-    def usable(self) -> int:
-        return self.lines - sum(self.unusable.counts().values())
-
-    @property
-    def faults(self) -> Counter[Cause]:
-        """The unusable lines that count against `max_bad_sample_ratio`."""
-        few_left = self.usable < FEW_LEFT * self.lines
-        return Counter({cause: n for cause, n in self.unusable.counts().items() if few_left or cause not in OVER_LONG})
-
-    def unknown_summary(self, limit: int | None = None) -> str:
-        listed = ", ".join(f"{found!r} x{count:,}" for found, count in self.unknown_characters.most_common(limit))
-        return listed + (", ..." if limit and len(self.unknown_characters) > limit else "")
-
-    def report(self) -> Iterator[str]:
-        yield f"{self.mode}: {self.usable:,} of {self.lines:,} samples are usable."
-        yield from (f"{path}: {'; '.join(found)}" for path, found in self.formats.items())
-        if self.unknown_characters:
-            yield f"Characters outside the dictionary: {self.unknown_summary()}"
-        yield from self.unusable.report("Left out")
-        yield from self.altered.report("Altered")
-        yield from self.doubtful.report("Doubtful")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
+from ...causes import Cause
 from ...text.normal_form import normalize
 from .boxes import Box, boxes_in
-from .findings import Findings
+from .findings import DOUBTFUL, Findings
 from .image_paths import locate_all
 from .settings import LabelKind
 from .table import SampleTable, TableBuilder
@@ -43,8 +44,9 @@ class LabelSet:
         return len(self.table)
 
     def __getitem__(self, row: int) -> LabelledImage:
-        name, label = self.table[range(len(self))[row]]
-        source = self.table.source(range(len(self))[row])
+        row = range(len(self))[row]
+        name, label = self.table[row]
+        source = self.table.source(row)
         image = locate_all(self.data_dir, name)[0]
         if self.has_boxes:
             return LabelledImage(source, image, None, boxes_in(label, source))
@@ -58,25 +60,19 @@ class LabelSet:
         return self.kind is LabelKind.BOXES
 
     @property
-    def file_ranges(self) -> list[range]:
-        """The rows of each entry of `label_file_list`."""
-        return self.table.file_ranges
-
-    @property
     def parts(self) -> list[tuple[str, range]]:
         """The name and the rows of each file of many images, and of each folder of files for one image."""
-        return list(zip(self.table.origins.parts.names, self.table.origins.parts.ranges))
+        return self.table.origins.parts.items()
 
     def epoch_size(self, ratios: Sequence[float]) -> int:
-        return round(sum(len(rows) * ratio for rows, ratio in zip(self.file_ranges, ratios)))
+        return round(sum(len(rows) * ratio for rows, ratio in zip(self.table.file_ranges, ratios)))
 
     def original(self, source: str) -> tuple[str | None, str | None]:
         """The image and the label at a place in the user's files, whether or not the sample was left out."""
         row = None if source in self.rejected else self.table.row_at(source)
         return self.rejected.get(source, (None, None)) if row is None else (self[row].image, self.table[row][1])
 
-    def why_empty(self) -> str:
-        """Sentences about what was left out most."""
-        return "".join(
-            f"Mainly {self.left_out[cause].summary(cause)}" for cause, _ in self.left_out.counts().most_common(1)
-        )
+    def note(self, source: str, notes: Iterable[tuple[Cause, str]]) -> None:
+        """Records what was changed in a usable sample, or is doubtful about it."""
+        for cause, detail in notes:
+            (self.doubtful if cause in DOUBTFUL else self.altered).add(cause, source, detail)

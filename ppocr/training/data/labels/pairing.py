@@ -12,10 +12,12 @@ from typing import Callable, Iterable, Sequence
 from ...errors import Refusal
 from .folders import Folders
 from .image_paths import ImageFinder, looks_like_image, suggest_data_dirs
+from .settings import LabelKind
 
 Finder = Callable[[str], "str | None"]  # from an image's name in a label file to its absolute path
 
 SAMPLED_NAMES = 200
+PPOCRLABELS = {"label.txt": LabelKind.BOXES, "rec_gt.txt": LabelKind.TEXTS}
 _AROUND_STEM = re.compile(r"^(poly_)?gt_|(\.(gt|alto|page|bin|nrm))?\.\w+$", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")  # Label Studio's
 
@@ -28,12 +30,13 @@ def is_ppocrlabels(path: str) -> bool:
     return os.path.basename(path).lower() == "label.txt"
 
 
-def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Sequence[str] | None) -> Finder:
+def finder_for(
+    path: str, names: Sequence[str], data_dir: str | None, rivals: Sequence[str], searches_siblings: bool
+) -> Finder:
     """For a file that labels many images. Those in and below its own folder come first, since a folder may have been
     renamed, and another have taken its name.
 
-    An export's images may be in a sibling folder too, unless that is nearer to one of `rivals`, the folders of all
-    the label files. None searches no siblings.
+    No folder is searched that is nearer to one of `rivals`, the folders of all the label files.
     """
     folder = os.path.dirname(os.path.abspath(path))
     sampled = names[:: len(names) // SAMPLED_NAMES + 1]
@@ -44,23 +47,27 @@ def finder_for(path: str, names: Sequence[str], data_dir: str | None, rivals: Se
     relative = [name for name in sampled if not os.path.isabs(name)]
     inside = _best([_way(folder, spell) for spell in spellings], relative)
     inside = inside or _best([_way(folder, spell) for spell in spellings[1:]], sampled)
-    if not inside and is_ppocrlabels(path) and os.path.isfile(os.path.join(folder, "fileState.txt")):
-        return _way(folder, _without_folders)  # PPOCRLabel keeps both files with the photos, so those are gone
-    elsewhere = [*filter(None, [data_dir]), os.path.dirname(folder), os.getcwd()]
-    found = inside or _best([_way(base, spellings[0]) for base in elsewhere], sampled)
-    for spell in spellings:
-        if found:
-            break
-        bases = suggest_data_dirs(list(map(spell, sampled[:20])), data_dir or folder, [path])
-        bases = [base for base in map(os.path.abspath, bases) if _may_use(base, folder, rivals)]
-        found = _way(_nearest(path, bases), spell) if bases else None
-    return found or _way(folder, spellings[0])
+    if inside:
+        return inside
+
+    @functools.lru_cache(None)
+    def may_use(images: str) -> bool:
+        # PPOCRLabel keeps its files with their images, so a namesake elsewhere is another image.
+        is_elsewhere = os.path.basename(path).lower() in PPOCRLABELS and not _is_within(images, folder)
+        return not is_elsewhere and not _has_nearer(images, folder, rivals)
+
+    starts = filter(None, [data_dir, os.path.dirname(folder), os.getcwd()])
+    found = _best([_way(start, str, may_use) for start in starts], sampled)
+    for spell in () if found or is_ppocrlabels(path) else spellings:
+        bases = map(os.path.abspath, suggest_data_dirs(list(map(spell, sampled[:20])), data_dir or folder, [path]))
+        free = [base for base in bases if may_use(base) and (searches_siblings or _is_within(base, folder))]
+        if free:
+            return _way(_nearest(path, free), spell)
+    return found or _way(folder, str)
 
 
-def _may_use(images: str, labels: str, rivals: Sequence[str] | None) -> bool:
-    if rivals is None or Path(labels) in Path(images).parents:
-        return Path(labels) in Path(images).parents
-    return not _has_nearer(images, labels, rivals)
+def _is_within(path: str, folder: str) -> bool:
+    return Path(folder) in (Path(path), *Path(path).parents)
 
 
 def _has_nearer(images: str, labels: str, rivals: Iterable[str]) -> bool:
@@ -80,13 +87,14 @@ def _without_upload_prefix(name: str) -> str:
     return _UPLOAD_PREFIX.sub("", parts_of(name)[-1])
 
 
-def _way(base: str, spell: Callable[[str], str]) -> Finder:
+def _way(base: str, spell: Callable[[str], str], may_use: Callable[[str], bool] = bool) -> Finder:
+    """An absolute path is taken as it is."""
     finder = ImageFinder(base)
 
     def find(name: str) -> str | None:
         found = finder.find(spell(name))
         path = os.path.abspath(os.path.join(base, found or ""))
-        return path if os.path.isfile(path) else None
+        return path if os.path.isfile(path) and (os.path.isabs(name) or may_use(os.path.dirname(path))) else None
 
     return find
 
@@ -180,5 +188,4 @@ class NamesakeFinder:
     def _is_taken(self, images: str, labels: str) -> bool:
         wanted = self._stems[labels] & self._images[images].keys()
         rivals = [folder for folder, stems in self._stems.items() if not wanted.isdisjoint(stems)]
-        is_above = Path(images) in Path(labels).parents
-        return not is_above and _has_nearer(images, labels, [*rivals, *self._lists])
+        return not _is_within(labels, images) and _has_nearer(images, labels, [*rivals, *self._lists])

@@ -210,9 +210,7 @@ class _Reader:
                 entries = [each._replace(image=each.image or namesakes.name_for(file.path)) for each in entries]
             else:
                 names = [name for entry in entries for name in listed_names(entry.image) or [entry.image]]
-                find = finder_for(
-                    file.path, names, self.settings.data_dir, None if found.is_upstreams else self._folders
-                )
+                find = finder_for(file.path, names, self.settings.data_dir, self._folders, not found.is_upstreams)
             find = functools.lru_cache(None)(find)
             entries = [entry for entry in entries if self._is_first_label(file, entry, find)]
             self._collector.add(file, entries, lambda name: self._table_name(find(name)), found.kind)

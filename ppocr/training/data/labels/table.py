@@ -16,7 +16,6 @@ import numpy as np
 
 SEPARATOR = "\0"  # no path holds one
 ROWS_AT_ONCE = 256
-MAX_SEARCHED_ROWS = 200_000
 
 
 def source_of(file: str, line: int) -> str:
@@ -33,6 +32,9 @@ class Spans(NamedTuple):
     @property
     def ranges(self) -> list[range]:
         return [range(start, end) for start, end in zip([0, *self.ends], self.ends)]
+
+    def items(self) -> list[tuple[str, range]]:
+        return list(zip(self.names, self.ranges))
 
     def end(self, name: str, row: int) -> None:
         self.names.append(name)
@@ -81,11 +83,8 @@ class SampleTable:
         return map(self.__getitem__, range(len(self)))
 
     @property
-    def files(self) -> list[str]:
-        return self.origins.listed.names
-
-    @property
     def file_ranges(self) -> list[range]:
+        """The rows of each entry of `label_file_list`."""
         return self.origins.listed.ranges
 
     def stretches(self, rows: range) -> Iterator[tuple[int, list[str]]]:
@@ -105,7 +104,7 @@ class SampleTable:
 
     def row_at(self, source: str) -> int | None:
         file, _, line = source.rpartition(":")
-        for name, rows in zip(self.origins.files.names, self.origins.files.ranges):
+        for name, rows in self.origins.files.items():
             if name in (source, file) and rows:
                 number = int(line) if name == file and line.isdecimal() else 0
                 row = rows[min(int(self.lines[rows.start : rows.stop].searchsorted(number)), len(rows) - 1)]
@@ -117,24 +116,6 @@ class SampleTable:
         content = hashlib.sha256(self._text.data)
         content.update(self._offsets.data)
         return content.hexdigest()
-
-    def rows_like(self, samples: list[tuple[str, str]], limit: int = 8) -> list[list[int]]:
-        """For each sample, some rows with its file name and some with its label. Searches the first rows only."""
-        by_name: dict[bytes, list[int]] = {name.rpartition("/")[2].encode(): [] for name, _ in samples}
-        by_label: dict[bytes, list[int]] = {label.encode(): [] for _, label in samples}
-        offsets = self._offsets[: MAX_SEARCHED_ROWS + 1].tolist()
-        text = self._text[: offsets[-1]].tobytes()
-        for row, (start, end) in enumerate(zip(offsets, offsets[1:])):
-            name, _, label = text[start:end].partition(b"\0")
-            name = name.rpartition(b"/")[2]
-            if name in by_name:
-                by_name[name].append(row)
-            if label in by_label:
-                by_label[label].append(row)
-        return [
-            by_name[name.rpartition("/")[2].encode()][:limit] + by_label[label.encode()][:limit]
-            for name, label in samples
-        ]
 
     def edited(self, changes: Iterable[tuple[int, str | None]]) -> SampleTable:
         """A table with other labels in some rows, given in order. None leaves a row out. With no change, no copy."""

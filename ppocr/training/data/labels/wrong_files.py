@@ -5,15 +5,6 @@ from __future__ import annotations
 import os
 import re
 
-CUT_CROPS = (
-    "Such a file lists the boxes in whole photos, and this recipe reads crops of one line of text each. "
-    "`ppocr-prepare-data FOLDER` (tools/prepare_data.py) cuts the crops and writes their label files. In PPOCRLabel, "
-    "File > Export Recognition Results writes crop_img/ and rec_gt.txt."
-)
-NEEDS_BOXES = (
-    "These are a recognition or classification file's labels, and a detector needs boxes: PPOCRLabel writes them to "
-    "Label.txt."
-)
 # PPOCRLabel's other files, which have the form of a label file.
 _NEVER_LABELS = {
     "cache.cach": "PPOCRLabel's drafts, which nobody has checked. Check them there, choose File > Export Label, and "

@@ -8,15 +8,14 @@ import functools
 import itertools
 import logging
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from ...compat import host
 from ...errors import ComponentFailed, Refusal
 from ...runtime import files
-from ..labels.audit import Auditor
-from ..labels.findings import Audit
+from ..labels.audit import Audit
 from ..labels.label_set import LabelSet
 from ..labels.reading import RunLabels
 from ..labels.wrong_files import never_labels
@@ -70,7 +69,7 @@ class Dataset(abc.ABC):
 
     def __init__(self, section: Section, time_steps: TimeSteps | None) -> None:
         self.section = section
-        self.audit = Audit(section.mode)
+        self.audit = Audit(section, LabelSet(), {})
         # Evaluation scores a label that is too long for the model; it only cannot be learnt.
         self.time_steps = functools.lru_cache(None)(time_steps) if time_steps and section.is_training else None
 
@@ -90,7 +89,7 @@ class Dataset(abc.ABC):
         """What a source's fingerprint is made of."""
 
     def epoch_size(self) -> int:
-        return self.audit.lines
+        return self.audit.usable
 
     def plain_reader(self) -> SampleReader:
         """A reader that leaves out the augmentation of `Global.line_views`."""
@@ -126,7 +125,7 @@ class Dataset(abc.ABC):
     @property
     def is_audited(self) -> bool:
         """Whether the labels were checked as they were read. Others are checked by loading each sample."""
-        is_known = self.section.has_boxes or self.section.has_classes or self.audit.longest_label is not None
+        is_known = self.section.has_boxes or self.section.has_classes or self.audit.text is not None
         return isinstance(self, LabelDataset) and is_known
 
 
@@ -139,14 +138,13 @@ class LabelDataset(Dataset):
         self._run_labels = run_labels
         self._transforms: list[Guard] = []
         self._scales: MultiScale | None = None
-        self._encodable: Callable[[str], str] | None = None
-        self._keep(self.labels)
+        self._keep_the_usable()
 
-    def _keep(self, usable: LabelSet) -> None:
-        self.usable = usable
-        self.table = usable.table
-        self.keys = range(len(usable))
-        self.reader = LabelReader(self.section, usable.table, self._transforms, self._encodable)
+    def _keep_the_usable(self) -> None:
+        self.table = self.audit.labels.table
+        self.keys = range(len(self.table))
+        encodable = self.audit.text.encodable if self.audit.text else None
+        self.reader = LabelReader(self.section, self.table, self._transforms, encodable)
 
     def build(self) -> None:
         self._transforms = build_transforms(self.section)
@@ -158,10 +156,8 @@ class LabelDataset(Dataset):
 
     def read(self) -> None:
         self.labels = self._run_labels.of(self.section)
-        self._auditor = Auditor(self.section, {guard.name: guard.transform for guard in self._transforms}, self.labels)
-        self._encodable = self._auditor.text.encodable if self._auditor.text else None
-        self._keep(self._auditor.usable())
-        self.audit = self._auditor.audit
+        self.audit = Audit(self.section, self.labels, {guard.name: guard.transform for guard in self._transforms})
+        self._keep_the_usable()
         self.is_read = True
 
     def _fit_time_steps(self, shape: tuple[int, ...], time_steps: TimeSteps) -> None:
@@ -171,7 +167,8 @@ class LabelDataset(Dataset):
             sizes = line_widths.LineWidths(self.section, self.table).widest_sizes
         widest = max([(shape[0], *size) for size in sizes], key=time_steps)
         remedy = functools.partial(widening_remedy, self.section, time_steps, widest)
-        self._keep(self._auditor.fit_time_steps(self.usable, time_steps(widest), remedy))
+        self.audit.fit_time_steps(time_steps(widest), remedy)
+        self._keep_the_usable()
 
     def epoch_size(self) -> int:
         return sum(drawn_counts(self.table.file_ranges, self._ratios))
@@ -203,7 +200,7 @@ class LabelDataset(Dataset):
             return None
         table = self.table
         ratios = np.zeros(len(table))
-        for file, rows in zip(table.origins.files.names, table.origins.files.ranges):
+        for file, rows in table.origins.files.items():
             if file in self.labels.aspect_ratios:
                 by_line = np.asarray(self.labels.aspect_ratios[file])
                 ratios[rows.start : rows.stop] = by_line[table.lines[rows.start : rows.stop]]
@@ -240,7 +237,7 @@ class HostDataset(Dataset):
         self.reader.prepare(1)
         count = len(self.reader.dataset)
         self.keys = self.plan(1).order if self.section.sampler and count else range(count)
-        self.audit.lines = count
+        self.audit = Audit(self.section, LabelSet(count=count), {})
         self.can_transform = True
         self.is_read = True
 
@@ -266,4 +263,4 @@ class HostDataset(Dataset):
 
     def identity(self) -> list[Any]:
         digests = [files.sha256_of(Path(path)) for path in self.section.label_files]
-        return [self.section.dataset.get("name"), self.audit.lines, digests]
+        return [self.section.dataset.get("name"), self.audit.usable, digests]

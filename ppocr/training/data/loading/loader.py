@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import hashlib
 import json
 import logging
 import os
+import pickle
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generator, Sequence
@@ -60,7 +60,7 @@ def open_loader(
             dataset.table.share()
     else:
         name = dataset.section.dataset.get("name")
-        count = f"{dataset.audit.lines:,}"
+        count = f"{dataset.audit.usable:,}"
         logger.info("%s: %s has %s samples. Each is checked as it is loaded.", mode, name, count)
     return Loader(dataset, reporter)
 
@@ -81,7 +81,7 @@ class Loader:
         self.reader = dataset.reader
         self.audit = dataset.audit
         self.fingerprint = hashlib.sha256(json.dumps(dataset.identity()).encode()).hexdigest()[:16]
-        self.left_out: Counter[Cause] = self.audit.unusable.counts() + self.audit.altered.counts()
+        self.left_out: Counter[Cause] = self.audit.labels.left_out.counts() + self.audit.labels.altered.counts()
         self.incidents = reporter.incidents
         self._section = section = dataset.section
         self._reporter = reporter
@@ -91,7 +91,7 @@ class Loader:
         self._plan = dataset.plan(1)
         self._pool = Pool(self.reader, min(int(section.loader.get("num_workers") or 0), max(os.cpu_count() or 0, 2)))
         self._unshared = Loaded()
-        self._cache: dict[int, Batch] = {}
+        self._cache: dict[int, bytes] = {}  # pickled, so that each use gets a copy
         self._cache_room = 0 if section.is_training else section.options.loading.eval_cache_mb * 2**20
 
     def batch_sizes(self, epoch: int) -> Sequence[int]:
@@ -109,7 +109,7 @@ class Loader:
             with contextlib.closing(self._pool.map(tasks)) as arriving:
                 for index in indices:
                     if index in cached:
-                        yield copy.deepcopy(self._cache[index])
+                        yield pickle.loads(self._cache[index])
                     else:
                         yield self._finish(index, next(arriving), samples)
         finally:
@@ -160,9 +160,11 @@ class Loader:
         self._reporter.record(loaded, epoch_samples)
         batch = Batch(index, loaded.fields, loaded.sources, loaded.labels)
         # A batch with failures is loaded again, in case they were passing ones.
-        if self._cache_room > 0 and not loaded.failures and _bytes_in(batch.fields) <= self._cache_room:
-            self._cache_room -= _bytes_in(batch.fields)
-            self._cache[index] = copy.deepcopy(batch)
+        if self._cache_room > 0 and not loaded.failures:
+            content = pickle.dumps(batch, protocol=5)
+            self._cache_room -= len(content)
+            if self._cache_room >= 0:
+                self._cache[index] = content
         return batch
 
     def _collated(self, loaded: Loaded) -> list[Any]:
@@ -205,9 +207,3 @@ def _as_numpy(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _as_numpy(member) for key, member in value.items()}
     return value.numpy() if hasattr(value, "numpy") else value
-
-
-def _bytes_in(value: Any) -> int:
-    if isinstance(value, (list, dict)):
-        return sum(map(_bytes_in, value.values() if isinstance(value, dict) else value))
-    return getattr(value, "nbytes", 0) + 100

@@ -28,7 +28,7 @@ MOST = 0.5
 def warn_about_data(train: Dataset, evaluation: Dataset | None = None) -> list[str]:
     """Logs the warnings, and returns them."""
     datasets = [each for each in (train, evaluation) if isinstance(each, LabelDataset) and each.keys]
-    profiles = [DataProfile(dataset.usable) for dataset in datasets]
+    profiles = [DataProfile(dataset.audit.labels) for dataset in datasets]
     hindering: list[str | None] = []
     others = [_overridden_batch_size(train.section)]
     for dataset, profile in zip(datasets, profiles):

@@ -22,16 +22,20 @@ IGNORED_MEANS = 'The transcription ### (or *) means "ignored": it marks text tha
 
 def require_some_text(dataset: Dataset) -> None:
     problem = no_boxes(dataset)
-    if problem and not dataset.audit.boxes[False] and dataset.section.options.loading.max_bad_sample_ratio < 1:
+    if (
+        problem
+        and not dataset.audit.labels.box_counts[False]
+        and dataset.section.options.loading.max_bad_sample_ratio < 1
+    ):
         raise Refusal(f"{problem} To train all the same, use {as_overrides({'Global.max_bad_sample_ratio': 1})}")
 
 
 def no_boxes(dataset: Dataset) -> str | None:
     section = dataset.section
-    audit = dataset.audit
-    ignored = audit.boxes[True]
-    total = sum(audit.boxes.values())
-    if not audit.has_boxes or ignored < MOSTLY * total:
+    labels = dataset.audit.labels
+    ignored = labels.box_counts[True]
+    total = sum(labels.box_counts.values())
+    if not labels.has_boxes or ignored < MOSTLY * total:
         return None
     key = section.key("label_file_list")
     outcome = "to learn from" if section.is_training else "to score"
@@ -39,7 +43,7 @@ def no_boxes(dataset: Dataset) -> str | None:
         return f"No image in {key} has a box, so there is nothing {outcome}."
     share = f"All {total:,}" if ignored == total else f"{ignored:,} of the {total:,}"
     start = f"{share} boxes in {key} are ignored, so there is {'nothing' if ignored == total else 'little'} {outcome}."
-    flaws = {**audit.altered, **audit.doubtful}
+    flaws = {**labels.altered, **labels.doubtful}
     for cause in (Cause.CROSSED_EDGES, Cause.DEGENERATE_POLYGON):
         if cause in flaws and 2 * flaws[cause].count > ignored:
             return f"{start} They enclose no area, being {flaws[cause].summary(cause)}"
@@ -49,10 +53,9 @@ def no_boxes(dataset: Dataset) -> str | None:
 def no_text_in_targets(dataset: Dataset) -> str | None:
     """Whatever the reason. The first sample usually settles it."""
     section = dataset.section
-    audit = dataset.audit
-    names = dataset.section.field_names
+    names = section.field_names
     has_maps = {"shrink_map", "shrink_mask"} <= set(names) and "collate_fn" not in section.loader
-    if not (has_maps and dataset.can_transform and audit.boxes[False]):
+    if not (has_maps and dataset.can_transform and dataset.audit.labels.box_counts[False]):
         return None
     for place, row in enumerate(np.linspace(0, len(dataset.keys) - 1, TRIED_TARGETS, dtype=int).tolist()):
         loaded = dataset.reader(Task(1, place, [row]))

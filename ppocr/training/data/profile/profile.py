@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Iterable, NamedTuple
 
 import cv2
@@ -14,12 +14,13 @@ import numpy as np
 
 from ...runtime.downloads import is_url
 from ..labels.box_geometry import is_outside
-from ..labels.boxes import Box
+from ..labels.boxes import Box, boxes_in
 from ..labels.label_set import LabelledImage, LabelSet
 from ..loading import images
 from .duplicates import Image, find_copies
 
 MEASURED_IMAGES = 200
+SEARCHED_CROPS = 200_000
 
 
 class Effort(NamedTuple):
@@ -78,9 +79,7 @@ class DataProfile:
         Only images with the same file name or much the same texts are decoded.
         """
         rows = self.drawn(effort.photos if self.labels.has_boxes else effort.crops)
-        candidates = other.labels.table.rows_like([self.labels.table[row] for row in rows], effort.candidates)
-        if self.labels.has_boxes:
-            candidates = list(map(list.__add__, candidates, other._photos_with_texts_of(self, rows, effort)))
+        candidates = other._rows_like(self, rows, effort)
         theirs = sorted(set(itertools.chain.from_iterable(candidates)))
         ours = [row for row, found in zip(rows, candidates) if found]
         samples = [other.labels[row] for row in theirs] + [self.labels[row] for row in ours]
@@ -88,23 +87,26 @@ class DataProfile:
         copies = {row: theirs[first] for row, first in zip(ours, firsts) if first < len(theirs)}
         return {row: copies.get(row) for row in rows}
 
-    def _photos_with_texts_of(self, wanted: DataProfile, rows: list[int], effort: Effort) -> list[list[int]]:
-        """For each of those rows of `wanted`, the photos here that have at least half of its texts."""
-        photos_with = defaultdict(list)
-        for row, sample in zip(range(effort.searched_photos), self.labels):
-            for text in set(_texts_of(sample)):
-                photos_with[text].append(row)
+    def _rows_like(self, wanted: DataProfile, rows: list[int], effort: Effort) -> list[list[int]]:
+        """For each of those rows of `wanted`, the rows here with its file name, or with half of its texts or more."""
+        marks = [wanted._marks(*wanted.labels.table[row]) for row in rows]
+        rows_with: dict[str, list[int]] = {mark: [] for each in marks for mark in each}
+        searched = effort.searched_photos if self.labels.has_boxes else SEARCHED_CROPS
+        for row, sample in zip(range(searched), self.labels.table):
+            for mark in self._marks(*sample):
+                if mark in rows_with and len(rows_with[mark]) < effort.candidates:
+                    rows_with[mark].append(row)
         found = []
-        for row in rows:
-            texts = sorted(set(_texts_of(wanted.labels[row])))
-            shared = Counter(photo for text in texts for photo in photos_with[text][: effort.candidates])
-            found.append([photo for photo, count in shared.most_common(effort.candidates) if 2 * count >= len(texts)])
+        for name, *texts in marks:
+            shared = Counter(row for text in texts for row in rows_with[text]).most_common(effort.candidates)
+            found.append(rows_with[name] + [row for row, count in shared if 2 * count >= len(texts)])
         return found
 
-
-def _texts_of(sample: LabelledImage) -> list[str]:
-    return [box.text for box in sample.boxes if box.text]
+    def _marks(self, name: str, label: str) -> list[str]:
+        """What a copy may have in common with a sample: its file name, and then its texts."""
+        texts = sorted({box.text for box in boxes_in(label) if box.text}) if self.labels.has_boxes else []
+        return ["/" + name.rpartition("/")[2], *(texts or [label])]
 
 
 def as_image(sample: LabelledImage) -> Image:
-    return Image(sample.image, sample.text, box_texts=_texts_of(sample))
+    return Image(sample.image, sample.text, box_texts=[box.text for box in sample.boxes if box.text])

@@ -67,8 +67,16 @@ def test_lines_checked_in_stretches_fare_as_when_checked_one_by_one(tmp_path_fac
 
     def outcome():
         source = open_loader(config, "Train", time_steps=lambda shape: 5)
-        table = source.reader.table
-        return list(table), table.lines.tolist(), source.fingerprint, repr(source.audit)
+        table, audit = source.reader.table, source.audit
+        findings = audit.labels.count, audit.labels.left_out, audit.labels.altered, audit.labels.doubtful
+        return (
+            list(table),
+            table.lines.tolist(),
+            source.fingerprint,
+            findings,
+            audit.characters,
+            audit.text.needed_steps,
+        )
 
     with mock.patch.multiple(checking, LINES_AT_ONCE=stretch), mock.patch.multiple(table, ROWS_AT_ONCE=stretch):
         in_stretches = outcome()
@@ -111,7 +119,7 @@ def test_labels_must_fit_the_time_steps_with_their_repeats(tmp_path, log):
     config = rec_config(tmp_path, ["12345678", "11234567", "1x1x2345", "11111"])
     source = open_loader(config, "Train", time_steps=a_step_for_8_pixels)
     assert sorted(sources_of(epoch_of(source))) == ["train.txt:1", "train.txt:3"]
-    assert (source.audit.time_steps, source.audit.needed_steps) == (8, {7: 1, 8: 1, 9: 2})
+    assert (source.audit.time_steps, sorted(source.audit.text.needed_steps)) == (8, [7, 8, 9, 9])
     assert "train.txt:2 ('11234567' needs 9 steps, the model has 8), train.txt:4" in log.text
     assert "image_shape: [3, 16, 80]" in log.text
     assert len(sources_of(load(config, "Eval", time_steps=a_step_for_8_pixels))) == 4

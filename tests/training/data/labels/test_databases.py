@@ -56,7 +56,10 @@ def test_each_record_of_nested_databases_is_checked(tmp_path):
     config = on_databases(rec_config(tmp_path), tmp_path / "sets")
     config["Train"]["dataset"]["ratio_list"] = [1.0]
     source = open_loader(config, "Train")
-    found = {cause: each.places[0][0] for cause, each in {**source.audit.unusable, **source.audit.altered}.items()}
+    found = {
+        cause: each.places[0][0]
+        for cause, each in {**source.audit.labels.left_out, **source.audit.labels.altered}.items()
+    }
     causes = [Cause.MISSING_IMAGE, Cause.NO_LABEL, Cause.OVER_MAX_LENGTH, Cause.UNDECODABLE, Cause.LOST_CHARACTERS]
     assert found == {cause: f"bad:{number}" for number, cause in enumerate(causes, 1)}
     assert sorted(sources_of(epoch_of(source))) == sorted(["bad:5", *(f"good:{number}" for number in range(1, 21))])

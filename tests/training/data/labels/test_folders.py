@@ -102,12 +102,29 @@ def test_a_renamed_folder_keeps_its_photos_when_another_takes_its_name(tmp_path,
         assert labels.left_out.counts() == {Cause.MISSING_IMAGE: lost}
 
 
-def test_ppocrlabels_folder_that_has_lost_all_its_photos_takes_none_from_the_one_with_its_old_name(tmp_path):
-    save(tmp_path / "batch1", tools.ppocrlabel(photos("A"), "images"))
-    save(tmp_path / "images", {}, photos(""))
-    assert pairs(read(tmp_path / "batch1"), tmp_path) == expected("images", "A")  # as a copy of the file would
-    save(tmp_path / "batch1", {"fileState.txt": "images/0.png\t1\n"})
-    assert read(tmp_path / "batch1").left_out.counts() == {Cause.MISSING_IMAGE: 3}
+@pytest.mark.parametrize("other", ["images", "batch1/day2"])
+@pytest.mark.parametrize(
+    "files",
+    [tools.ppocrlabel(photos("A"), "images"), tools.rec_gt({f"images/{name}": "A" for name in photos("")})],
+    ids=["Label.txt", "rec_gt.txt"],
+)
+def test_ppocrlabels_folder_that_has_lost_all_its_images_takes_no_namesakes(tmp_path, monkeypatch, files, other):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "batch1", files)
+    is_photos = "Label.txt" in files
+    own = tools.labelme(photos("B")) if is_photos else tools.gt_txt(dict.fromkeys(photos(""), "B"))
+    save(tmp_path / other, own if "/" in other else {}, photos(""))
+    for given in (tmp_path, tmp_path / "batch1"):
+        labels = read(given)
+        assert labels.left_out.counts() == {Cause.MISSING_IMAGE: 3} and len(labels) == 3 * ("/" in other)
+
+
+def test_ppocrlabels_file_may_give_whole_paths_or_start_them_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "data/det", tools.ppocrlabel(photos("A"), "data/det/img"), [f"img/{name}" for name in photos("")])
+    save(tmp_path / "lists", tools.ppocrlabel(photos("A"), tmp_path / "data/det/img"))
+    for given in ("data", "lists"):
+        assert pairs(read(tmp_path / given), tmp_path) == expected("data/det/img", "A")
 
 
 def test_the_trainer_too_takes_the_photos_beside_a_renamed_folders_labels(tmp_path):

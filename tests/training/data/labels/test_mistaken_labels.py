@@ -52,7 +52,7 @@ def test_an_extra_column_is_cut_and_reported_wherever_it_starts(tmp_path, log, f
     extra = range(first, first + 3)
     source = open_loader(with_extra_column(tmp_path, "\t", extra), "Train")
     assert {label for _, label in source.reader.table} == {"422"}
-    assert lines_of(source.audit.altered) == {Cause.EXTRA_COLUMN: [f"train.txt:{line}" for line in extra]}
+    assert lines_of(source.audit.labels.altered) == {Cause.EXTRA_COLUMN: [f"train.txt:{line}" for line in extra]}
     assert "3 lines with an extra column" in log.text
 
 
@@ -118,7 +118,7 @@ def test_crossed_and_repeated_boxes_are_named_by_line_and_used_as_they_are(tmp_p
     hexagon = {**BOX, "points": [[8, 8], [30, 8], [50, 28], [50, 9], [30, 28], [8, 25]]}
     labels = [[reordered((3, 2, 1, 0))], [reordered((0, 1, 3, 2))], [BOX, shifted], [BOX, BOX], [hexagon]]
     source = open_loader(det_config(tmp_path, labels), "Train", report_dir=tmp_path)
-    assert lines_of(source.audit.doubtful) == {
+    assert lines_of(source.audit.labels.doubtful) == {
         Cause.CROSSED_EDGES: ["train.txt:2", "train.txt:5"],
         Cause.RELABELLED_BOX: ["train.txt:3"],
         Cause.REPEATED_BOX: ["train.txt:4"],
