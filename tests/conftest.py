@@ -9,7 +9,7 @@ from hypothesis import Phase, settings
 
 from ppocr.training.compat import patches
 from ppocr.training.runtime import process_settings
-from tests.harness import Trainer
+from tests.harness import Trainer, made_once
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ORT_DISABLE_TELEMETRY="1")
 patches.before_importing_paddle()
@@ -45,6 +45,20 @@ def _allocator_of_the_commands():
 def trainer(tmp_path):
     with Trainer(tmp_path) as runner:
         yield runner
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A model that reads most of the sample strings."""
+
+    def train(folder):
+        with Trainer(folder) as trainer:
+            recipe = trainer.recipe(train=448, val=40, batch=16)
+            result = trainer.fork(recipe, "Global.epoch_num=5", "Global.print_batch_step=50").ok()
+        assert result.records("eval")[0]["acc"] > 0.5 and "learnt nothing" not in result.output
+        return result
+
+    return made_once(tmp_path_factory, "trained", train)
 
 
 @pytest.fixture

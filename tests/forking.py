@@ -12,16 +12,19 @@ IS_POSSIBLE = sys.platform == "linux"
 
 
 class ForkedScript:
-    """The part of `subprocess.Popen` that the tests use. `command` is a script and its arguments."""
+    """The part of `subprocess.Popen` that the tests use. `command` is a script and its arguments.
 
-    def __init__(self, command, cwd, env, stdout, stderr):
+    It runs with this clone's `ppocr` loaded and without the watchdog, unless it `is_whole`: see tests/warm.py.
+    """
+
+    def __init__(self, command, cwd, env, stdout, stderr, is_whole=False):
         from multiprocessing import forkserver
 
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["tests.preloaded"])
         with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
             forkserver.ensure_running()
-        self._process = context.Process(target=_run, args=(command, cwd, env, stdout, stderr))
+        self._process = context.Process(target=_run, args=(command, cwd, env, stdout, stderr, is_whole))
         self._process.start()
         self.pid = self._process.pid
 
@@ -35,13 +38,18 @@ class ForkedScript:
         return self.poll()
 
 
-def _run(command, cwd, env, stdout, stderr):
+def _run(command, cwd, env, stdout, stderr, is_whole):
     assert "tests.preloaded" in sys.modules, "the server could not import it"
     os.setsid()
     os.chdir(cwd)
     os.environ.clear()
-    os.environ.update(env, PPOCR_NO_WATCHDOG="1")  # its child would import Paddle again
+    os.environ.update(env)
     for descriptor, path in ((1, stdout), (2, stderr)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    if is_whole:
+        from tests import warm
+
+        return warm.interpret(command)
+    os.environ["PPOCR_NO_WATCHDOG"] = "1"
     sys.argv = command
     runpy.run_path(command[0], run_name="__main__")

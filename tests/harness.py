@@ -163,11 +163,13 @@ class Trainer(contextlib.AbstractContextManager):
         launcher=(),
         args=(),
         forked=False,
+        warm=False,
         **popen,
     ):
         """`hook` is Python that injects a fault, with the names of tests/faults.py at hand.
 
-        `root` is the clone or the vendored checkout whose trainer runs.
+        `root` is the clone or the vendored checkout whose trainer runs. A `warm` run has the watchdog, and on Linux
+        none of its processes imports Paddle again.
         """
         number, folder = len(self.started), self.scratch / out
         script = script or root / "tools" / "train.py"
@@ -182,8 +184,10 @@ class Trainer(contextlib.AbstractContextManager):
         environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(self.scratch / "cache"), **(env or {})}
         log = self.scratch / f"console{number}.txt"
         with open(log, "wb") as console:
-            if forked:
-                process = forking.ForkedScript(command, self.scratch, environment, log, log)
+            if forking.IS_POSSIBLE and (forked or warm):
+                cwd = popen.pop("cwd", self.scratch)
+                assert not popen
+                process = forking.ForkedScript([*launcher, *command], cwd, environment, log, log, is_whole=warm)
             else:
                 process = subprocess.Popen(
                     [sys.executable, *launcher, *command],
@@ -201,7 +205,7 @@ class Trainer(contextlib.AbstractContextManager):
     def fork(self, config, *overrides, out="out", hook="", args=()):
         """As `run`, but without the watchdog and, on Linux, without importing Paddle again. For most hooks."""
         unwatched = {"PPOCR_NO_WATCHDOG": "1"}
-        return self.run(config, *overrides, out=out, hook=hook, args=args, env=unwatched, forked=forking.IS_POSSIBLE)
+        return self.run(config, *overrides, out=out, hook=hook, args=args, env=unwatched, forked=True)
 
     def call(self, config, *overrides, out="out"):
         """As `run`, but in this process, which saves importing Paddle. For runs that need no hook and no signal."""

@@ -58,13 +58,13 @@ def test_a_run_that_it_stopped_mid_epoch_resumes_bit_for_bit_after_an_upgrade(tr
     faults = "at_pass(1, lambda: throw(MemoryError())); at_pass(2, lambda: float('nan'))"
     recipe = trainer.recipe(edit=edit)
     vendor(release, checkout)
-    expected = trainer.run(recipe, root=checkout, hook=faults, out="uninterrupted").ok()
-    stopped = trainer.run(recipe, root=checkout, hook=f"{faults}; at_pass(4, lambda: kill_self('SIGTERM'))")
+    expected = trainer.run(recipe, root=checkout, hook=faults, out="uninterrupted", warm=True).ok()
+    stopped = trainer.run(recipe, root=checkout, hook=f"{faults}; at_pass(4, lambda: kill_self('SIGTERM'))", warm=True)
     stopped.refused("after step 3", code=128 + signal.SIGTERM)
     assert stopped.states()["trainer"]["format"] == 1
 
     vendor(ROOT, checkout)
-    resumed = trainer.run(recipe, "Global.auto_resume=true", root=checkout).ok()
+    resumed = trainer.run(recipe, "Global.auto_resume=true", root=checkout, warm=True).ok()
     assert "step 3, 3 of 4 updates into epoch 1" in resumed.output and "recomputation at level 1" in resumed.output
     assert "updates with a non-finite loss or gradient: 1" in resumed.output
     assert [record["step"] for record in resumed.records("eval")] == [3, 6, 8]
@@ -76,10 +76,11 @@ def test_a_run_that_it_stopped_mid_epoch_resumes_bit_for_bit_after_an_upgrade(tr
 def test_a_run_folder_that_it_wrote_can_be_moved(trainer, release, monkeypatch):
     monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(trainer.scratch / "cache"))
     recipe = trainer.recipe(train=8)
-    trainer.run(recipe, "Global.character_dict_path=auto", root=release).ok().folder.rename(trainer.scratch / "moved")
+    written = trainer.run(recipe, "Global.character_dict_path=auto", root=release, warm=True).ok()
+    written.folder.rename(trainer.scratch / "moved")
     shutil.rmtree(trainer.scratch / "cache")
     overrides = "Global.auto_resume=true", "Global.epoch_num=3"
-    script("train", "-c", "moved/config.yml", "-o", *overrides, cwd=trainer.scratch).ok()
+    script("train", "-c", "moved/config.yml", "-o", *overrides, cwd=trainer.scratch, warm=True).ok()
     assert load(trainer.scratch / "moved" / "latest.states")["epoch"] == 3 and not (trainer.scratch / "out").exists()
 
 

@@ -1,13 +1,12 @@
-"""The commands that follow training. Imports are late, since Paddle must not load before `explained` has run."""
+"""The commands that follow training. Imports are late, since `command` has to prepare for Paddle first."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
-from typing import NoReturn
+from functools import partial
 
-from ppocr.training.cli import explained
+from ppocr.training.cli import command
 from ppocr.training.config import Config
 from ppocr.training.config.reader import ArgsParser
 from ppocr.training.config.validation import read_command_line
@@ -15,57 +14,42 @@ from ppocr.training.options import Options
 from ppocr.training.runtime import process_settings
 
 MODEL_SECTIONS = ("Global", "Architecture", "PostProcess")
+_IMAGES = "in Global.infer_img, a file or a folder"
 
 
-def evaluate() -> NoReturn:
+@command
+def evaluate() -> None:
     parser = ArgsParser(description="Score a trained model on the config's Eval section, and show its mistakes.")
     parser.add_argument("--mistakes", metavar="PAGE", help="the page to write (default: SAVE_MODEL_DIR/mistakes.html)")
+    args, config, options = _read(parser, "Metric", "Eval")
+    _select_device(options)
+    from .evaluate import run
 
-    def work() -> None:
-        args, config, options = _read(parser, "Metric", "Eval")
-        _select_device(options)
-        from .evaluate import run
-
-        run(config, options, args.mistakes)
-
-    sys.exit(explained(work))
+    run(config, options, args.mistakes)
 
 
-def export() -> NoReturn:
+@command
+def export() -> None:
     parser = ArgsParser(description="Write a trained model as an inference model, and check it.")
     parser.add_argument("--onnx", action="store_true", help="also write inference.onnx")
+    args, config, options = _read(parser)
+    os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
+    from .export import run
 
-    def work() -> None:
-        args, config, options = _read(parser)
-        os.environ.setdefault("GLOG_minloglevel", "2")  # Paddle 3.3 warns of its own code in every export
-        from .export import run
-
-        run(config, options, args.onnx)
-
-    sys.exit(explained(work))
+    run(config, options, args.onnx)
 
 
-def infer_rec() -> NoReturn:
-    _infer("rec", "Read the text lines in Global.infer_img, a file or a folder.")
+def _infer(task: str, description: str) -> None:
+    _, config, options = _read(ArgsParser(description=description))
+    _select_device(options)
+    from .infer import run
+
+    run(config, options, task)
 
 
-def infer_det() -> NoReturn:
-    _infer("det", "Find the text in Global.infer_img, a file or a folder, and draw its boxes.")
-
-
-def infer_cls() -> NoReturn:
-    _infer("cls", "Tell the direction of the text lines in Global.infer_img, a file or a folder.")
-
-
-def _infer(task: str, description: str) -> NoReturn:
-    def work() -> None:
-        _, config, options = _read(ArgsParser(description=description))
-        _select_device(options)
-        from .infer import run
-
-        run(config, options, task)
-
-    sys.exit(explained(work))
+infer_rec = command(partial(_infer, "rec", f"Read the text lines {_IMAGES}."))
+infer_det = command(partial(_infer, "det", f"Find the text {_IMAGES}, and draw its boxes."))
+infer_cls = command(partial(_infer, "cls", f"Tell the direction of the text lines {_IMAGES}."))
 
 
 def _read(parser: ArgsParser, *sections: str) -> tuple[argparse.Namespace, Config, Options]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 from ppocr.inference import runners
@@ -13,16 +14,21 @@ from ppocr.inference.export.folder import export
 from ppocr.inference.preprocessing import Preprocessing
 from ppocr.training.compat.ascii_paths import is_garbled
 from ppocr.training.config import Config
+from ppocr.training.option_kinds import PATH, OptionGroup, option
 from ppocr.training.options import Options
 from ppocr.training.runtime import device, files
 from ppocr.training.runtime.installation import paddleocr_advice
 from ppocr.training.text import bidi_order, exported
 from ppocr.training.trained import load_trained
 
-from .options import ExportOptions
 from .results import results_folder
 
 logger = logging.getLogger("ppocr")
+
+
+@dataclass(frozen=True)
+class ExportOptions(OptionGroup):
+    save_inference_dir: str | None = option(PATH)
 
 
 def run(config: Config, options: Options, with_onnx: bool) -> None:

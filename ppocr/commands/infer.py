@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,14 @@ import numpy as np
 from ppocr.inference.recipe_predictor import RecipePredictor
 from ppocr.training.compat.families import model_type
 from ppocr.training.config import Config
+from ppocr.training.data.labels.image_paths import looks_like_image
+from ppocr.training.data.labels.text_files import open_text
 from ppocr.training.data.loading import images
 from ppocr.training.errors import Explained, Refusal, describe
+from ppocr.training.option_kinds import PATH, OptionGroup, option
 from ppocr.training.options import Options
 from ppocr.training.runtime import device, files
 from ppocr.training.trained import load_trained
-
-from .image_list import list_images
-from .options import InferOptions
 
 logger = logging.getLogger("ppocr")
 
@@ -30,21 +31,29 @@ BOX_COLOR = (255, 255, 0)  # cyan, in OpenCV's order
 _DRAWN_AS_THEY_CAME = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 
 
+@dataclass(frozen=True)
+class InferOptions(OptionGroup):
+    infer_img: str | None = option(PATH)
+    infer_list: str | None = option(PATH)
+    save_res_path: str | None = option(PATH)
+
+
 def run(config: Config, options: Options, task: str) -> None:
     if model_type(config) != task:
         raise Refusal(f"This config's model_type is {model_type(config)}, and this command is for {task} models.")
     given = InferOptions.read(config["Global"])
-    paths = list_images(given.infer_img, given.infer_list)
+    paths = _list_images(given.infer_img, given.infer_list)
     target = _result_file(given, task, paths)
     predictor = RecipePredictor(load_trained(config, options), options.runtime.fast_paths)
-    predicted = _Results(predictor, _Drawings(target.parent, paths))
+    drawings = _Drawings(target.parent, paths)
     failed = 0
     try:
         with files.atomic(target) as results:
             for path in paths:
                 logger.info("infer_img: %s", path)
                 try:
-                    results.write(f"{path}\t{predicted.result_for(path)}\n".encode("utf-8", "surrogateescape"))
+                    result = _result_for(path, predictor, drawings)
+                    results.write(f"{path}\t{result}\n".encode("utf-8", "surrogateescape"))
                 except images.ImageError as error:
                     logger.warning("%s is left out: %s", path, error)
                     failed += 1
@@ -58,6 +67,30 @@ def run(config: Config, options: Options, task: str) -> None:
         raise Explained(f"{failed:,} of {len(paths):,} images were left out (see above). The others are in {target}")
     logger.info("The results are in %s", target)
     logger.info("success!")
+
+
+def _list_images(place: str | None, listing: str | None) -> list[str]:
+    if place is None or not os.path.exists(place):
+        problem = f": there is no {place} (looking from {Path.cwd()})" if place else " is not set"
+        raise Refusal(f"Global.infer_img{problem}. Add -o Global.infer_img=PATH, with an image or a folder of them.")
+    if listing:
+        found = _listed(listing, place)
+    elif os.path.isdir(place):
+        paths = (os.path.join(place, name) for name in sorted(os.listdir(place)) if not name.startswith("._"))
+        found = [path for path in paths if looks_like_image(path) and os.path.isfile(path)]
+    else:
+        found = _listed(place, "") if place.lower().endswith(".txt") else [place]
+    if not found:
+        raise Refusal(f"There are no images in {listing or place}. Folders inside a folder are not searched.")
+    return found
+
+
+def _listed(path: str, folder: str) -> list[str]:
+    """The first column of each line, so that a label file serves as a list too."""
+    if not os.path.isfile(path):
+        raise Refusal(f"Global.infer_list: there is no file {path} (looking from {Path.cwd()}).")
+    lines = (line for _, line in open_text(path).lines() if line.strip())
+    return [os.path.join(folder, line.partition("\t")[0].strip()) for line in lines]
 
 
 def _result_file(given: InferOptions, task: str, paths: list[str]) -> Path:
@@ -89,47 +122,40 @@ class _Drawings:
         logger.info("The detected Image saved in %s", path)
 
 
-class _Results:
-    def __init__(self, predictor: RecipePredictor, drawings: _Drawings) -> None:
-        self._predictor = predictor
-        self._task = predictor.preprocessing.task
-        self._ignores_orientation = bool(predictor.preprocessing.steps["DecodeImage"].get("ignore_orientation"))
-        self._drawings = drawings
+def _result_for(path: str, predictor: RecipePredictor, drawings: _Drawings) -> str:
+    """What follows the path in the result file."""
+    if any(mark in path for mark in "\t\r\n"):
+        raise images.ImageError("the result file cannot hold a name with a tab or a line break")
+    preprocessing = predictor.preprocessing
+    pixels = images.decode(path, bool(preprocessing.steps["DecodeImage"].get("ignore_orientation")))
+    result = _predict(predictor, pixels)
+    if preprocessing.task != "det":
+        return _text(result, preprocessing.task)
+    # Every member of a distillation model has its boxes drawn, and the first one's are listed.
+    by_member = {f"_{name}": each for name, each in result.items()} if isinstance(result, dict) else {"": result}
+    for ending, (found,) in by_member.items():
+        drawings.save(f"det_results{ending}", Path(path), pixels, list(found["points"]))
+    boxes = next(iter(by_member.values()))[0]["points"]
+    return json.dumps([{"transcription": "", "points": np.asarray(box).tolist()} for box in boxes])
 
-    def result_for(self, path: str) -> str:
-        """What follows the path in the result file."""
-        if any(mark in path for mark in "\t\r\n"):
-            raise images.ImageError("the result file cannot hold a name with a tab or a line break")
-        pixels = images.decode(path, self._ignores_orientation)
-        result = self._predict(pixels)
-        return self._boxes(result, Path(path), pixels) if self._task == "det" else self._text(result)
 
-    def _predict(self, pixels: np.ndarray) -> Any:
-        try:
-            return self._predictor.predict(pixels)
-        except Exception as error:
-            if not device.is_out_of_memory(error):
-                raise
-            problem = describe(error)
-        device.release_memory()
-        raise images.ImageError(f"it does not fit in memory at the size that the config gives it. {problem}")
+def _predict(predictor: RecipePredictor, pixels: np.ndarray) -> Any:
+    try:
+        return predictor.predict(pixels)
+    except Exception as error:
+        if not device.is_out_of_memory(error):
+            raise
+        problem = describe(error)
+    device.release_memory()
+    raise images.ImageError(f"it does not fit in memory at the size that the config gives it. {problem}")
 
-    def _text(self, result: Any) -> str:
-        if isinstance(result, dict):
-            named = {name: {"label": text, "score": float(score)} for name, ((text, score),) in result.items()}
-            line = json.dumps(named, ensure_ascii=False)
-        else:
-            text = result[0][0]
-            score = float(result[0][1])
-            line = f"{text}\t{score}"
-        logger.info("\t result: %s", (text, score) if self._task == "cls" else line)
-        return line
 
-    def _boxes(self, result: Any, path: Path, pixels: np.ndarray) -> str:
-        """Draws every member's boxes, and returns the first one's."""
-        by_folder = {f"det_results_{name}": result[name] for name in result} if isinstance(result, dict) else {}
-        by_folder = by_folder or {"det_results": result}
-        for subfolder, (found,) in by_folder.items():
-            self._drawings.save(subfolder, path, pixels, list(found["points"]))
-        boxes = next(iter(by_folder.values()))[0]["points"]
-        return json.dumps([{"transcription": "", "points": np.asarray(box).tolist()} for box in boxes])
+def _text(result: Any, task: str) -> str:
+    if isinstance(result, dict):
+        named = {name: {"label": text, "score": float(score)} for name, ((text, score),) in result.items()}
+        line = json.dumps(named, ensure_ascii=False)
+    else:
+        ((text, score),) = result
+        line = f"{text}\t{float(score)}"
+    logger.info("\t result: %s", (text, float(score)) if task == "cls" else line)
+    return line

@@ -11,8 +11,7 @@ from ppocr.training.data.loading import images
 from ppocr.training.data.loading.label_reader import LabelReader
 from ppocr.training.data.loading.loader import Loader
 from ppocr.training.reporting import html
-from ppocr.training.reporting.differences import marked
-from ppocr.training.reporting.html import Content, tag
+from ppocr.training.reporting.html import Content, marked, tag
 
 from .mistakes import Mistakes, WrongBoxes, WrongText
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
-import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Callable, Iterable, NoReturn
+from typing import Any, Callable, Iterable, Iterator
 
-from ppocr.training.cli import explained
+from ppocr.training.cli import command
 from ppocr.training.config.shipped import VERSION
 from ppocr.training.runtime import process_settings
 from ppocr.training.runtime.signals import StopRequest
@@ -17,58 +17,50 @@ from ppocr.training.runtime.signals import StopRequest
 _SETTINGS = {"limit_side_len": int, "limit_type": str, "thresh": float, "box_thresh": float, "unclip_ratio": float}
 
 
-def finetune() -> NoReturn:
+@command
+def finetune() -> None:
     parser = _parser("Fine-tune a detector and a recogniser on labelled photos, and export them for paddleocr.")
     _add_split(parser, "output/finetune")
     _add_models(parser)
     args = parser.parse_args()
-    models = {"det": args.det, "rec": args.rec}
-    _run("job", lambda job: job.finetune(args.photos, args.out, args.val, models, _overrides(args), args.seed))
+    with _using("job") as job:
+        job.finetune(args.photos, args.out, args.val, {"det": args.det, "rec": args.rec}, _overrides(args), args.seed)
 
 
-def prepare_data() -> NoReturn:
+@command
+def prepare_data() -> None:
     parser = _parser("Check labelled photos, split them, and cut the crops for a recogniser.")
     _add_split(parser, "output/data")
     args = parser.parse_args()
-
-    def work(prepare: ModuleType) -> None:
-        from ppocr.pipeline.overrides import parse_overrides
-
-        prepare.prepare_data(args.photos, args.out, args.val, parse_overrides(args.opt), args.seed)
-
-    _run("prepare", work)
+    with _using("prepare") as prepare:
+        prepare.prepare_data(args.photos, args.out, args.val, args.opt, args.seed)
 
 
-def evaluate_pipeline() -> NoReturn:
+@command
+def evaluate_pipeline() -> None:
     parser = _parser("Score a detector and a recogniser end to end on labelled photos, as paddleocr runs them.")
     _add_pipeline(parser)
     parser.add_argument("--report", type=_path, default=Path("output/report.html"), help="default: %(default)s")
     args = parser.parse_args()
-
-    def work(evaluation: ModuleType) -> None:
-        from ppocr.training.reporting.html import require_page
-
-        require_page(args.report, "--report")
+    with _using("evaluation") as evaluation:
         evaluation.evaluate(args.photos, _pipeline(args), _overrides(args), args.report)
 
-    _run("evaluation", work)
 
-
-def label() -> NoReturn:
+@command
+def label() -> None:
     parser = _parser("Draft the labels of the photos that have none, for you to check in PPOCRLabel.", "of photos")
     _add_pipeline(parser)
     args = parser.parse_args()
-    _run("labelling", lambda labelling: labelling.label(args.photos, _pipeline(args), _overrides(args)))
+    with _using("labelling") as labelling:
+        labelling.label(args.photos, _pipeline(args), _overrides(args))
 
 
-def _run(module: str, work: Callable[[ModuleType], object]) -> NoReturn:
-    def run() -> None:
-        with process_settings.importing():
-            imported = importlib.import_module(f"ppocr.pipeline.{module}")
-        with StopRequest(is_watched=False).listening():  # after the import of Paddle, which takes SIGTERM
-            work(imported)
-
-    sys.exit(explained(run))
+@contextlib.contextmanager
+def _using(module: str) -> Iterator[ModuleType]:
+    with process_settings.importing():
+        imported = importlib.import_module(f"ppocr.pipeline.{module}")
+    with StopRequest(is_watched=False).listening():  # after the import of Paddle, which takes SIGTERM
+        yield imported
 
 
 def _add_pipeline(parser: argparse.ArgumentParser) -> None:

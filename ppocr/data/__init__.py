@@ -21,10 +21,9 @@ from ppocr.data import (
     resize,
     svtr_augment,
 )
-from ppocr.data.arguments import construct
 from ppocr.data.sample import Sample, Transform
 from ppocr.data.view import GeometricTransform, View
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up
 
 _CLASSES: tuple[Callable[..., Transform], ...] = (
     basic.DecodeImage,

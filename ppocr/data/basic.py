@@ -7,8 +7,8 @@ from typing import Any, Sequence
 import cv2
 import numpy as np
 
-from ppocr.data.arguments import warn_once
 from ppocr.data.sample import Sample
+from ppocr.registry import warn_once
 
 
 class DecodeImage:

@@ -9,10 +9,9 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ppocr.data import polygons
-from ppocr.data.arguments import construct, warn_once
 from ppocr.data.sample import Sample, keep_boxes
 from ppocr.data.view import GeometricTransform, View, fit_frame, move_points, rotation, translation
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up, warn_once
 
 
 def _interval(setting: str, value: float | Sequence[float]) -> tuple[float, float]:

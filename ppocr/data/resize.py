@@ -8,8 +8,8 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from ppocr.data.arguments import one_of
 from ppocr.data.sample import Sample
+from ppocr.registry import one_of
 
 
 def fit_line(image: np.ndarray, image_shape: Sequence[int], padding: bool = True) -> tuple[np.ndarray, float]:

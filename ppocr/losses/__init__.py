@@ -11,7 +11,7 @@ from ppocr.losses.combined import CombinedLoss
 from ppocr.losses.db import DBLoss
 from ppocr.losses.multi import MultiLoss
 from ppocr.losses.recognition import CTCLoss, NRTRLoss, SARLoss
-from ppocr.modeling.options import build_named
+from ppocr.registry import build_named
 
 LOSSES: dict[str, Callable[..., nn.Layer]] = {
     loss.__name__: loss for loss in (ClsLoss, CombinedLoss, CTCLoss, DBLoss, MultiLoss, NRTRLoss, SARLoss)

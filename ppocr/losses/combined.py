@@ -9,8 +9,7 @@ from paddle import Tensor, nn
 from ppocr.losses import members, pairs
 from ppocr.losses.center import CenterLoss
 from ppocr.losses.recognition import CTCLoss, SARLoss
-from ppocr.modeling.options import INERT_KEYS, construct, named_entries
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up, named_entries
 
 TERMS: dict[str, Callable[..., nn.Layer]] = {
     loss.__name__: loss
@@ -37,16 +36,18 @@ class CombinedLoss(nn.Layer):
 
     def __init__(self, loss_config_list: list[dict[str, Any]]) -> None:
         super().__init__()
-        self.loss_func, self.loss_weight = [], []
+        self.loss_func = []
+        self.loss_weight = []
         for name, options in named_entries("Loss.loss_config_list", loss_config_list):
             term = look_up("CombinedLoss term", name, TERMS)
             if "weight" not in options:
                 raise ValueError(f"{name} in Loss.loss_config_list has no weight. Add `weight: 1.0` under it.")
             self.loss_weight.append(options.pop("weight"))
-            self.loss_func.append(construct(f"loss {name}", term, options, INERT_KEYS.get(name, ())))
+            self.loss_func.append(construct(term, options))
 
     def forward(self, outputs: Any, batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        merged, totals = {}, []
+        merged = {}
+        totals = []
         for loss, weight in zip(self.loss_func, self.loss_weight):
             terms = {key: value * weight for key, value in loss(outputs, batch).items()}
             totals.append(terms["loss"] if "loss" in terms else sum(terms.values()))

@@ -7,8 +7,7 @@ from typing import Any, Callable, Mapping, Sequence
 from paddle import Tensor, nn
 
 from ppocr.losses.recognition import CTCLoss, NRTRLoss, SARLoss, head_batch
-from ppocr.modeling.options import construct, named_entries
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up, named_entries
 
 TERMS: dict[str, Callable[..., nn.Layer]] = {"CTCLoss": CTCLoss, "SARLoss": SARLoss, "NRTRLoss": NRTRLoss}
 HEAD_OF = {"CTCLoss": "ctc", "SARLoss": "sar", "NRTRLoss": "gtc"}
@@ -31,7 +30,7 @@ class MultiLoss(nn.Layer):
         given = {"use_focal_loss": use_focal_loss, "smoothing": smoothing, "ignore_index": ignore_index}
         shared = {key: value for key, value in given.items() if value is not None}
         self.loss_funcs = {
-            name: construct(f"loss {name}", look_up("MultiLoss term", name, TERMS), {**shared, **options}, shared)
+            name: construct(look_up("MultiLoss term", name, TERMS), {**shared, **options}, inert=shared)
             for name, options in named_entries("Loss.loss_config_list", loss_config_list)
         }
 

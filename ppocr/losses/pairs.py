@@ -10,7 +10,7 @@ from paddle import Tensor, nn
 
 from ppocr.losses.members import default_db_loss, member_output
 from ppocr.losses.recognition import token_mean
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 TINY = 1e-10
 # "thrink" is how the recipes spell it.

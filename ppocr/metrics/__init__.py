@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 from typing import Any, Mapping
 
-from ppocr.data.arguments import construct
 from ppocr.metrics.detection import DetMetric
 from ppocr.metrics.text import ClsMetric, RecMetric
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up
 
 METRICS: dict[str, type] = {cls.__name__: cls for cls in (ClsMetric, DetMetric, RecMetric)}
 

@@ -7,10 +7,10 @@ from typing import Any, Mapping
 from paddle import nn
 from paddle.optimizer import Optimizer
 
-from ppocr.modeling.options import build_named
 from ppocr.optimizer.learning_rate import LearningRate, build_learning_rate
 from ppocr.optimizer.optimizers import OPTIMIZERS
 from ppocr.optimizer.weight_decay import REGULARIZERS, CosineDecay, WeightDecaySchedule
+from ppocr.registry import build_named
 
 __all__ = ["build_optimizer"]
 

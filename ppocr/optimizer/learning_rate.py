@@ -6,7 +6,7 @@ from typing import Any, Callable, Mapping, Sequence, Union
 
 from paddle.optimizer import lr
 
-from ppocr.modeling.options import build_named
+from ppocr.registry import build_named
 
 LearningRate = Union[float, lr.LRScheduler]
 

@@ -24,9 +24,8 @@ LOOSE_CROPS = 3  # of each training text, beside its labelled one. Each epoch dr
 MOST_CROPS = 3000  # unless the texts are more. Each costs a pass through the backbone, and many texts vary enough
 _DERIVED_LINE = re.compile(r"\b(det|rec)_(train|tune)\.txt:(\d+)")
 
-
-def write_photo_list(path: Path, photos: Sequence[Photo]) -> None:
-    files.write_text(path, photo_list(photos))
+Outlines = Sequence[Sequence[Sequence[Any]]]  # for each text of each photo, the boxes to cut in place of its own
+LineTest = Callable[[np.ndarray], bool]
 
 
 def photo_list(photos: Sequence[Photo]) -> str:
@@ -36,13 +35,9 @@ def photo_list(photos: Sequence[Photo]) -> str:
 
 
 def write_crops(
-    folder: Path,
-    part: str,
-    photos: Sequence[Photo],
-    outlines: Sequence[Sequence[Sequence[Any]]] | None = None,
-    is_upside_down: Callable[[np.ndarray], bool] | None = None,
+    folder: Path, part: str, photos: Sequence[Photo], outlines: Outlines = (), is_upside_down: LineTest | None = None
 ) -> None:
-    """Writes rec_PART.txt. `outlines` has, for each text of each photo, the boxes to cut in place of its own."""
+    """Writes rec_PART.txt and its crops."""
     (folder / "crops" / part).mkdir(parents=True, exist_ok=True)
     labels = cut_crops(lambda name, png: (folder / name).write_bytes(png), part, photos, outlines, is_upside_down)
     files.write_text(folder / f"rec_{part}.txt", labels)
@@ -52,8 +47,8 @@ def cut_crops(
     write: Callable[[str, bytes], object],
     part: str,
     photos: Sequence[Photo],
-    outlines: Sequence[Sequence[Sequence[Any]]] | None = None,
-    is_upside_down: Callable[[np.ndarray], bool] | None = None,
+    outlines: Outlines = (),
+    is_upside_down: LineTest | None = None,
 ) -> str:
     """Hands each crop's path and content to `write`, and returns their label file."""
     lines = []
@@ -72,7 +67,7 @@ def cut_crops(
     return "".join(lines)
 
 
-def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed: int) -> list[list[list[Any]]]:
+def loose_outlines(photos: Sequence[Photo], offsets: Sequence[np.ndarray], seed: int) -> Outlines:
     """For each text, some boxes that are off as the detector's were on other photos, and its own if there is room."""
     draw = random.Random(seed).sample
     count = min(max(MOST_CROPS // sum(len(photo.texts) for photo in photos), 1), LOOSE_CROPS + 1)

@@ -6,6 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any, Sequence
 
+from ppocr.training.reporting.html import require_page
+
 from . import out_folder, progress, reading, report, scoring
 from .overrides import Overrides, checked_device, parse_overrides
 from .photos import read_photos
@@ -16,6 +18,7 @@ logger = logging.getLogger("ppocr")
 
 def evaluate(locations: Sequence[Path], pipeline: Pipeline[Any], overrides: Overrides, page: Path) -> dict[str, Any]:
     """Each model is a location, or None for the default one."""
+    require_page(page, "--report")
     with progress.showing("Checking the photos and the models") as display:
         switches = checked_device(overrides)
         photos = read_photos(locations, parse_overrides(*overrides.values())).photos

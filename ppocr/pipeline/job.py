@@ -50,7 +50,8 @@ def finetune(
     seed: int,
 ) -> dict[str, Any]:
     """Returns the content of result.json. `models` has the user's choice, if any, for det and for rec."""
-    out_folder.require_usable(out, [*photos, *val], models.values())
+    out_folder.require_usable(out, [*photos, *val], steps.STATE_FILE)
+    out_folder.require_not_replaced(out, models.values())
     require_onnx()
     out = Path(os.path.abspath(out))
     try:
@@ -93,9 +94,9 @@ def _write_lists(job: Job) -> None:
     job.steps.parts.update({photo.digest: part for part, photos in job.split.parts.items() for photo in photos})
     job.steps.write(job.out)
     files.write_text(job.out / OUR_REPORT, "\n".join(job.split.report))
-    datasets.write_photo_list(job.out / "val.txt", job.split.val)
+    files.write_text(job.out / "val.txt", datasets.photo_list(job.split.val))
     for part in () if job.split.are_crops else ("train", "tune"):
-        datasets.write_photo_list(job.data / f"det_{part}.txt", job.split.parts[part])
+        files.write_text(job.data / f"det_{part}.txt", datasets.photo_list(job.split.parts[part]))
 
 
 def _run_stages(job: Job, display: progress.Display) -> None:

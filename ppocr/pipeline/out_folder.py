@@ -1,4 +1,4 @@
-"""Checks that `--out` can be a job's, and explains a failure to write there."""
+"""Checks that `--out` can be a command's, and explains a failure to write there."""
 
 from __future__ import annotations
 
@@ -11,16 +11,23 @@ from ppocr.training.checkpoint.lock import LOCK_FILE
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
 
-from .steps import STATE_FILE
-
-_LEFT_BY_SYSTEMS = (LOCK_FILE, ".DS_Store", "desktop.ini", "Thumbs.db", ".ipynb_checkpoints")
+_LEFT_BEHIND = (LOCK_FILE, files.PARTIAL_SUFFIX, ".DS_Store", "desktop.ini", "Thumbs.db", ".ipynb_checkpoints")
 
 
-def require_usable(out: Path, inputs: Sequence[Path], models: Iterable[str | None]) -> None:
-    """It must be new, empty, or one that the command made."""
+def require_usable(out: Path, inputs: Sequence[Path], marker: str) -> None:
+    """It must be outside the inputs, and new, empty or the command's own, which its file `marker` shows."""
     for folder in inputs:
         if folder.is_dir() and folder.resolve() in (out.resolve(), *out.resolve().parents):
             raise Refusal(f"--out {out} is inside {folder}, which is never written to. Choose a folder outside it.")
+    if os.path.lexists(out) and not out.is_dir():
+        raise Refusal(f"--out {out} is a file. Name a new or empty folder.")
+    with writing_to(out):
+        names = sorted(path.name for path in out.glob("*") if not path.name.endswith(_LEFT_BEHIND))
+    if names and marker not in names:
+        raise Refusal(f"--out {out} holds something else ({', '.join(names[:4])}). Name a new or empty folder.")
+
+
+def require_not_replaced(out: Path, models: Iterable[str | None]) -> None:
     for model in filter(None, models):
         place = Path(model).expanduser().resolve()
         if {out.resolve() / name for name in ("det", "rec", "cls", "deploy")} & {place, *place.parents}:
@@ -28,11 +35,6 @@ def require_usable(out: Path, inputs: Sequence[Path], models: Iterable[str | Non
                 f"{model} is one of the results that a new round in --out {out} replaces. Name a new --out, or start "
                 f"from {out / 'rounds' / 'N' / 'TASK' / 'inference'}."
             )
-    if os.path.lexists(out) and not out.is_dir():
-        raise Refusal(f"--out {out} is a file. Name a new or empty folder.")
-    names = sorted(path.name for path in out.glob("*") if not path.name.endswith((*_LEFT_BY_SYSTEMS, ".partial")))
-    if names and STATE_FILE not in names:
-        raise Refusal(f"--out {out} holds something else ({', '.join(names[:4])}). Name a new or empty folder.")
 
 
 @contextlib.contextmanager

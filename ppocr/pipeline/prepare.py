@@ -4,32 +4,28 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 import re
 from pathlib import Path
 from typing import Sequence
 
-from ppocr.training.checkpoint.lock import LOCK_FILE, locked
-from ppocr.training.config import Config
+from ppocr.training.checkpoint.lock import locked
 from ppocr.training.data.labels.folders import OUR_REPORT, PREPARED_RECORD
 from ppocr.training.errors import Refusal
 from ppocr.training.runtime import files
 
 from . import datasets, out_folder
+from .overrides import parse_overrides
 from .split import read_and_split
 
 logger = logging.getLogger("ppocr")
 
 _OUR_NAMES = re.compile(rf"(det|rec)_(train|tune|val)\.txt|{OUR_REPORT}|crops/(train|tune|val)/[\d_]+\.png")
-_LEFT_BY_SYSTEMS = (LOCK_FILE, ".DS_Store", "desktop.ini", "Thumbs.db", ".ipynb_checkpoints")
 
 
-def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrides: Config, seed: int) -> None:
-    for folder in (*photos, *val):
-        if folder.is_dir() and folder.resolve() in (out.resolve(), *out.resolve().parents):
-            raise Refusal(f"--out {out} is inside {folder}, which is never written to. Choose a folder outside it.")
+def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrides: Sequence[str], seed: int) -> None:
+    out_folder.require_usable(out, [*photos, *val], PREPARED_RECORD)
     _earlier_files(out)
-    split = read_and_split(photos, val, seed, overrides)
+    split = read_and_split(photos, val, seed, parse_overrides(overrides))
     used = [*photos, *val, *(Path(photo.path) for part in split.parts.values() for photo in part)]
     with locked(out, "--out"), out_folder.writing_to(out):
         earlier = _earlier_files(out)
@@ -60,15 +56,9 @@ def prepare_data(photos: Sequence[Path], out: Path, val: Sequence[Path], overrid
 
 def _earlier_files(out: Path) -> list[Path]:
     """Those that an earlier run wrote, as it wrote them. Refuses a folder in which any other would be replaced."""
-    if os.path.lexists(out) and not out.is_dir():
-        raise Refusal(f"--out {out} is a file. Name a new or empty folder.")
     with out_folder.writing_to(out):
-        names = sorted(path.name for path in out.glob("*") if path.name not in _LEFT_BY_SYSTEMS)
-        if not names:
-            return []
-        if PREPARED_RECORD not in names:
-            raise Refusal(f"--out {out} holds something else ({', '.join(names[:4])}). Name a new or empty folder.")
-        recorded = set((out / PREPARED_RECORD).read_text(encoding="ascii", errors="replace").splitlines())
+        record = out / PREPARED_RECORD
+        recorded = set(record.read_text(encoding="ascii", errors="replace").splitlines() if record.exists() else ())
         paths = {path.relative_to(out).as_posix(): path for path in (*out.glob("*"), *out.glob("crops/*/*"))}
         ours = {name: path for name, path in paths.items() if _OUR_NAMES.fullmatch(name.lower())}
         changed = [name for name, path in ours.items() if f"{files.sha256_of(path)} {name}" not in recorded]

@@ -7,7 +7,7 @@ import json
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from ppocr.inference.networks import Network, from_onnx, from_trained
 from ppocr.inference.predictors import Classifier, Detector, Recogniser
@@ -82,7 +82,7 @@ def _reader_of(predictors: Mapping[str, Any], pipeline: Pipeline[Any]) -> Reader
     return Reader(*models, pipeline.settings, pipeline.score_thresh, pipeline.batch_size)
 
 
-class OpenModels:
+class OpenModels(contextlib.AbstractContextManager):
     """Opens each model once, with the answers that it gave in earlier stages and rounds."""
 
     def __init__(self, folder: Path, are_crops: bool) -> None:
@@ -102,13 +102,6 @@ class OpenModels:
         used = {task: model for task, model in pipeline.models.items() if not (task == "det" and self._are_crops)}
         return _reader_of({task: self.predictor(model) for task, model in used.items()}, pipeline)
 
-    def save(self) -> None:
-        for path, predictor in self._opened.items():
+    def __exit__(self, *error: object) -> None:
+        for path, predictor in () if any(error) else self._opened.items():
             files.write_text(path, json.dumps(predictor.answers))
-
-
-@contextlib.contextmanager
-def opening_models(folder: Path, are_crops: bool) -> Iterator[OpenModels]:
-    models = OpenModels(folder, are_crops)
-    yield models
-    models.save()

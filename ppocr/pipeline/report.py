@@ -13,8 +13,7 @@ from ppocr.inference import crops
 from ppocr.inference.reader import Reader
 from ppocr.training.data.loading import images
 from ppocr.training.reporting import html
-from ppocr.training.reporting.differences import marked
-from ppocr.training.reporting.html import Content, tag
+from ppocr.training.reporting.html import Content, marked, tag
 
 from . import analysis, scoring, wrong_labels
 from .analysis import Blamed, Change

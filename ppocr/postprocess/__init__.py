@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ppocr.data.arguments import construct
 from ppocr.postprocess.db import DBPostProcess, DistillationDBPostProcess
 from ppocr.postprocess.text import ClsPostProcess, CTCLabelDecode, DistillationCTCLabelDecode
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up
 
 POST_PROCESSES: dict[str, type] = {
     cls.__name__: cls

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from ppocr.data import polygons
-from ppocr.data.arguments import one_of
-from ppocr.postprocess.arrays import to_numpy
+from ppocr.registry import one_of
 
 # Shortest side, in map pixels, of a region and of the box grown from it.
 _MIN_REGION_SIDE = 3
@@ -60,8 +59,8 @@ class DBPostProcess:
         self.box_type = one_of("PostProcess.box_type", box_type, ("quad", "poly"))
 
     def __call__(self, outs_dict: Mapping[str, Any], shape_list: Any) -> list[dict[str, Any]]:
-        maps = to_numpy(outs_dict["maps"])[:, 0].astype(np.float32, copy=False)
-        return [{"points": self._boxes(one, shape[1], shape[0])} for one, shape in zip(maps, to_numpy(shape_list))]
+        maps = np.asarray(outs_dict["maps"])[:, 0].astype(np.float32, copy=False)
+        return [{"points": self._boxes(one, shape[1], shape[0])} for one, shape in zip(maps, np.asarray(shape_list))]
 
     def _boxes(self, probability: np.ndarray, width: float, height: float) -> Any:
         text = (probability > self.thresh).view(np.uint8)

@@ -8,7 +8,6 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ppocr.data.charset import read_characters
-from ppocr.postprocess.arrays import to_numpy
 
 # Within right-to-left text, a run of Latin letters and numbers keeps its own order.
 _DIRECTIONAL_UNIT = re.compile(r"[a-zA-Z0-9 :*./%+-]+|.", re.DOTALL)
@@ -22,7 +21,7 @@ class CTCLabelDecode:
         self.reverse = "arabic" in str(character_dict_path)
 
     def __call__(self, preds: Any, label: Any = None) -> Any:
-        scores = to_numpy(preds[-1] if isinstance(preds, (list, tuple)) else preds)
+        scores = np.asarray(preds[-1] if isinstance(preds, (list, tuple)) else preds)
         best = scores.argmax(axis=2)
         kept = best != 0
         kept[:, 1:] &= best[:, 1:] != best[:, :-1]
@@ -31,7 +30,7 @@ class CTCLabelDecode:
         decoded = list(zip(self._spell(best * kept), confidences.tolist()))
         if label is None:
             return decoded
-        return decoded, [(text, 1.0) for text in self._spell(to_numpy(label))]
+        return decoded, [(text, 1.0) for text in self._spell(np.asarray(label))]
 
     def _spell(self, rows: np.ndarray) -> list[str]:
         texts = ["".join([self.character[index] for index in row if index]) for row in rows.tolist()]
@@ -71,9 +70,9 @@ class ClsPostProcess:
         self.key = key
 
     def __call__(self, preds: Any, label: Any = None) -> Any:
-        scores = to_numpy(preds if self.key is None else preds[self.key])
+        scores = np.asarray(preds if self.key is None else preds[self.key])
         names = self.label_list or range(scores.shape[1])
         decoded = [(names[row.argmax()], row.max()) for row in scores]
         if label is None:
             return decoded
-        return decoded, [(names[index], 1.0) for index in to_numpy(label).ravel().tolist()]
+        return decoded, [(names[index], 1.0) for index in np.asarray(label).ravel().tolist()]

@@ -8,7 +8,7 @@ import sys
 from typing import Callable, NoReturn
 
 from .errors import RestartNeeded, Stopped, exit_code_of, message_for
-from .runtime import installation, watchdog
+from .runtime import installation, process_settings, watchdog
 from .runtime.signals import StopRequest
 from .runtime.status import Status
 
@@ -39,7 +39,6 @@ def run_training(status: Status, stop: StopRequest) -> None:
     stop.listen()
     from .config.reader import ArgsParser
     from .config.validation import read_command_line
-    from .runtime import process_settings
 
     args, draft, options = read_command_line(ArgsParser(description="Train an OCR model."))
     status.note(max_restarts=options.runtime.max_restarts)
@@ -66,15 +65,17 @@ def run_training(status: Status, stop: StopRequest) -> None:
         raise
 
 
-def check_data() -> NoReturn:
-    def check() -> int:
-        from .check_data.command import check_data
-        from .runtime import process_settings
+def command(work: Callable[[], int | None]) -> Callable[[], NoReturn]:
+    """Makes a function a console script, which ends as `explained` says."""
+    return lambda: sys.exit(explained(work))
 
-        process_settings.keep_freed_memory()  # as in training, whose speed it measures
-        return check_data()
 
-    sys.exit(explained(check))
+@command
+def check_data() -> int:
+    from .check_data.command import check_data
+
+    process_settings.keep_freed_memory()  # as in training, whose speed it measures
+    return check_data()
 
 
 def explained(work: Callable[[], int | None]) -> int:

@@ -1,9 +1,11 @@
 """Trained models, and ways to run the commands on them."""
 
 import logging
+import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from ppocr.commands import pipeline as pipeline_cli
 from ppocr.training.build import build_network
 from ppocr.training.config.reader import dump_config, load_config
 from ppocr.training.resolve import resolve_for_inference
+from tests import forking
 from tests.harness import ROOT, SAMPLES, TIMEOUT, Result, Trainer, weights_in
 
 
@@ -60,11 +63,16 @@ def untrained(folder, recipe, edit=None):
     return Model(folder / "recipe.yml", folder / "random")
 
 
-def script(name, *args, cwd):
-    """Runs the real tools/NAME.py in a process of its own."""
-    command = [sys.executable, ROOT / "tools" / f"{name}.py", *args]
-    ended = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, timeout=TIMEOUT)
-    return Result(ended.returncode, (ended.stdout + ended.stderr).decode("utf-8", "replace"), Path(cwd))
+def script(name, *args, cwd, root=ROOT, warm=False):
+    """Runs the real tools/NAME.py in a process of its own. tests/warm.py says what `warm` is."""
+    command = list(map(str, [root / "tools" / f"{name}.py", *args]))
+    with tempfile.NamedTemporaryFile() as log:
+        if warm and forking.IS_POSSIBLE:
+            code = forking.ForkedScript(command, cwd, dict(os.environ), log.name, log.name, is_whole=True).wait(TIMEOUT)
+        else:
+            code = subprocess.call([sys.executable, *command], cwd=cwd, stdout=log, stderr=log, timeout=TIMEOUT)
+        log.seek(0)
+        return Result(code, log.read().decode("utf-8", "replace"), Path(cwd))
 
 
 class Tool:

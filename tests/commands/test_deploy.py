@@ -66,11 +66,6 @@ def reader(good_rec):
     return good_rec
 
 
-@pytest.fixture
-def det(good_det):
-    return good_det
-
-
 def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
     """Our result rows, and paddleocr's results when it is loaded by the call that the export printed."""
     listed = f"Global.infer_img={data_dir}", f"Global.infer_list={labels}", "Global.save_res_path=ours.txt"
@@ -84,7 +79,7 @@ def both(tool, paddleocr, model, task, labels, data_dir, export=(), load=None):
 
 @pytest.mark.parametrize(("export", "load"), FORMATS)
 def test_recognition(tool, paddleocr, reader, export, load):
-    labels = reader.config.with_name("val.txt")
+    labels = SAMPLES / "rec" / "val.txt"
     ours, theirs = both(tool, paddleocr, reader, "rec", labels, SAMPLES / "rec", export, load)
     assert [result["rec_text"] for result in theirs] == [row[1] for row in ours]
     assert [result["rec_score"] for result in theirs] == pytest.approx([float(row[2]) for row in ours], abs=1e-3)

@@ -56,6 +56,7 @@ def test_onnx_runtime_runs_every_batch_and_scores_as_paddle_does(tool, request, 
     in_paddle = figures(tool("evaluate", *model.args("Global.fast_paths=false")).ok().output)
     monkeypatch.setattr(recipe_predictor, "run_layers", lambda *_: pytest.fail("Paddle ran a batch"))
     found = figures(tool("evaluate", *model.args()).ok().output)
+    assert found.get("hmean", found.get("norm_edit_dis")) > 0
     assert {**found, "fps": 0} == pytest.approx({**in_paddle, "fps": 0})
 
 

@@ -76,8 +76,8 @@ def test_an_export_that_differs_leaves_the_last_one(tool, rec, monkeypatch):
 
 
 @pytest.mark.skipif(paddle_format.is_paddle_3(), reason="Paddle 3 tries its own oneDNN")
-def test_a_detector_from_paddle_2_is_loaded_without_onednn(tool, det):
-    assert "enable_mkldnn=False)" in tool("export", *det.args(FOLDER)).ok().output
+def test_a_detector_from_paddle_2_is_loaded_without_onednn(tool, tmp_path):
+    assert "enable_mkldnn=False)" in tool("export", *untrained(tmp_path, "sample/det.yml").args(FOLDER)).ok().output
 
 
 @pytest.mark.skipif(

@@ -62,7 +62,8 @@ def test_a_copy_leaves_the_originals_results_alone_whichever_config_is_given(too
 
 def test_a_moved_run_resumes_where_it_is(tool, out):
     moved = out.rename("moved")
-    script("train", "-c", moved / "config.yml", "-o", "Global.auto_resume=true", "Global.epoch_num=3", cwd=".").ok()
+    overrides = "Global.auto_resume=true", "Global.epoch_num=3"
+    script("train", "-c", moved / "config.yml", "-o", *overrides, cwd=Path.cwd(), warm=True).ok()
     assert load(moved / "latest.states")["epoch"] == 3
     assert not out.exists() and read_yaml(moved / "config.yml")["Global"]["save_model_dir"] == "moved"
 

@@ -1,5 +1,6 @@
 """What the builders say about mistakes, and what distillation does with weights and frozen members."""
 
+import copy
 import logging
 
 import numpy as np
@@ -48,8 +49,8 @@ def test_a_component_that_is_not_shipped_points_to_vendoring(changes, name):
     [
         ({"Backbone": {"name": "SVTRv2", "depths": [2, 1, 1], "mixer": [["Global", "Conv"]] * 3}}, "List its Conv"),
         ({"Backbone": {"name": "SVTRv2", "depths": [4, 1, 1]}}, "Stage 1 of Backbone.mixer"),
-        ({"Transform": {"name": "STN_ON"}}, "STN_ON needs tps_inputsize"),
-        ({"Head": {"name": "CTCHead"}}, "CTCHead needs out_channels"),
+        ({"Transform": {"name": "STN_ON"}}, "STN_ON needs a value for tps_inputsize"),
+        ({"Head": {"name": "CTCHead"}}, "CTCHead needs a value for out_channels"),
         ({"Backbone": {"scale": 1}}, "backbone section needs a name"),
         ({"Backbone": {"name": "MobileNetV3", "model_name": "huge"}}, "model_name is 'huge'.*large, small"),
         ({"Backbone": {"name": "MobileNetV3", "small_stride": [1]}}, "small_stride.*list of 4"),
@@ -62,8 +63,7 @@ def test_a_bad_option_is_named(changes, message):
 
 def test_a_misspelt_option_is_reported(caplog):
     build_model(tiny(Head={"name": "CTCHead", "out_channels": 5, "fc_decy": 0.1}))
-    assert "CTCHead has no option fc_decy" in caplog.text
-    assert "fc_decay" in caplog.text
+    assert "CTCHead has no setting fc_decy, so it is ignored. Did you mean fc_decay?" in caplog.text
 
 
 def test_images_of_the_wrong_height_are_explained():
@@ -77,23 +77,33 @@ def test_a_term_that_reads_a_missing_network_lists_those_there_are():
         build_loss({"name": "CombinedLoss", "loss_config_list": [term]})(*probes.loss_inputs("pair"))
 
 
-def test_a_frozen_teacher_loads_its_weights_and_records_no_graph(tmp_path):
-    trained = build_model(tiny())
-    paddle.save(trained.state_dict(), str(tmp_path / "teacher.pdparams"))
-    model = build_model(pair(pretrained=str(tmp_path / "teacher"), freeze_params=True))
-    outputs = model(paddle.to_tensor(probes.noise("images", (2, 3, 32, 32))))
-    np.testing.assert_array_equal(model.Teacher.head.fc.weight.numpy(), trained.head.fc.weight.numpy())
+def test_a_frozen_teacher_records_no_graph():
+    outputs = build_model(pair(freeze_params=True))(paddle.to_tensor(probes.noise("images", (2, 3, 32, 32))))
     assert outputs["Teacher"].stop_gradient
     assert not outputs["Student"].stop_gradient
 
 
-def test_teacher_weights_that_are_missing_or_fit_nothing_are_refused(tmp_path):
-    path = str(tmp_path / "other.pdparams")
-    with pytest.raises(ValueError, match="Models.Teacher.pretrained.*does not exist"):
-        build_model(pair(pretrained=path))
-    paddle.save(nn.Linear(1, 1).state_dict(), path)
-    with pytest.raises(ValueError, match="none of its tensors fits"):
-        build_model(pair(pretrained=path))
+def test_the_trainer_loads_a_teachers_weights_and_refuses_those_that_are_missing_or_fit_nothing(trainer):
+    def distilling(config):
+        member = config["Architecture"]
+        members = {"Teacher": {**member, "freeze_params": True}, "Student": copy.deepcopy(member)}
+        config["Architecture"] = {"name": "DistillationModel", "model_type": "rec", "Models": members}
+        term = {"DistillationCTCLoss": {"weight": 1, "model_name_list": ["Student"]}}
+        config["Loss"] = {"name": "CombinedLoss", "loss_config_list": [term]}
+        config["PostProcess"] = {"name": "DistillationCTCLabelDecode", "model_name": ["Student"]}
+        config["Metric"] = {"name": "DistillationMetric", "base_metric_name": "RecMetric", "key": "Student"}
+
+    def taught_by(weights):
+        return trainer.call(recipe, f"Architecture.Models.Teacher.pretrained={weights}", "Global.max_steps=1")
+
+    recipe = trainer.recipe(train=8, edit=distilling)
+    other = trainer.scratch / "other.pdparams"
+    taught_by(other).refused("Models.Teacher.pretrained", "other.pdparams")
+    paddle.save(nn.Linear(1, 1).state_dict(), str(other))
+    taught_by(other).refused("Models.Teacher.pretrained", "other.pdparams")
+    teacher = trainer.call(trainer.recipe(train=8), "Global.max_steps=1", "Global.seed=7", out="teacher").ok()
+    found = taught_by(teacher.folder / "latest").ok().weights()
+    np.testing.assert_array_equal(found["Teacher.head.fc.weight"], teacher.weights()["head.fc.weight"])
 
 
 @pytest.mark.parametrize("options", [{"name": "AdamW"}, {"name": "Momentum", "momentum": 0.0}])

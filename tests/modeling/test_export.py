@@ -61,7 +61,7 @@ def test_exported_model_agrees(name, write, tmp_path):
     images, shape = other_images(recipe, *size)
     expected = predict(model, paddle.to_tensor(images))
     reparameterize(model)
-    reparameterize(model)  # exporters call rep() on every layer, so some are reached twice
+    reparameterize(model)  # a block is merged once
     model.eval()
     write(model, shape, None, tmp_path / f"model.{paddle_format.chosen_by(None)}")
     found = predict(paddle.jit.load(str(tmp_path / "model")), paddle.to_tensor(images))

@@ -11,6 +11,7 @@ from paddle import nn
 from ppocr.losses import build_loss
 from ppocr.modeling.architectures import build_model
 from ppocr.optimizer import build_optimizer
+from ppocr.registry import warn_once
 from tests.modeling import cases, probes
 
 RECIPES = {
@@ -19,6 +20,11 @@ RECIPES = {
     for path in sorted((probes.CONFIGS / folder).rglob("*.y*ml"))
 }
 GENERATOR = runpy.run_path(str(probes.CONFIGS / "generate_variants.py"))
+
+
+@pytest.fixture(autouse=True)
+def _no_warning_given_yet():
+    warn_once.cache_clear()
 
 
 def network(member):

@@ -8,7 +8,7 @@ from ppocr.inference import crops
 from ppocr.pipeline import child
 from ppocr.training.errors import Refusal
 from tests import in_process as trainer_in_process
-from tests.commands.conftest import _own_cache, det, good_det, good_rec, rec  # noqa: F401
+from tests.commands.conftest import _own_cache, det, good_rec, rec  # noqa: F401
 from tests.commands.support import train_small
 from tests.harness import made_once
 from tests.pipeline import folders

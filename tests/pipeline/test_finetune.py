@@ -12,7 +12,7 @@ import pytest
 
 from ppocr import api
 from ppocr.pipeline import progress
-from tests.commands.support import read_yaml, rows_in
+from tests.commands.support import read_yaml, rows_in, script
 from tests.harness import ROOT, TIMEOUT, largest_difference, wait_for, weights_in
 from tests.pipeline import folders
 
@@ -80,13 +80,8 @@ def test_a_folder_of_the_last_release_opens_and_goes_on_to_a_second_round(det, r
     zipfile.ZipFile(io.BytesIO(archive)).extractall("release")
     listed = folders.pages(14)
     options = ["--det", det.prefix, "--rec", rec.prefix, "--out", "out", "-o", "Global.epoch_num=1"]
-    command = [
-        sys.executable,
-        "release/tools/finetune.py",
-        folders.ppocrlabel(tmp_path / "photos", listed[:8]),
-        *options,
-    ]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=TIMEOUT)
+    photos = folders.ppocrlabel(tmp_path / "photos", listed[:8])
+    script("finetune", photos, *options, cwd=tmp_path, root=tmp_path / "release", warm=True).ok()
     old, trained_on = json.loads(Path("out/result.json").read_bytes()), rows_in("out/data/det_train.txt")
 
     moved = Path("photos").rename("moved")

@@ -25,11 +25,11 @@ OVERRIDES = {"det": ["Global.epoch_num=1"], "rec": ["Global.epoch_num=12", *BOLD
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory, good_det, word_reader):
+def first(tmp_path_factory, det, word_reader):
     folder = tmp_path_factory.mktemp("first")
     listed = folders.pages_of(folder / "drawn", 32, RESPELLING)
     photos = folders.ppocrlabel(folder / "photos", listed[:26])
-    models = {"det": str(good_det.prefix), "rec": str(word_reader.prefix)}
+    models = {"det": str(det.prefix), "rec": str(word_reader.prefix)}
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("PADDLE_OCR_BASE_DIR", str(folder / "cache"))
         without_processes(monkeypatch)
@@ -38,12 +38,12 @@ def first(tmp_path_factory, good_det, word_reader):
 
 
 @pytest.fixture
-def again(first, good_det, word_reader, tool, trainings):
+def again(first, det, word_reader, tool, trainings):
     """Gives the command on a copy of the folder, in `out`."""
     shutil.copytree(first.out, "out")
 
     def run(*more, photos=first.photos):
-        models = ["--det", good_det.prefix, "--rec", word_reader.prefix]
+        models = ["--det", det.prefix, "--rec", word_reader.prefix]
         overrides = ["--det-o", *OVERRIDES["det"], "--rec-o", *OVERRIDES["rec"]]
         return tool("finetune", photos, "--out", "out", *models, *overrides, *more)
 

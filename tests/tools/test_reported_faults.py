@@ -17,7 +17,8 @@ def root(request, tmp_path_factory):
 
 @pytest.fixture
 def run(trainer, root):
-    return functools.partial(trainer.run, root=root)
+    """A checkout's imports can fail by their order, so it gets a new interpreter."""
+    return functools.partial(trainer.run, root=root, warm=root == ROOT)
 
 
 def test_a_native_abort_is_restarted_with_the_whole_batch_in_less_memory_and_leaves_no_process(trainer, run):
@@ -28,7 +29,7 @@ def test_a_native_abort_is_restarted_with_the_whole_batch_in_less_memory_and_lea
             os.abort()
         once("abort") and at_pass(2, abort)
     """
-    result = run(trainer.recipe(), "Train.loader.num_workers=1", "Global.max_steps=2", hook=hook).ok()
+    result = run(trainer.recipe(), "Train.loader.num_workers=1", "Global.max_steps=2", hook=hook, warm=True).ok()
     assert "at step 2, during the forward and backward pass" in result.output
     assert "recomputation at level 1, the batch kept whole" in result.output
     (worker,) = re.findall(r"^workers (\d+)$", result.output, re.MULTILINE)
@@ -45,7 +46,7 @@ def test_wandb_is_finished_and_the_runs_own_error_comes_last(trainer, run):
     """
     folders = {f"WANDB_{name}_DIR": str(trainer.scratch / "wandb") for name in ("CACHE", "DATA", "CONFIG", "ARTIFACT")}
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", **folders}
-    result = run(trainer.recipe(), "Global.use_wandb=true", hook=hook, env=offline)
+    result = run(trainer.recipe(), "Global.use_wandb=true", hook=hook, env=offline, warm=False)
     assert (result.code, result.output.count("finish 2")) == (2, 1) and "boom" in result.output.splitlines()[-1]
 
 

@@ -97,13 +97,13 @@ def host(trainer, *differences):
         with open(root / name, "a", encoding="utf-8") as file:
             file.write(text)
     subprocess.run([sys.executable, ROOT / "tools" / "vendor.py", root], check=True, capture_output=True)
-    return {"script": root / "tools" / "train.py", "cwd": root}
+    return {"script": root / "tools" / "train.py", "cwd": root, "warm": True}
 
 
 def test_an_old_host_trains_as_the_clone_does_and_refuses_what_it_lacks(trainer):
     recipe, old = trainer.recipe(), host(trainer, OLD)
     overrides = ["Global.grad_accum_steps=2", "Global.use_ema=true"]
-    vendored = trainer.run(recipe, *overrides, **old).ok()
+    vendored = trainer.run(recipe, *overrides, **{**old, "warm": False}).ok()
     assert largest_difference(vendored.weights(), trainer.fork(recipe, *overrides, out="clone").ok().weights()) == 0
     assert vendored.output.count("Effective batch") == 1
     trainer.run(recipe, "Global.uniform_output_enabled=true", **old).refused("uniform_output_enabled")
@@ -138,7 +138,7 @@ def test_a_language_model_is_also_saved_in_its_librarys_format(trainer):
 
 @pytest.mark.parametrize("environment", [{}, {"PASS_STEP_COUNT": "1"}], ids=["writer 13th", "step count 13th"])
 def test_a_script_can_bring_its_own_parts(trainer, environment):
-    where = {**host(trainer, OLD), "script": SLIM}
+    where = {**host(trainer, OLD), "script": SLIM, "warm": bool(environment)}
     result = trainer.run(
         trainer.recipe(), "Global.grad_accum_steps=2", "Global.micro_batch_size=4", env=environment, **where
     ).ok()

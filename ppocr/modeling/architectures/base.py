@@ -7,10 +7,10 @@ from typing import Any, Mapping, Sequence
 from paddle import Tensor, nn
 
 from ppocr.modeling.backbones import build_backbone
-from ppocr.modeling.heads import build_head
+from ppocr.modeling.heads import HEADS
 from ppocr.modeling.necks import build_neck
-from ppocr.modeling.options import construct
-from ppocr.modeling.transforms import build_transform
+from ppocr.modeling.transforms import TRANSFORMS
+from ppocr.registry import build_named, construct
 
 # Read by the trainer or by DistillationModel.
 OUTER_KEYS = ["name", "algorithm", "pretrained", "freeze_params"]
@@ -26,7 +26,7 @@ def by_stage(key: str, output: Any) -> dict[str, Any]:
 class BaseModel(nn.Layer):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        construct("Architecture section", self._assemble, config, OUTER_KEYS)
+        construct(self._assemble, config, name="Architecture", inert=OUTER_KEYS)
 
     def _assemble(
         self,
@@ -38,16 +38,17 @@ class BaseModel(nn.Layer):
         in_channels: int = 3,
         return_all_feats: bool = False,
     ) -> None:
-        self.use_transform, self.use_backbone, self.use_neck, self.use_head = bool(Transform), True, bool(Neck), True
+        self.use_transform = bool(Transform)
+        self.use_neck = bool(Neck)
         self.return_all_feats = return_all_feats
         if Transform:
-            self.transform = build_transform(Transform, in_channels)
+            self.transform = build_named("Architecture.Transform", Transform, TRANSFORMS, in_channels=in_channels)
         self.backbone = build_backbone(Backbone, model_type, in_channels)
         channels = self.backbone.out_channels
         if Neck:
             self.neck = build_neck(Neck, channels)
             channels = self.neck.out_channels
-        self.head = build_head(Head, channels)
+        self.head = build_named("head", Head, HEADS, in_channels=channels)
 
     def forward(self, x: Tensor, data: Sequence[Tensor] | None = None) -> Any:
         features = self.backbone(self.transform(x) if self.use_transform else x)

@@ -16,8 +16,7 @@ from ppocr.modeling.backbones.repvit import DetRepViT, RecRepViT
 from ppocr.modeling.backbones.resnet import DetResNet, PlainResNet, RecResNet
 from ppocr.modeling.backbones.svtr import SVTRNet
 from ppocr.modeling.backbones.svtr_v2 import SVTRv2
-from ppocr.modeling.options import build_named
-from ppocr.registry import look_up
+from ppocr.registry import build_named, look_up
 
 Table = Dict[str, Callable[..., nn.Layer]]
 

@@ -11,7 +11,7 @@ from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import Size, conv2d, pool_to_line
 from ppocr.modeling.blocks.stem import BranchedStem, conv_relu
-from ppocr.modeling.options import require_length
+from ppocr.registry import require_length
 
 CHAIN_LENGTH = 6
 KAIMING = nn.initializer.KaimingNormal()

@@ -9,7 +9,7 @@ from paddle import ParamAttr, Tensor, nn
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, pool_to_line, round_channels
 from ppocr.modeling.blocks.folding import conv_like, lcnet_v3_branches, lcnet_v3_kernel, scaled_lcnet_v3_kernel
 from ppocr.modeling.cpu import functional as cpu
-from ppocr.modeling.options import require_length
+from ppocr.registry import require_length
 
 
 class Row(NamedTuple):
@@ -92,11 +92,8 @@ class BranchedConv(nn.Layer):
         return self.lab(total)
 
     def rep(self) -> None:
-        if self.is_repped:
-            return
         self.reparam_conv = conv_like(self.conv_kxk[0].conv, lcnet_v3_kernel(self))
         del self.identity, self.conv_kxk, self.conv_1x1
-        self.is_repped = True
 
 
 class LCNetV3Block(nn.Sequential):

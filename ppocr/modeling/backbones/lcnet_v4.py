@@ -10,7 +10,7 @@ from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm
 from ppocr.modeling.blocks.folding import conv_like, lcnet_v4_kernel
 from ppocr.modeling.blocks.stem import BranchedStem
 from ppocr.modeling.cpu import functional as cpu
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 
 class Stage(NamedTuple):
@@ -63,10 +63,8 @@ class BranchedDepthwise(nn.Layer):
         return self.bn(self.conv(x) + self.conv1(x) + x) if merged is None else merged
 
     def rep(self) -> None:
-        if not self.is_repped:
-            self.reparam_conv = conv_like(self.conv.conv, lcnet_v4_kernel(self))
-            del self.conv, self.conv1, self.bn
-            self.is_repped = True
+        self.reparam_conv = conv_like(self.conv.conv, lcnet_v4_kernel(self))
+        del self.conv, self.conv1, self.bn
 
 
 class LCNetV4Block(nn.Layer):

@@ -7,7 +7,7 @@ from typing import Callable, NamedTuple, Sequence
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, SqueezeExcite, batch_norm, conv2d, round_channels
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 GATE_SLOPE = 0.2
 

@@ -46,18 +46,16 @@ class BranchedDepthwise(nn.Layer):
         self.conv = conv_norm(channels, channels, 3, groups=channels)
         self.conv1 = conv2d(channels, channels, groups=channels, bias=True)
         self.bn = batch_norm(channels)
-        self.channels, self.is_repped = channels, False
+        self.channels = channels
+        self.is_repped = False
 
     def forward(self, x: Tensor) -> Tensor:
         return self.merged(x) if self.is_repped else self.bn(self.conv(x) + self.conv1(x) + x)
 
     def rep(self) -> None:
-        if self.is_repped:
-            return
         branches = [self.conv.folded(), kernel_of(self.conv1), identity_kernel(self.channels, self.channels)]
         self.merged = conv_like(self.conv.c, normalised(summed(branches), self.bn))
         del self.conv, self.conv1, self.bn
-        self.is_repped = True
 
 
 class Block(nn.Layer):

@@ -9,7 +9,7 @@ from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, Size, batch_norm, conv2d
 from ppocr.modeling.blocks.deformable import DeformableConv
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 NAMES = ("_conv", "_batch_norm")
 WIDTHS = (64, 128, 256, 512)

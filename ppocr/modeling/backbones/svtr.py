@@ -11,8 +11,7 @@ from paddle import Tensor, nn
 from ppocr.modeling.blocks.conv import ConvNorm, batch_norm, conv2d
 from ppocr.modeling.blocks.linear import initialise_linears
 from ppocr.modeling.blocks.transformer import MixingBlock, SelfAttention, to_image, to_sequence
-from ppocr.modeling.options import choose, require_length
-from ppocr.registry import look_up
+from ppocr.registry import choose, look_up, require_length
 
 
 def patch_layers(in_channels: int, dim: int) -> nn.Sequential:

@@ -12,7 +12,7 @@ from ppocr.modeling.backbones.svtr import patch_layers
 from ppocr.modeling.blocks.conv import Size, conv2d
 from ppocr.modeling.blocks.linear import initialise_linears
 from ppocr.modeling.blocks.transformer import MixingBlock, SelfAttention, to_image, to_sequence
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 MIXERS = (("Conv",) * 3, ("Conv",) * 3 + ("Global",) * 3, ("Global",) * 3)
 

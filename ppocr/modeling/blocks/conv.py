@@ -91,11 +91,9 @@ class ConvNorm(nn.Sequential):
         return fold(self[self.names[0]], self[self.names[1]])
 
     def rep(self) -> None:
-        if not self.is_repped:
-            conv_name, norm_name = self.names
-            self.add_sublayer(conv_name, conv_like(self[conv_name], self.folded()))
-            self.add_sublayer(norm_name, nn.Identity())
-            self.is_repped = True
+        conv_name, norm_name = self.names
+        self.add_sublayer(conv_name, conv_like(self[conv_name], self.folded()))
+        self.add_sublayer(norm_name, nn.Identity())
 
 
 class SqueezeExcite(nn.Layer):

@@ -74,8 +74,9 @@ def cached(block: nn.Layer, build: Callable[[], Kernel]) -> Kernel:
 
 def reparameterize(model: nn.Layer) -> None:
     """Merges every block that can be merged. The model can then be evaluated and exported, but not trained."""
-    if hasattr(model, "rep"):
+    if hasattr(model, "rep") and not getattr(model, "is_repped", False):
         model.rep()
+        model.is_repped = True
     for child in model.children():
         reparameterize(child)
 

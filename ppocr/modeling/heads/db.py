@@ -16,7 +16,7 @@ from ppocr.modeling.blocks.conv import conv2d
 from ppocr.modeling.blocks.folding import conv_like, fold
 from ppocr.modeling.blocks.linear import fan_in_uniform
 from ppocr.modeling.cpu import functional as cpu
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 # The pyramid levels that PP-OCRv6 also supervises, with the factor that brings each to stride 4.
 AUXILIARY_LEVELS = {"p4": 4, "p3": 2, "p2": 1}
@@ -46,7 +46,6 @@ class MapBranch(nn.Layer):
         self.conv3 = doubling_conv(width, 1, kernels[2])
         self.fix_nan = fix_nan
         self.with_features = False
-        self.is_repped = False
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         x = self._activate(self.conv_bn1(self.conv1(x)))
@@ -59,11 +58,9 @@ class MapBranch(nn.Layer):
         return paddle.where(paddle.isnan(x), paddle.zeros_like(x), x) if self.fix_nan and self.training else x
 
     def rep(self) -> None:
-        if not self.is_repped:
-            self.conv1 = conv_like(self.conv1, fold(self.conv1, self.conv_bn1))
-            self.conv2 = conv_like(self.conv2, fold(self.conv2, self.conv_bn2))
-            self.conv_bn1, self.conv_bn2 = nn.Identity(), nn.Identity()
-            self.is_repped = True
+        self.conv1 = conv_like(self.conv1, fold(self.conv1, self.conv_bn1))
+        self.conv2 = conv_like(self.conv2, fold(self.conv2, self.conv_bn2))
+        self.conv_bn1, self.conv_bn2 = nn.Identity(), nn.Identity()
 
 
 class DBHead(nn.Layer):

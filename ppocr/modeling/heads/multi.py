@@ -12,11 +12,7 @@ from ppocr.modeling.heads.ctc import CTCHead
 from ppocr.modeling.heads.nrtr import NRTRHead
 from ppocr.modeling.heads.sar import SARHead
 from ppocr.modeling.necks.sequence import SequenceEncoder
-from ppocr.modeling.options import construct, named_entries
-from ppocr.registry import look_up
-
-# It bounds free-running decoding, which a guide never does.
-DECODING_KEYS = ["max_text_length"]
+from ppocr.registry import construct, look_up, named_entries
 
 
 class StepProjection(nn.Layer):
@@ -65,26 +61,22 @@ class MultiHead(nn.Layer):
         self.guided_by_nrtr = "NRTRHead" in names
 
     def _add_ctc(self, options: dict[str, Any], classes: Mapping[str, int]) -> None:
-        construct("MultiHead branch CTCHead", self._add_ctc_parts, options, classes=classes)
+        construct(self._add_ctc_parts, options, {"classes": classes}, "MultiHead's CTCHead")
 
     def _add_ctc_parts(self, classes: Mapping[str, int], Neck: dict[str, Any], Head: dict[str, Any] | None) -> None:
-        neck = dict(Neck)
-        self.ctc_encoder = SequenceEncoder(self.in_channels, neck.pop("name", None), neck)
+        self.ctc_encoder = SequenceEncoder(self.in_channels, Neck.pop("name", None), Neck)
         sizes = {"in_channels": self.ctc_encoder.out_channels, "out_channels": class_count(classes, "CTCLabelDecode")}
-        self.ctc_head = construct("head CTCHead", CTCHead, Head or {}, **sizes)
+        self.ctc_head = construct(CTCHead, Head, sizes)
 
     def _add_sar(self, options: dict[str, Any], classes: Mapping[str, int]) -> None:
-        count = class_count(classes, "SARLabelDecode")
-        self.sar_head = construct(
-            "head SARHead", SARHead, options, DECODING_KEYS, in_channels=self.in_channels, out_channels=count
-        )
+        sizes = {"in_channels": self.in_channels, "out_channels": class_count(classes, "SARLabelDecode")}
+        self.sar_head = construct(SARHead, options, sizes)
 
     def _add_nrtr(self, options: dict[str, Any], classes: Mapping[str, int]) -> None:
         dim = options.get("nrtr_dim", 256)
         positions = [LearnedPositions(dim)] if self.use_pos else []
         self.before_gtc = nn.Sequential(nn.Flatten(2), StepProjection(self.in_channels, dim), *positions)
-        count = class_count(classes, "NRTRLabelDecode")
-        self.gtc_head = construct("head NRTRHead", NRTRHead, options, DECODING_KEYS, out_channels=count)
+        self.gtc_head = construct(NRTRHead, options, {"out_channels": class_count(classes, "NRTRLabelDecode")})
 
     def forward(self, x: Tensor, targets: Sequence[Tensor] | None = None) -> Tensor | dict[str, Tensor]:
         if self.use_pool:  # SVTRNet hands over its three rows as one sequence

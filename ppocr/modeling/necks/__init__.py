@@ -9,7 +9,7 @@ from paddle import nn
 from ppocr.modeling.necks.fpn import DBFPN, RSEFPN, RepLKFPN
 from ppocr.modeling.necks.pan import LKPAN, RepLKPAN
 from ppocr.modeling.necks.sequence import SequenceEncoder
-from ppocr.modeling.options import build_named
+from ppocr.registry import build_named
 
 NECKS: dict[str, Callable[..., nn.Layer]] = {
     neck.__name__: neck for neck in (DBFPN, RSEFPN, RepLKFPN, LKPAN, RepLKPAN, SequenceEncoder)

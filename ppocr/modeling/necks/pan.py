@@ -21,14 +21,10 @@ class SeparableDilatedConv(nn.Sequential):
             ("pw", neck_conv(in_channels, out_channels)),
             ("bn", batch_norm(out_channels)),
         )
-        self.is_repped = False
 
     def rep(self) -> None:
-        if not self.is_repped:
-            self.dw.rep()
-            self.add_sublayer("pw", conv_like(self.pw, fold(self.pw, self.bn)))
-            self.add_sublayer("bn", nn.Identity())
-            self.is_repped = True
+        self.add_sublayer("pw", conv_like(self.pw, fold(self.pw, self.bn)))
+        self.add_sublayer("bn", nn.Identity())
 
 
 class PathAggregation(Pyramid):

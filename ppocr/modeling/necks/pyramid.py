@@ -9,7 +9,7 @@ from paddle import Tensor, nn
 from ppocr.modeling.blocks.conv import batch_norm, conv2d
 from ppocr.modeling.blocks.folding import conv_like, dilated_branches, dilated_kernel
 from ppocr.modeling.cpu import functional as cpu
-from ppocr.modeling.options import choose
+from ppocr.registry import choose
 
 # Kernel size of a DilatedBlock: the (kernel, dilation) of the branches beside it.
 DILATED_BRANCHES = {
@@ -55,13 +55,10 @@ class DilatedBlock(nn.Layer):
         return total
 
     def rep(self) -> None:
-        if self.is_repped:
-            return
         self.merged = conv_like(self.lk_origin, dilated_kernel(self))
         for conv, norm, _, _ in self.branches:
             delattr(self, conv)
             delattr(self, norm)
-        self.is_repped = True
 
 
 class IntraClassBlock(nn.Layer):

@@ -9,8 +9,7 @@ from paddle import Tensor, nn
 from ppocr.modeling.blocks.linear import decayed_linear
 from ppocr.modeling.blocks.transformer import to_sequence
 from ppocr.modeling.necks.svtr import LightSVTREncoder, SVTREncoder
-from ppocr.modeling.options import construct
-from ppocr.registry import look_up
+from ppocr.registry import construct, look_up
 
 
 class NoEncoder(nn.Identity):
@@ -48,9 +47,8 @@ class SequenceEncoder(nn.Layer):
     def __init__(self, in_channels: int, encoder_type: str, encoder_options: Mapping[str, Any]) -> None:
         super().__init__()
         encoder = look_up("sequence encoder", encoder_type, ENCODERS)
-        self.encoder = construct(
-            f"{encoder_type} encoder", encoder, encoder_options, ["hidden_size"], in_channels=in_channels
-        )
+        name = f"The {encoder_type} encoder"
+        self.encoder = construct(encoder, encoder_options, {"in_channels": in_channels}, name, ["hidden_size"])
         self.reads_image = isinstance(self.encoder, (SVTREncoder, LightSVTREncoder))
         self.out_channels = self.encoder.out_channels
 

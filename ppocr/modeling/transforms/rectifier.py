@@ -13,7 +13,7 @@ import paddle.nn.functional as F
 from paddle import Tensor, nn
 
 from ppocr.modeling.blocks.conv import ConvNorm, batch_norm, conv2d
-from ppocr.modeling.options import choose, require_length
+from ppocr.registry import choose, require_length
 
 WIDTHS = (32, 64, 128, 256, 256, 256)  # the image is halved between each two
 HIDDEN = 512

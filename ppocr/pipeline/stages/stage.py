@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, ContextManager, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from ppocr.training.state import BEST, LATEST
 
 from ..models import Model, identify
 from ..photos import Photo
-from ..reading import OpenModels, opening_models
+from ..reading import OpenModels
 from ..split import Split
 from ..steps import Steps, digest
 
@@ -56,8 +56,8 @@ class Job:
         is_trained = f"{task} training" in self.steps.done
         return identify(task, str(self.out / task / CHECKPOINTS[task])) if is_trained else None
 
-    def opening_models(self) -> ContextManager[OpenModels]:
-        return opening_models(self.data / "answers", self.split.are_crops)
+    def opening_models(self) -> OpenModels:
+        return OpenModels(self.data / "answers", self.split.are_crops)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import Any, Iterator, Mapping
 
 from ..runtime import files
 from .curves import draw_curves
-from .tracker import Tracker
 
 MOST_POINTS = 2000  # of a curve; a longer one is thinned
 
@@ -28,7 +27,7 @@ def records_in(folder: Path) -> Iterator[dict[str, Any]]:
                     yield json.loads(line)
 
 
-class History(Tracker):
+class History:
     name = "metrics.jsonl"
 
     def __init__(self, folder: Path, main_indicator: str, first_step: int) -> None:

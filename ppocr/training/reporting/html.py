@@ -12,6 +12,7 @@ from typing import Iterable, Sequence, Union
 
 import cv2
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from ..errors import Refusal
 from ..runtime import files
@@ -91,6 +92,18 @@ def tag(name: str, /, *children: Content, **attributes: str | None) -> Markup:
 def label(text: str) -> Markup:
     """A user's text in its own writing direction, with its spaces kept and its invisible characters named."""
     return tag("bdi", _revealed(text[:MAX_LABEL_LENGTH]), "…" if len(text) > MAX_LABEL_LENGTH else "", class_="label")
+
+
+def marked(text: str, other: str) -> Markup:
+    """A user's text with the characters marked that `other` lacks."""
+    shown = []
+    for code in Levenshtein.opcodes(text, other):
+        piece = text[code.src_start : code.src_end]
+        if piece:  # In a box of its own, a piece would break the joining and the direction of the text around it.
+            shown.append(
+                tag("span" if code.tag == "equal" else "mark", label(piece) if UNSEEN.search(piece) else piece)
+            )
+    return tag("bdi", shown, class_="label") if text else tag("i", "nothing")
 
 
 def prose(text: str) -> Content:

@@ -1,25 +1,22 @@
-"""Where metrics go besides the log."""
+"""Where metrics go besides the log. A tracker has `log_metrics` and `finish`, and may have `best_saved`."""
 
 from __future__ import annotations
 
 import logging
 from pathlib import Path
-from typing import Any, Callable, Mapping
+from typing import Any, Mapping
 
 from ..config import Config
 from ..errors import describe
 from ..options import Options
 from ..state import Progress
 from .history import History
-from .tracker import Tracker
 from .wandb_run import WandbRun
 
 logger = logging.getLogger("ppocr")
 
 
-class VisualDL(Tracker):
-    name = "VisualDL"
-
+class VisualDL:
     def __init__(self, folder: Path) -> None:
         from visualdl import LogWriter
 
@@ -34,7 +31,7 @@ class VisualDL(Tracker):
         self._writer.close()
 
 
-class CallersWriter(Tracker):
+class CallersWriter:
     """A writer of upstream's kind that a script passed to `program.train`."""
 
     def __init__(self, writer: Any) -> None:
@@ -54,50 +51,48 @@ class Trackers:
     """A tracker that fails gets one warning and no more calls, except the one that closes it."""
 
     def __init__(self) -> None:
-        self._open: list[Tracker] = []
-        self._failed: list[Tracker] = []
+        self._open: dict[str, Any] = {}
+        self._failed: set[str] = set()
 
     def open(
         self, config: Config, options: Options, main_indicator: str, progress: Progress, launch_id: str, log_writer: Any
     ) -> None:
         folder = Path(options.checkpoint.save_model_dir)
-        self._add(History.name, lambda: History(folder, main_indicator, progress.global_step))
+        self._add(History.name, History, folder, main_indicator, progress.global_step)
         if options.reporting.use_wandb or (options.reporting.use_wandb is None and "wandb" in config):
-            self._add(WandbRun.name, lambda: WandbRun(config, folder, launch_id))
+            self._add("wandb", WandbRun, config, folder, launch_id)
         if options.reporting.use_visualdl:
-            self._add(VisualDL.name, lambda: VisualDL(folder))
+            self._add("VisualDL", VisualDL, folder)
         if log_writer is not None:
-            self._add(CallersWriter.name, lambda: CallersWriter(log_writer))
+            self._add("The log writer", CallersWriter, log_writer)
 
-    def _add(self, name: str, make: Callable[[], Tracker]) -> None:
+    def _add(self, name: str, tracker: type, *arguments: Any) -> None:
         try:
-            self._open.append(make())
+            self._open[name] = tracker(*arguments)
         except ImportError as error:
             logger.warning("%s is not installed (pip install %s), so training goes on without it.", name, error.name)
         except Exception as error:
             logger.warning("%s could not start, so training goes on without it. %s", name, describe(error))
 
     def log_metrics(self, metrics: Mapping[str, Any], prefix: str, step: int) -> None:
-        self._tell(lambda tracker: tracker.log_metrics(metrics, prefix, step))
+        self._tell("log_metrics", metrics, prefix, step)
 
     def best_saved(self, weights: Path, metrics: Mapping[str, Any]) -> None:
-        self._tell(lambda tracker: tracker.best_saved(weights, metrics))
+        self._tell("best_saved", weights, metrics)
 
     def finish(self, exit_code: int) -> None:
-        trackers = self._open
-        self._open = []
-        for tracker in trackers:
+        for name in list(self._open):
             try:
-                tracker.finish(exit_code)
+                self._open.pop(name).finish(exit_code)
             except Exception as error:
-                if tracker not in self._failed:
-                    logger.warning("%s could not finish. %s", tracker.name, describe(error))
+                if name not in self._failed:
+                    logger.warning("%s could not finish. %s", name, describe(error))
 
-    def _tell(self, call: Callable[[Tracker], None]) -> None:
-        for tracker in self._open:
-            if tracker not in self._failed:
+    def _tell(self, method: str, *arguments: Any) -> None:
+        for name, tracker in self._open.items():
+            if name not in self._failed and hasattr(tracker, method):
                 try:
-                    call(tracker)
+                    getattr(tracker, method)(*arguments)
                 except Exception as error:
-                    logger.warning("%s failed, so training goes on without it. %s", tracker.name, describe(error))
-                    self._failed.append(tracker)
+                    logger.warning("%s failed, so training goes on without it. %s", name, describe(error))
+                    self._failed.add(name)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from ..config import Config
-from .tracker import Tracker
 
 FINISH_SECONDS = 120
 
@@ -40,9 +39,7 @@ def is_still_waiting() -> bool:
     return any(isinstance(thread, _Background) for thread in threading.enumerate())
 
 
-class WandbRun(Tracker):
-    name = "wandb"
-
+class WandbRun:
     def __init__(self, config: Config, folder: Path, launch_id: str) -> None:
         import wandb
 

@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..option_kinds import (
-    SWITCH,
-    OptionGroup,
-    option,
-    whole,
-)
+from ..option_kinds import SWITCH, OptionGroup, option, whole
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,11 @@ def start(trainer):
     folders = {f"WANDB_{name}_DIR": str(trainer.scratch / "wandb") for name in ("CACHE", "DATA", "CONFIG", "ARTIFACT")}
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", **folders}
     recipe = trainer.recipe(edit=lambda config: config.update(wandb={"project": "test"}))
-    return lambda *overrides, hook="": trainer.start(recipe, *overrides, hook=SPY + f"    {hook}", env=offline)
+
+    def start(*overrides, hook="", warm=False):
+        return trainer.start(recipe, *overrides, hook=SPY + f"    {hook}", env=offline, warm=warm)
+
+    return start
 
 
 def calls(result, name):
@@ -60,7 +64,8 @@ def test_a_signal_finishes_with_its_exit_code(start, trainer, number):
 
 
 def test_a_failing_wandb_is_one_warning(start):
-    result = start(hook="wandb.sdk.wandb_run.Run.log = lambda *_, **__: throw(OSError('no route'))").finish().ok()
+    hook = "wandb.sdk.wandb_run.Run.log = lambda *_, **__: throw(OSError('no route'))"
+    result = start(hook=hook, warm=True).finish().ok()
     assert result.output.count("no route") == 1
     assert calls(result, "finish") == ["(0, True)"]
 
@@ -74,5 +79,5 @@ def test_the_wait_for_a_hanging_wandb_is_bounded(start):
 
 
 def test_use_wandb_false_wins_over_a_wandb_section(start):
-    result = start("Global.use_wandb=false", "Global.max_steps=1").finish().ok()
+    result = start("Global.use_wandb=false", "Global.max_steps=1", warm=True).finish().ok()
     assert not calls(result, "finish") and not (result.folder / "wandb").exists()

@@ -22,7 +22,7 @@ def test_a_broken_installation_is_named_before_any_data_is_read(trainer, convolu
         pretend_gpu()
         paddle.nn.functional.conv2d = lambda *args: {convolution}
     """
-    result = trainer.run(trainer.recipe(), GPU, "Train.dataset.data_dir=nowhere", hook=hook)
+    result = trainer.run(trainer.recipe(), GPU, "Train.dataset.data_dir=nowhere", hook=hook, warm=True)
     result.refused("test convolution", "CUDA 11.8 and cuDNN 8.6.0, on NVIDIA GeForce", "stable/cu126/", "ppocr-doctor")
     assert "Restart" not in result.output and "nowhere" not in result.output
 
@@ -41,7 +41,7 @@ def test_on_windows_paddle_gets_a_limit_and_a_full_cache_slows_nothing(trainer, 
             return real(name)
         paddle.set_device = set_device
     """
-    result = trainer.run(trainer.recipe(), GPU, "Global.max_steps=2", hook=hook, env=own).ok()
+    result = trainer.run(trainer.recipe(), GPU, "Global.max_steps=2", hook=hook, env=own, warm=not own).ok()
     assert f"limit {{'FLAGS_gpu_memory_limit_mb': {limit}}}" in result.output
     assert "Saving memory" not in result.output and "Nothing was skipped" in result.output
 

@@ -13,13 +13,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Paddle has gloo
 GLOO = {"PADDLE_DISTRI_BACKEND": "gloo", "GLOO_SOCKET_IFNAME": "lo"}
 
 
-def launch(trainer, recipe, *overrides, hook="pass"):
+def launch(trainer, recipe, *overrides, hook="pass", warm=True):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     launcher = ["-m", "paddle.distributed.launch", "--host", "127.0.0.1", "--nproc_per_node", "2"]
     launcher += ["--start_port", str(port)]
-    result = trainer.run(recipe, *overrides, launcher=launcher, env=GLOO, hook=hook)
+    result = trainer.run(recipe, *overrides, launcher=launcher, env=GLOO, hook=hook, warm=warm)
     result.output += (trainer.scratch / "log" / "workerlog.1").read_text(encoding="utf-8")
     return result
 
@@ -40,7 +40,7 @@ def test_2_ranks_by_2_equal_1_rank_by_4(trainer):
     """
     recipe = trainer.recipe(train=35, batch=4, edit=edit)  # the last update has one short batch, for one rank
     one = trainer.fork(recipe, "Global.grad_accum_steps=4", out="one").ok()
-    two = launch(trainer, recipe, "Global.grad_accum_steps=2", "Global.trial_batch=false", hook=hook).ok()
+    two = launch(trainer, recipe, "Global.grad_accum_steps=2", "Global.trial_batch=false", hook=hook, warm=False).ok()
 
     assert largest_difference(one.weights(), two.weights()) < 1e-5
     assert largest_difference(one.weights(), one.weights("iter_epoch_1")) > 1e-3
