@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 from ppocr.training.runtime import liveness
-from tests.harness import Trainer, largest_difference, wait_for
+from tests.harness import largest_difference, wait_for
+from tests.training.shallow import SCRIPT, ShallowTrainer, shallow_trainer
+
+trainer = shallow_trainer()
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -18,7 +21,7 @@ LINE_11 = "train_010.jpg"
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
+    with ShallowTrainer(tmp_path_factory.mktemp("reference")) as trainer:
         recipe = trainer.recipe()
         return recipe, trainer.call(recipe).ok()
 
@@ -174,8 +177,8 @@ def test_a_second_ctrl_c_or_killing_the_parent_ends_everything_at_once(trainer, 
 def test_the_watchdog_stands_aside_under_a_debugger(trainer):
     probe = "import sys, bdb; from ppocr.training.runtime.watchdog import should_watch; sys.exit(7 + should_watch())"
     root = {"PYTHONPATH": os.path.dirname(os.path.dirname(os.path.dirname(__file__)))}
-    assert trainer.run("", launcher=["-c", probe], env=root).code == 7
+    assert trainer.run("", launcher=["-c", probe], env=root, script=SCRIPT).code == 7
     light = probe.replace(", bdb", ", ppocr.training.cli").replace(
         "7 +", "7 + 2 * ('yaml' in sys.modules or 'numpy' in sys.modules) +"
     )
-    assert trainer.run("", launcher=["-c", light], env=root).code == 8
+    assert trainer.run("", launcher=["-c", light], env=root, script=SCRIPT).code == 8

@@ -1,7 +1,9 @@
 """A recogniser's dictionary, spaces, reading order and scores, from the command line to the readings."""
 
 import contextlib
+import os
 import shutil
+from unittest import mock
 
 import paddle
 import pytest
@@ -14,7 +16,7 @@ from ppocr.training.errors import Refusal
 from ppocr.training.run import open_run, open_trained
 from ppocr.training.text.bidi_order import to_logical
 from tests import in_process
-from tests.harness import SAMPLES
+from tests.harness import SAMPLES, Trainer
 
 CHARACTERS = "".join((SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split())
 ALPHABET = "ابتثجحخدذرزسشصضطظعغفقكلمنهوية"
@@ -75,9 +77,11 @@ def alone(trained, tmp_path):
     )
 
 
-@pytest.fixture
-def plain(trainer, start):
-    metrics, readings, labels = evaluated(recipe_with(trainer), start)
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory, start):
+    scratch = tmp_path_factory.mktemp("plain")
+    with mock.patch.dict(os.environ, PADDLE_OCR_BASE_DIR=str(scratch)):
+        metrics, readings, labels = evaluated(recipe_with(Trainer(scratch)), start)
     assert metrics["acc"] > 0.5 and "cer" not in metrics
     return metrics["acc"], readings, labels
 

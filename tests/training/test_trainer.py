@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 import yaml
 
+from tests import forking
 from tests.harness import largest_difference, load
+from tests.training.shallow import SCRIPT, shallow_trainer
+
+trainer = shallow_trainer()
 
 RECORD_IMAGES = """
     import zlib
@@ -114,7 +118,9 @@ def test_an_automatic_dictionary_is_saved_with_the_model_and_files_are_utf8_in_a
     labels.write_text(labels.read_text(encoding="utf-8").replace("\n", "线\n", 1), encoding="utf-8")
     ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     recipe.write_text(recipe.read_text(encoding="utf-8") + "notes: 线号\n", encoding="utf-8")
-    result = trainer.run(recipe, "Global.character_dict_path=auto", "Global.max_steps=1", env=ascii_locale).ok()
+    result = trainer.run(
+        recipe, "Global.character_dict_path=auto", "Global.max_steps=1", env=ascii_locale, script=SCRIPT
+    ).ok()
     config = yaml.safe_load((result.folder / "config.yml").read_text(encoding="utf-8"))
     assert config["notes"] == "线号"
     assert config["Global"]["character_dict_path"] == str(result.folder / "dictionary" / "dict.txt")
@@ -139,7 +145,7 @@ def test_the_profiler_ends_the_run_with_a_saved_model(trainer):
 
 def test_a_static_graph_gives_the_dynamic_graphs_losses(trainer):
     recipe, shape = trainer.recipe("det", train=4, val=1, batch=2), "Global.d2s_train_image_shape=[3,128,128]"
-    dynamic = trainer.fork(recipe, "Global.max_steps=2", out="dynamic").ok()
+    dynamic = trainer.call(recipe, "Global.max_steps=2", out="dynamic").ok()
     static = trainer.fork(recipe, "Global.max_steps=2", "Global.to_static=true", shape).ok()
     losses = [[record["loss"] for record in result.records("train")] for result in (dynamic, static)]
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
@@ -180,9 +186,12 @@ def test_a_mistake_is_refused_with_one_message(trainer, override, phrases):
 
 
 def test_a_missing_gpu_is_refused_with_the_override_for_the_cpu(trainer):
-    trainer.fork(trainer.recipe(), "Global.use_gpu=true").refused("without GPU support", "-o Global.use_gpu=false")
+    result = trainer.run(trainer.recipe(), "Global.use_gpu=true", script=SCRIPT, forked=forking.IS_POSSIBLE)
+    result.refused("without GPU support", "-o Global.use_gpu=false")
 
 
 def test_a_missing_paddle_is_named_with_its_install_command(trainer):
     (trainer.scratch / "sitecustomize.py").write_text("import sys; sys.modules['paddle'] = None", encoding="utf-8")
-    trainer.run(trainer.recipe(), env={"PYTHONPATH": str(trainer.scratch)}).refused("pip install paddlepaddle")
+    trainer.run(trainer.recipe(), env={"PYTHONPATH": str(trainer.scratch)}, script=SCRIPT).refused(
+        "pip install paddlepaddle"
+    )

@@ -58,13 +58,13 @@ class Checked:
 
 
 def check(scratch, config, *overrides, args=("--json",), command=SCRIPT, cwd=None, env=None):
-    """Another command, or another environment, gets a new interpreter."""
+    """A command that is not a script gets a new interpreter."""
     words = [*command, "-c", config, *args, "-o", f"Global.save_model_dir={scratch / 'out'}", *overrides]
     words = [str(word) for word in words]
     environment = {**os.environ, "PADDLE_OCR_BASE_DIR": str(scratch / "cache"), **(env or {})}
     streams = [scratch / "stdout.txt", scratch / "stderr.txt"]
     with open(streams[0], "wb") as stdout, open(streams[1], "wb") as stderr:
-        if forking.IS_POSSIBLE and command == SCRIPT and not env:
+        if forking.IS_POSSIBLE and len(command) == 1:
             code = forking.ForkedScript(words, cwd or scratch, environment, *streams).wait(TIMEOUT)
         else:
             options = {"cwd": cwd or scratch, "env": environment, "stdout": stdout, "stderr": stderr}

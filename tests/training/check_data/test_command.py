@@ -82,7 +82,7 @@ def test_a_refusal_is_trainings_own_and_still_has_a_full_page(trainer):
     write_rows(config, "train.txt", [(image, "1" * 13) for image, _ in rows_of(config, "train.txt")])
     checked = check(trainer.scratch, config, "Global.max_text_length=25")
     assert checked.code == 2
-    trainer.fork(config, "Global.max_text_length=25").refused(checked.data["obstacle"])
+    trainer.call(config, "Global.max_text_length=25").refused(checked.data["obstacle"])
     assert len(checked.places("Train")[Cause.OVER_TIME_STEPS]) == 12
     assert checked.data["sections"]["Eval"]["usable"] == 8
     for text in ("Training would be refused.", "As the model sees it", "Image width"):
@@ -137,12 +137,12 @@ def test_too_many_broken_images_end_it_as_they_end_training(trainer):
     write_rows(config, "train.txt", [*rows_of(config, "train.txt"), *[(trainer.scratch / "empty.jpg", "1")] * 8])
     checked = check(trainer.scratch, config)
     assert "8 of the 24 Train samples" in checked.data["obstacle"] and "first epoch" in checked.data["verdict"]
-    trainer.fork(config).refused("unreadable images", code=checked.code)
+    trainer.call(config).refused("unreadable images", code=checked.code)
 
 
 def test_a_runs_folder_is_left_as_it_is(trainer):
     config = trainer.recipe()
-    folder = trainer.fork(config, "Global.max_steps=1").ok().folder
+    folder = trainer.call(config, "Global.max_steps=1").ok().folder
     for name in (".claim", "train_data_report.txt", "latest.pdparams.1.partial"):
         (folder / name).write_text("a live run's", encoding="utf-8")
 

@@ -11,6 +11,9 @@ from tests.faults import throw
 from tests.harness import SAMPLES, largest_difference
 from tests.in_process import pasted, refused_by_both, train
 from tests.training.check_data.running import Page, check, noise, rows_of, write_image, write_rows
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 
 def test_the_memory_setting_and_the_runs_length_are_reported_and_no_checkpoint_is_written(trainer):
@@ -66,7 +69,7 @@ def test_the_trial_changes_neither_the_weights_nor_the_counts(trainer):
 
 def test_a_failing_evaluation_is_refused_before_the_first_update_and_costs_no_earlier_run(trainer):
     config = trainer.recipe()
-    weights = trainer.fork(config, "Global.max_steps=1").ok().weights()
+    weights = trainer.call(config, "Global.max_steps=1").ok().weights()
     result = trainer.fork(config, hook="on_model(lambda model, images: model.training or throw(ValueError('boom')))")
     result.refused("The first evaluation fails", "boom")
     assert "global_step" not in result.output and largest_difference(result.weights(), weights) == 0
@@ -113,13 +116,15 @@ def test_a_run_that_learnt_nothing_ends_with_the_likeliest_cause(trainer, kind, 
     assert "The model has learnt nothing" in ending and cause in ending
 
 
-@pytest.mark.parametrize("entry", ["क्ष", "👍🏽", "<unk>", "ch"])
-def test_the_page_says_what_becomes_of_an_entry_of_several_characters(trainer, entry):
+def test_the_page_says_what_becomes_of_an_entry_of_several_characters(trainer):
+    entries = ["<unk>", "ch", "क्ष", "👍🏽"]
     config, dictionary = trainer.recipe(train=8), trainer.scratch / "dict.txt"
-    dictionary.write_text((SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8") + f"{entry}\n", encoding="utf-8")
+    dictionary.write_text(
+        (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8") + "\n".join(entries), encoding="utf-8"
+    )
     result = in_process.check(config, f"Global.character_dict_path={dictionary}").ok()
     text = Page((result.folder / "check_data" / "report.html").read_text(encoding="utf-8")).text
-    assert f"entries of several characters, 1: {entry}" in text and "never taught and never read" in text
+    assert f"entries of several characters, 4: {' '.join(entries)}" in text and "never taught and never read" in text
 
 
 def test_the_page_counts_every_upright_crop(trainer):

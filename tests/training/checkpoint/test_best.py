@@ -6,6 +6,9 @@ import shutil
 import pytest
 
 from tests.harness import SAMPLES, largest_difference, load
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 # `fade` empties that many images, and `restore` puts them back. The metric gives the listed scores in turn.
 FLAKY_DRIVE = """
@@ -23,7 +26,7 @@ FLAKY_DRIVE = """
 @pytest.fixture
 def run(trainer):
     """Eight steps, with an evaluation of ten images after every second."""
-    recipe = trainer.recipe(val=10)
+    recipe = trainer.recipe(train=8, val=10, batch=2)
     (trainer.scratch / "val" / "images").mkdir(parents=True)
     for line in recipe.with_name("val.txt").read_text(encoding="utf-8").splitlines():
         name = line.split("\t")[0]

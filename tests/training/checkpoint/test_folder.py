@@ -6,15 +6,20 @@ import signal
 
 import pytest
 
-from tests.harness import SAMPLES, Trainer, largest_difference, load
+from tests.harness import SAMPLES, largest_difference, load
+from tests.training.shallow import SCRIPT, ShallowTrainer, shallow_trainer
+
+trainer = shallow_trainer()
 
 RESUME = "Global.auto_resume=true"
 
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
-        recipe = trainer.recipe(edit=lambda config: config["Global"].update(epoch_num=4, save_epoch_step=1), train=16)
+    with ShallowTrainer(tmp_path_factory.mktemp("reference")) as trainer:
+        recipe = trainer.recipe(
+            edit=lambda config: config["Global"].update(epoch_num=4, save_epoch_step=1), train=8, batch=4
+        )
         return recipe, trainer.call(recipe).ok()
 
 
@@ -126,7 +131,7 @@ def test_a_full_temporary_folder_is_named(trainer, reference):
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-    result = trainer.run(reference[0], env={"TMPDIR": str(trainer.scratch)}, preexec_fn=no_room)
+    result = trainer.run(reference[0], env={"TMPDIR": str(trainer.scratch)}, preexec_fn=no_room, script=SCRIPT)
     result.refused(f"temporary folder ({trainer.scratch}", "TMPDIR", code=1)
     assert not list(trainer.scratch.glob("ppocr-status-*"))
 

@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.harness import SAMPLES, Trainer, largest_difference, load
+from tests.training.shallow import ShallowTrainer, shallow_trainer
+
+trainer = shallow_trainer()
 
 FIXTURES = Path(__file__).parent
 
@@ -24,8 +27,8 @@ def augmented(config):
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
     """A recipe with augmentation, EMA and a loss scale, and its uninterrupted run."""
-    with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
-        recipe = trainer.recipe(edit=augmented)
+    with ShallowTrainer(tmp_path_factory.mktemp("reference")) as trainer:
+        recipe = trainer.recipe(train=16, val=4, batch=4, edit=augmented)
         return recipe, trainer.call(recipe).ok()
 
 
@@ -170,7 +173,8 @@ def test_a_fresh_run_sets_the_old_one_aside_and_can_start_from_its_weights(train
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("format_*")))
-def test_every_stored_format_resumes(trainer, version):
+def test_every_stored_format_resumes(tmp_path, version):
+    trainer = Trainer(tmp_path)
     folder = shutil.copytree(FIXTURES / version, trainer.scratch / "out")
     shutil.copytree(SAMPLES / "rec", trainer.scratch / "train_data_sample" / "rec")
     before = load(folder / "latest.states")["global_step"]

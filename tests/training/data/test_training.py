@@ -4,7 +4,10 @@ import csv
 
 import pytest
 
-from tests.harness import SAMPLES, Trainer, largest_difference
+from tests.harness import SAMPLES, largest_difference
+from tests.training.shallow import ShallowTrainer, shallow_trainer
+
+trainer = shallow_trainer()
 
 KILL_A_WORKER = """
 import multiprocessing
@@ -17,12 +20,12 @@ def augmented(config):
 
 
 def recipe(trainer):
-    return trainer.recipe(train=32, batch=4, edit=augmented)
+    return trainer.recipe(train=32, val=4, batch=4, edit=augmented)
 
 
 @pytest.fixture(scope="module")
 def clean_weights(tmp_path_factory):
-    with Trainer(tmp_path_factory.mktemp("clean")) as trainer:
+    with ShallowTrainer(tmp_path_factory.mktemp("clean")) as trainer:
         return trainer.call(recipe(trainer)).ok().weights()
 
 
@@ -50,7 +53,7 @@ def test_killed_workers_leave_the_weights_unchanged(trainer, clean_weights):
 
 def test_a_wrong_data_dir_is_refused_with_the_remedy(trainer):
     config = trainer.recipe()
-    trainer.fork(config, f"Train.dataset.data_dir={SAMPLES}").refused("32 missing images", str(SAMPLES / "rec"))
+    trainer.call(config, f"Train.dataset.data_dir={SAMPLES}").refused("32 missing images", str(SAMPLES / "rec"))
 
 
 def test_a_label_too_long_for_the_real_model_is_named(trainer):
@@ -59,5 +62,5 @@ def test_a_label_too_long_for_the_real_model_is_named(trainer):
     name, label = labels.read_text(encoding="utf-8").splitlines()[0].split("\t")
     with open(labels, "a", encoding="utf-8") as file:
         file.write(f"{name}\t{label[0] * 20}\n")
-    result = trainer.fork(config, "Global.max_text_length=25", "Global.max_steps=1").ok()
+    result = trainer.call(config, "Global.max_text_length=25", "Global.max_steps=1").ok()
     assert "train.txt:33" in result.output and "would give the 39 steps needed" in result.output

@@ -7,6 +7,9 @@ from ppocr.training.diagnosis.explaining import mistakes_in
 from tests.harness import ROOT
 from tests.in_process import check, pasted, refused_by_both, train
 from tests.training.diagnosis.edits import drop, insert, move, shipped
+from tests.training.shallow import narrow, shallow_trainer
+
+trainer = shallow_trainer()
 
 TRAIN, EVAL = "Train.dataset.transforms", "Eval.dataset.transforms"
 V3 = "rec/PP-OCRv3/en_PP-OCRv3_mobile_rec.yml"
@@ -18,7 +21,7 @@ def small(trainer, kind, edit=None):
         if edit:
             edit(config)
 
-    return trainer.recipe(kind, train=4, val=2, batch=4, edit=shorten)
+    return trainer.recipe(kind, train=2, val=2, batch=2, edit=shorten)
 
 
 def cases(*rows):
@@ -79,6 +82,11 @@ def test_a_wrong_value_is_refused_by_its_keys(trainer, kind, change, phrases):
     refused_by_both(small(trainer, kind), *phrases, overrides=[change])
 
 
+def guided(then):
+    """PP-OCRv3's heads, losses and transforms."""
+    return shipped(V3, lambda config: (narrow(config), then(config)))
+
+
 def with_guide(name):
     return lambda config: config["Loss"].update(loss_config_list=[{"CTCLoss": None}, {name: None}])
 
@@ -86,7 +94,7 @@ def with_guide(name):
 @cases(
     ("rec", drop("Train", "KeepKeys"), [f"{TRAIN} has no KeepKeys"]),
     ("det", drop("Eval", "KeepKeys"), [f"{EVAL} has no KeepKeys"]),
-    ("rec", shipped(V3, drop("Train", "RecResizeImg")), [f"{TRAIN} has no RecResizeImg", "[3, 48, 320]"]),
+    ("rec", guided(drop("Train", "RecResizeImg")), [f"{TRAIN} has no RecResizeImg", "[3, 48, 320]"]),
     ("rec", drop("Eval", "RecResizeImg"), [f"{EVAL} has no RecResizeImg"]),
     ("rec", drop("Train", "DecodeImage"), ["no DecodeImage"]),
     ("rec", drop("Eval", "CTCLabelEncode"), ["no CTCLabelEncode"]),
@@ -99,8 +107,8 @@ def with_guide(name):
     ("det", move("Train", "MakeBorderMap", "IaaAugment"), ["MakeBorderMap before IaaAugment"]),
     ("rec", move("Train", "KeepKeys", "RecResizeImg"), ["KeepKeys before RecResizeImg"]),
     ("rec", insert("Train", {"ToCHWImage": None}, "KeepKeys"), ["ToCHWImage takes the channels last"]),
-    ("rec", shipped(V3, with_guide("NRTRLoss")), ["Loss.loss_config_list has NRTRLoss", "has SARHead"]),
-    ("rec", shipped(V3, lambda config: config["Architecture"].update(algorithm="CRNN")), ["Architecture.algorithm"]),
+    ("rec", guided(with_guide("NRTRLoss")), ["Loss.loss_config_list has NRTRLoss", "has SARHead"]),
+    ("rec", guided(lambda config: config["Architecture"].update(algorithm="CRNN")), ["Architecture.algorithm"]),
 )
 def test_a_transform_or_a_branch_that_is_missing_or_wrong_is_named(trainer, kind, change, phrases):
     refused_by_both(small(trainer, kind, change), *phrases)

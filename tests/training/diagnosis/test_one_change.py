@@ -7,8 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness import ROOT, Trainer
+from tests.harness import ROOT
 from tests.in_process import check, refused_by_both, train
+from tests.training.shallow import ShallowTrainer
 
 DROP = "drop"
 SIZES = ("size", "image_shape", "limit_side_len", "out_channels", "max_text_length", "class_dim")
@@ -42,13 +43,13 @@ def changes_to(kind):
 GROUPS = [group for kind in ("rec", "det", "cls") for group in changes_to(kind)]
 
 
-def outcome_of(scratch, kind, place, value):
+def outcome_of(trainer, kind, place, value):
     def edit(config):
         config["Global"]["max_steps"] = 2
         holder = functools.reduce(operator.getitem, place[:-1], config)
         holder.pop(place[-1]) if value == DROP else operator.setitem(holder, place[-1], value)
 
-    config = Trainer(scratch).recipe(kind, train=8, val=4, batch=4, edit=edit)
+    config = trainer.recipe(kind, train=4, val=2, batch=2, edit=edit)
     result = train(config)
     if result.code:
         return refused_by_both(config)
@@ -61,4 +62,5 @@ def outcome_of(scratch, kind, place, value):
 @settings(max_examples=30)
 @given(st.one_of(*map(st.sampled_from, GROUPS)))
 def test_a_changed_recipe_finishes_or_is_refused_and_check_data_agrees(tmp_path_factory, change):
-    outcome_of(tmp_path_factory.mktemp("changed"), *change)
+    with ShallowTrainer(tmp_path_factory.mktemp("changed")) as trainer:
+        outcome_of(trainer, *change)

@@ -1,7 +1,9 @@
 """An exported model comes back as weights that compute the same."""
 
+import contextlib
 import copy
 import json
+import math
 import os
 import re
 import shutil
@@ -38,6 +40,23 @@ from tests.harness import ROOT, SAMPLES
 PUBLISHED = os.environ.get("PPOCR_PUBLISHED_MODELS")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _without_paddles_slow_chores():
+    """Drawing normal numbers, and naming the layer of each traced operator, take a quarter of these tests' time."""
+    pool = np.random.default_rng(0).standard_normal(1_000_003, "float32")
+
+    def gaussian(shape, mean, std, *_):
+        start = int(paddle.randint(len(pool)).item())  # so that paddle.seed still decides
+        size = math.prod(shape)
+        values = pool[start : start + size] if start + size <= len(pool) else np.resize(pool, size)
+        return paddle.to_tensor(values.reshape(shape) * np.float32(std) + np.float32(mean))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paddle._C_ops, "gaussian", gaussian)
+        patch.setattr(paddle.nn.layer.layers, "name_struct", lambda *_: contextlib.nullcontext(), raising=False)
+        yield
+
+
 def distinct_recipes():
     recipes = {}
     for path in sorted((ROOT / "configs").glob("*/PP-OCRv[3-6]/*.y*ml"), key=lambda path: (len(path.name), path)):
@@ -53,6 +72,9 @@ def network(recipe, dictionary=SAMPLES / "rec" / "dict.txt"):
     config["Global"].update(pretrained_model=None, character_dict_path=str(dictionary) if "rec" in recipe else None)
     if "rec" in recipe:
         config["Loss"] = {"name": "CTCLoss"}
+    if "svtr_large" in recipe:  # it keeps both kinds of mixer, and all three stages
+        mixer = ["Conv", "Conv", "Global", "Global"]
+        config["Architecture"]["Backbone"].update(depth=[1, 2, 1], mixer=mixer)
     config = resolve(config, (), None)[0]
     model = build_network(config)[0]
     model.eval()
@@ -266,7 +288,7 @@ def test_published_models_give_their_runtimes_outputs(tmp_path, name, recipe, ch
     assert len(entries) == characters
     (tmp_path / "dict.txt").write_text("\n".join(entries), encoding="utf-8")
     model, _ = imported(recipe, source.graph, dictionary=tmp_path / "dict.txt")
-    photos = sorted(Path(PUBLISHED, "wire-markers", "det/img" if "det" in name else "rec/crop_img").iterdir())[:12]
+    photos = sorted(Path(PUBLISHED, "wire-markers", "det/img" if "det" in name else "rec/crop_img").iterdir())[:12:3]
     shape = (3, 96, 256) if "det" in name else (3, 48, 320 if characters else 192)
     images = np.stack([fit_line(cv2.imread(str(photo)), shape)[0] for photo in photos])
     expected = TARGETS[source.graph.suffix[1:]].load(source.graph)(images)

@@ -12,6 +12,9 @@ from ppocr.training.resolve import resolve
 from tests.harness import ROOT, SAMPLES
 from tests.in_process import refused_by_both, train
 from tests.training.diagnosis.edits import shipped
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 
 def saved_weights(folder, recipe, keep=""):

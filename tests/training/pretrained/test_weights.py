@@ -18,6 +18,7 @@ from ppocr.training.pretrained.weights import load_pretrained
 from ppocr.training.resolve import resolve
 from ppocr.training.text.dictionary import Dictionary
 from tests.harness import ROOT, SAMPLES, largest_difference
+from tests.training.shallow import few_blocks, narrow
 
 CHARACTERS = (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()
 
@@ -25,8 +26,10 @@ CHARACTERS = (SAMPLES / "rec" / "dict.txt").read_text(encoding="utf-8").split()
 def network(recipe, dictionary=SAMPLES / "rec" / "dict.txt", **settings):
     config = copy.deepcopy(load_config(ROOT / "configs" / recipe))
     config["Global"].update(character_dict_path=str(dictionary), **settings)
+    narrow(config)
     config, options = resolve(config, (), None)
-    return build_network(config)[0], options
+    with few_blocks():
+        return build_network(config)[0], options
 
 
 def arrays(layer):

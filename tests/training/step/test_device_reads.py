@@ -5,6 +5,9 @@ import json
 import pytest
 
 from tests.harness import ROOT
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 COUNT = f"""
     import runpy

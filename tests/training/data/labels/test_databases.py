@@ -12,6 +12,9 @@ from ppocr.training.errors import Refusal
 from tests.harness import SAMPLES, largest_difference
 from tests.training.check_data.running import check, rows_of
 from tests.training.data.sets import epoch_of, load, numbers, png, rec_config, sources_of
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 JOIN = {"RecConAug": {"prob": 1, "ext_data_num": 1, "image_shape": [16, 400, 3]}}
 
@@ -107,10 +110,10 @@ def test_a_run_resumes_to_the_label_files_weights_and_check_data_shows_the_recor
         for mode in ("Train", "Eval")
         for setting in ("name=LMDBDataSet", f"data_dir={folder}")
     ]
-    trainer.fork(config, *overrides, "Global.max_steps=3").ok()
+    trainer.call(config, *overrides, "Global.max_steps=3").ok()
     resumed = trainer.fork(config, *overrides, "Global.auto_resume=true", "Train.loader.num_workers=1").ok()
     assert "16 of 16 evaluation images checked are in the training data too" in resumed.output
-    assert largest_difference(resumed.weights(), trainer.fork(config, out="files").ok().weights()) == 0
+    assert largest_difference(resumed.weights(), trainer.call(config, out="files").ok().weights()) == 0
     checked = check(trainer.scratch, config, *overrides)
     assert checked.code == 0 and checked.places("Eval") == {Cause.LEAKED: [f"set:{n}" for n in range(1, 17)]}
     assert len(checked.page.pictures) > 24

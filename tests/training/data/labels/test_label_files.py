@@ -171,9 +171,10 @@ def test_a_line_that_is_not_in_the_named_encoding_is_left_out(tmp_path):
 
 
 def test_a_quoted_cell_may_be_longer_than_csv_allows_by_default(tmp_path):
+    long = {**BOX, "transcription": "a" * 140_000}
     config = det_config(tmp_path, [[BOX]])
-    write_lines(tmp_path / "train.txt", spreadsheet([("train/0.png", json.dumps([BOX] * 2000))]))
-    assert json.loads(labels_of(config)[0]) == [BOX] * 2000
+    write_lines(tmp_path / "train.txt", spreadsheet([("train/0.png", json.dumps([long]))]))
+    assert json.loads(labels_of(config)[0]) == [long]
 
 
 def test_doubtful_quotes(tmp_path):

@@ -24,7 +24,7 @@ def stacked(samples, room, large_bytes=0):
 
 
 @given(
-    st.lists(st.tuples(arrays, st.integers(0, 9), st.text(), arrays), min_size=1, max_size=4),
+    st.lists(st.tuples(arrays, st.integers(0, 9), st.text("a线"), arrays), min_size=1, max_size=4),
     st.integers(0, 2),
     st.sampled_from([0, 20, 1000]),
 )

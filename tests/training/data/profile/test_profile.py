@@ -10,6 +10,9 @@ from ppocr.training.data.profile.duplicates import find_groups
 from ppocr.training.data.profile.profile import DataProfile, as_image
 from tests import in_process
 from tests.training.data.profile.pictures import EDITS, form, line, write
+from tests.training.shallow import shallow_trainer
+
+trainer = shallow_trainer()
 
 
 def label_of(kind, number, shift=0):

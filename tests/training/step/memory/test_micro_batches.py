@@ -23,8 +23,9 @@ from ppocr.training.step.passes import Passes
 from ppocr.training.step.precision import Precision
 from tests.harness import ROOT, SAMPLES
 from tests.modeling.probes import cast_weights, switch_off_dropout
+from tests.training.shallow import few_blocks, narrow
 
-LENGTH, CLASSES = 25, 8
+LENGTH, CLASSES = 10, 8
 RECIPES = {
     "ctc": "rec/ch_ppocr_v2.0/rec_chinese_lite_train_v2.0.yml",
     "cls": "cls/cls_mv3.yml",
@@ -36,29 +37,16 @@ RECIPES = {
     "db dice-focal": "det/PP-OCRv6/PP-OCRv6_tiny_det.yml",
     "distilled db": "det/ch_PP-OCRv2/ch_PP-OCRv2_det_cml.yml",
 }
-SMALL_BACKBONES = {
-    "rec": {"name": "MobileNetV3", "scale": 0.35, "model_name": "small", "small_stride": [1, 2, 2, 2]},
-    "det": {"name": "MobileNetV3", "scale": 0.35, "model_name": "small"},
-}
 
 
 @functools.lru_cache(maxsize=None)
 def built(name):
     config = copy.deepcopy(load_config(ROOT / "configs" / RECIPES[name]))
     config["Global"]["character_dict_path"] = str(SAMPLES / "rec" / "dict.txt")
-    architecture = config["Architecture"]
-    for member in architecture.get("Models", {"": architecture}).values():
-        if member["model_type"] in SMALL_BACKBONES:
-            member["Backbone"] = dict(SMALL_BACKBONES[member["model_type"]])
-        if member["model_type"] == "det":
-            member["Neck"]["out_channels"] = 32
-        if "aux_in_channels" in member["Head"]:
-            member["Head"]["aux_in_channels"] = 32
-        for head in member["Head"].get("head_list", ()):
-            head.get("NRTRHead", {}).update(nrtr_dim=32, num_decoder_layers=1)
-            head.get("SARHead", {}).update(enc_dim=16, dec_dim=16)
+    narrow(config)
     seed_everything(1)
-    model, _ = build_network(resolve(config, (), None)[0])
+    with few_blocks():
+        model, _ = build_network(resolve(config, (), None)[0])
     switch_off_dropout(model)  # micro-batches draw other masks than the whole
     cast_weights(model, "float64")  # in float32, a ReLU input rounded across zero outweighs what is tested
     return config, model, host.build_loss(config)

@@ -8,6 +8,9 @@ from ppocr.training.runtime import device
 from ppocr.training.step.memory.planner import Plan, Planner
 from ppocr.training.step.options import MemoryOptions
 from tests.harness import Trainer, largest_difference
+from tests.training.shallow import ShallowTrainer, shallow_trainer
+
+trainer = shallow_trainer()
 
 # Lets the process grow by so many MB once it has trained a first small step's worth of start-up.
 CAP = """
@@ -24,14 +27,22 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DA
 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    with Trainer(tmp_path_factory.mktemp("reference")) as trainer:
+    with ShallowTrainer(tmp_path_factory.mktemp("reference")) as trainer:
         # Adam's usual epsilon magnifies rounding.
         recipe = trainer.recipe(train=16, edit=lambda config: config["Optimizer"].update(epsilon=1, clip_norm_global=5))
         return recipe, trainer.fork(recipe, "Global.grad_accum_steps=2").ok()
 
 
+@pytest.fixture
+def deep_trainer(tmp_path):
+    with Trainer(tmp_path) as runner:
+        yield runner
+
+
 @linux_only
-def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(trainer):
+def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(deep_trainer):
+    trainer = deep_trainer
+
     def wide(config):
         config["Train"]["dataset"]["transforms"][2]["RecResizeImg"]["image_shape"] = [3, 32, 400]
 
