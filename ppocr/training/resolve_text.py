@@ -36,7 +36,8 @@ def resolve_text_for_training(
     if checkpoint:
         source = ModelSource(str(checkpoint.prefix), checkpoint)
         if is_fine_tuning:
-            _keep_the_runs_dictionary(config, source)
+            _adopt_dictionary(config, (), source, source.dictionary())
+            config["Global"]["new_characters"] = (checkpoint.own_state() or {}).get("new_characters")
     elif options.pretrained.pretrained_model:
         source = locate(options.pretrained.pretrained_model, "Global.pretrained_model")
         upstream_dictionaries.remember(source.dictionary() or [])
@@ -54,11 +55,9 @@ def resolve_text_for_inference(config: Config, overridden: Collection[str], sour
         # A run's config.yml has this key too, but for the model that the run started from.
         is_stated = "Global.pretrained_dict_path" in overridden and not options.checkpoint.checkpoints
         own = dictionary_of_weights(source, options.pretrained) if is_stated else source.dictionary()
-        if own:
-            if f"Global.{KEY}" in overridden and named not in ("", "auto"):
-                _require_same_entries(config, own, source)
-            files.use_entries(config, own)
-            _follow_space_class(config, overridden, source, own)
+        if own and f"Global.{KEY}" in overridden and named not in ("", "auto"):
+            _require_same_entries(config, own, source)
+        _adopt_dictionary(config, overridden, source, own)
     files.prepare_dictionary(config, source.checkpoint.prefix.parent if source and source.checkpoint else None)
     _choose_reading_order(config, named, reading_order_of(source) if source else None)
     _name_for_paddleocr(config, overridden)
@@ -124,16 +123,13 @@ def _characters_to_learn(section: Section, labels: RunLabels) -> set[str]:
     return found
 
 
-def _keep_the_runs_dictionary(config: Config, source: ModelSource) -> None:
-    assert source.checkpoint
-    own = source.dictionary()
-    if own:
-        files.use_entries(config, own)
-        _follow_space_class(config, (), source, own)
-    config["Global"]["new_characters"] = (source.checkpoint.own_state() or {}).get("new_characters")
-
-
-def _follow_space_class(config: Config, overridden: Collection[str], source: ModelSource, entries: list[str]) -> None:
+def _adopt_dictionary(
+    config: Config, overridden: Collection[str], source: ModelSource, entries: list[str] | None
+) -> None:
+    """Uses the dictionary that came with the model, if one did, and a space if the model has a class for it."""
+    if not entries:
+        return
+    files.use_entries(config, entries)
     has_space = has_space_class(source, entries) if _is_ctc(config) else None
     if has_space is not None and "Global.use_space_char" not in overridden:
         config["Global"]["use_space_char"] = has_space

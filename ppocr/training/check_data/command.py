@@ -91,11 +91,7 @@ def _conclude(report: Report) -> None:
         for gap in dict.fromkeys(inspection.gaps):
             if gap != report.obstacle:
                 logger.warning("%s was not fully checked: %s", inspection.mode, gap)
-        for cause, finding in (
-            *inspection.failures.items(),
-            *inspection.doubts.items(),
-            *inspection.duplicates.items(),
-        ):
+        for cause, finding in {**inspection.failures, **inspection.doubts, **inspection.duplicates}.items():
             logger.warning("%s: %s", inspection.mode, finding.summary(cause))
     for inspection in report.inspections:
         if inspection.dataset.is_read:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Inspector:
                 self._measure_label(label)
             if pixels is not None:
                 measures.digests[index] = _digest(pixels.data, str(pixels.shape)), _digest(b"", label or "")
-                doubts = [*self._measure_image(pixels, label), *self._measure_boxes(pixels, label)]
+                doubts = self._measure_image(pixels, label)
                 measures.doubts += [(cause, self._reader.source(key), detail) for cause, detail in doubts]
         return loaded
 
@@ -104,7 +104,7 @@ class Inspector:
         ctc = CtcFields.of(self._section)
         if not (self._loads_all and ctc and steps) or "collate_fn" in self._section.loader:
             return
-        needed = int(ctc.needed_by_batch(loaded.fields)[0])
+        needed = int(ctc.needed_steps(loaded.fields)[0])
         self._tallies[NEEDED_STEPS][needed] += 1
         if needed > steps and not self._section.sampler:
             raise Unusable(Cause.OVER_TIME_STEPS, f"it needs {needed} steps, the model has {steps}")
@@ -117,30 +117,25 @@ class Inspector:
         if self._section.has_classes:
             self._tallies[CLASSES][label] += 1
 
-    def _measure_image(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
+    def _measure_image(self, pixels: np.ndarray, label: str | None) -> Iterator[tuple[Cause, str]]:
+        """Yields what is doubtful about it."""
         height, width = pixels.shape[:2]
+        size = f"{width} x {height} pixels"
         self._tallies[IMAGE_WIDTHS][width] += 1
         self._tallies[IMAGE_HEIGHTS][height] += 1
         is_flat = np.array_equal(pixels[0, 1:], pixels[0, :-1]) and (pixels == pixels[0]).all()
         is_background = self._section.has_boxes and not boxes_in(label)  # a detector learns from empty pages too
-        is_blank = is_flat and not is_background
-        cause = (
-            Cause.BLANK_IMAGE
-            if is_blank
-            else self._section.text_encoder and self._judge_crop(width, height, label or "")
-        )
-        return [(cause, f"{width} x {height} pixels")] if cause else []
-
-    def _measure_boxes(self, pixels: np.ndarray, label: str | None) -> list[tuple[Cause, str]]:
-        if not self._section.has_boxes:
-            return []
-        height, width = pixels.shape[:2]
-        measured = measure((width, height), boxes_in(label))
-        self._tallies[BOX_COUNTS][len(measured.text_heights)] += 1
-        self._tallies[BOX_LENGTHS].update(map(round, measured.text_lengths))
-        self._tallies[BOX_HEIGHTS].update(map(round, measured.text_heights))
-        size = f"{width} x {height} pixels"
-        return [(Cause.BOX_OUTSIDE, f"a box is at {box.points} in {size}") for box in measured.outside[:1]]
+        if is_flat and not is_background:
+            yield Cause.BLANK_IMAGE, size
+        elif self._section.text_encoder and (cause := self._judge_crop(width, height, label or "")):
+            yield cause, size
+        if self._section.has_boxes:
+            measured = measure((width, height), boxes_in(label))
+            self._tallies[BOX_COUNTS][len(measured.text_heights)] += 1
+            self._tallies[BOX_LENGTHS].update(map(round, measured.text_lengths))
+            self._tallies[BOX_HEIGHTS].update(map(round, measured.text_heights))
+            if measured.outside:
+                yield Cause.BOX_OUTSIDE, f"a box is at {measured.outside[0].points} in {size}"
 
 
 def decoded(image: bytes | str | None, ignore_orientation: bool) -> np.ndarray | None:

@@ -26,20 +26,16 @@ NOT_FOUND = None, None
 
 def originals(inspection: Inspection, sources: Collection[str]) -> dict[str, tuple[html.Content, str | None]]:
     """The picture and the label of the samples at these places, whether or not they are usable."""
-    if not sources:
-        return {}
     dataset = inspection.dataset
-    found: Iterator[tuple[str, bytes | str | None, str | None]] = _in_host_dataset(dataset, sources)
-    if isinstance(dataset, LabelDataset):
-        found = ((source, *dataset.labels.original(source)) for source in sources)
-    return {source: (_on_disk(dataset.section, image, label), label) for source, image, label in found}
+    found = dataset.labels.originals(sources) if isinstance(dataset, LabelDataset) else _traced(dataset, sources)
+    return {source: (_on_disk(dataset.section, image, label), label) for source, (image, label) in found.items()}
 
 
-def _in_host_dataset(dataset: Dataset, sources: Collection[str]) -> Iterator[tuple[str, bytes | None, str | None]]:
+def _traced(dataset: Dataset, sources: Collection[str]) -> dict[str, tuple[Any, str | None]]:
     reader = dataset.reader
-    for key in itertools.islice((key for key in dataset.keys if reader.source(key) in sources), len(sources)):
-        trace = Trace(reader, Task(1, 0, [key]))
-        yield reader.source(key), trace.content, trace.first_label
+    keys = {reader.source(key): key for key in dataset.keys if reader.source(key) in sources}
+    traces = {source: Trace(reader, Task(1, 0, [key])) for source, key in keys.items()}
+    return {source: (trace.content, trace.first_label) for source, trace in traces.items()}
 
 
 def _on_disk(section: Section, image: bytes | str | None, label: str | None) -> html.Content:

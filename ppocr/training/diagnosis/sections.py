@@ -42,7 +42,7 @@ def foreign_guide(config: Config) -> Iterator[str]:
     guide = guide_of(config)
     if guide is None or kind_of(config) is not model_kinds.GUIDED:
         return
-    (key, name) = guide
+    key, name = guide
     section = Section(config, "Train")
     loss, encoder = GUIDES[name]
     for term in _names_in(config["Loss"].get("loss_config_list")):
@@ -63,9 +63,8 @@ def class_counts(config: Config) -> tuple[list[Any], int] | None:
     """A classifier's labels and its number of outputs, if the two differ."""
     labels = Section(config, "Train").arguments("ClsLabelEncode").get("label_list")
     outputs = (config["Architecture"].get("Head") or {}).get("class_dim")
-    return (
-        (labels, outputs) if isinstance(labels, list) and isinstance(outputs, int) and len(labels) != outputs else None
-    )
+    is_uneven = isinstance(labels, list) and isinstance(outputs, int) and len(labels) != outputs
+    return (labels, outputs) if is_uneven else None
 
 
 def uneven_classes(config: Config) -> Iterator[str]:
@@ -78,40 +77,20 @@ def uneven_classes(config: Config) -> Iterator[str]:
         )
 
 
-def unknown_members(config: Config) -> Iterator[str]:
-    members = list(config["Architecture"].get("Models") or ())
-    named = {
-        "PostProcess.model_name": config["PostProcess"].get("model_name"),
-        "Metric.key": config["Metric"].get("key"),
-    }
-    for term in config["Loss"].get("loss_config_list") or ():
-        for name, settings in term.items():
-            for key in ("model_name_list", "model_name_pairs"):
-                named[f"Loss.loss_config_list.{name}.{key}"] = (settings or {}).get(key)
-    for key, value in named.items() if members else ():
-        for name in (name for name in _flattened(value) if name not in members):
-            yield f"{key} names {name}, but Architecture.Models has only {', '.join(members)}."
-
-
 def missing_neck(config: Config) -> Iterator[str]:
     kind = kind_of(config)
     for key, architecture in architectures(config).items():
         head = name_in(architecture.get("Head"))
-        if (
-            kind
-            and kind.takes("Neck")
-            and head in ("DBHead", "PFHeadLocal", "CTCHead")
-            and not architecture.get("Neck")
-        ):
+        lacks_one = head in ("DBHead", "PFHeadLocal", "CTCHead") and not architecture.get("Neck")
+        if lacks_one and kind and kind.takes("Neck"):
             yield f"{key}.Neck is empty, but {key}.Head.name is {head}, which needs, say, {kind.takes('Neck')[0]}."
 
 
 def uneven_neck(config: Config) -> Iterator[str]:
     for key, architecture in architectures(config).items():
         neck = architecture.get("Neck") or {}
-        if name_in(neck) in model_kinds.DETECTOR.takes("Neck") and (
-            neck["out_channels"] % 4 or not neck["out_channels"]
-        ):
+        is_pyramid = name_in(neck) in model_kinds.DETECTOR.takes("Neck")
+        if is_pyramid and (neck["out_channels"] % 4 or not neck["out_channels"]):
             setting = f"{key}.Neck.out_channels"
             better = 4 * (neck["out_channels"] // 4 + 1)
             yield (
@@ -133,7 +112,3 @@ def describe_network(config: Config) -> Iterator[str]:
 
 def _names_in(entries: Any) -> list[str]:
     return [name for entry in entries or () for name in entry]
-
-
-def _flattened(value: Any) -> list[Any]:
-    return [name for item in value for name in _flattened(item)] if isinstance(value, list) else [value] * bool(value)

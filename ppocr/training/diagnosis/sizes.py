@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Iterator, NamedTuple, Tuple
 
 from ..config import Config
@@ -74,7 +73,7 @@ def _judge(size: Size, section: Section) -> tuple[str | None, list[int] | None]:
         is_width_free = size.axes == "hw" and section.arguments("DetResizeForTest").get("keep_ratio")
         if not any(side % DETECTION_STEP for side in value[: 1 if is_width_free else 2]):
             return None, None
-        return f"each side must be a multiple of {DETECTION_STEP}", [_up(side, DETECTION_STEP) for side in value]
+        return f"each side must be a multiple of {DETECTION_STEP}", [side + -side % DETECTION_STEP for side in value]
     sides = dict(zip("chw", sorted(value)))
     if sides["c"] in (1, 3) and (size.side("c") not in (1, 3) or size.side("h") > size.side("w") > 3):
         return f"it is read as {form}", [sides[axis] for axis in size.axes]
@@ -126,7 +125,3 @@ def origin_of(section: Section) -> str:
     if section.sampler:
         return "Train.sampler.scales"
     return [section.key("transforms"), *(size.key for size in _sizes_in(section))][-1]
-
-
-def _up(side: int, step: int) -> int:
-    return step * math.ceil(side / step)

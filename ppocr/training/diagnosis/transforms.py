@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from typing import Iterator
 
@@ -109,13 +108,9 @@ def _needed_fields(section: Section) -> list[str] | None:
         return needed if "MultiLabelEncode" in section.transform_names else None
     if kind is model_kinds.CLASSIFIER:
         return ["image", "label"]
-    has_two_labels = "MultiLabelEncode" in section.transform_names
-    is_unencoded = not ENCODERS.intersection(section.transform_names)
-    return (
-        None
-        if is_unencoded
-        else ["image", "label_ctc" if has_two_labels else "label", *["length"] * section.is_training]
-    )
+    label = "label_ctc" if "MultiLabelEncode" in section.transform_names else "label"
+    needed = ["image", label, "length"] if section.is_training else ["image", label]
+    return needed if ENCODERS.intersection(section.transform_names) else None
 
 
 def missing(section: Section) -> Iterator[str]:
@@ -157,7 +152,7 @@ def _example(config: Config, name: str) -> str:
     for other in sections_of(config):
         for item in other.dataset["transforms"]:
             if item.get(name) and name != "KeepKeys":
-                settings = yaml.safe_dump(copy.deepcopy(item[name]), default_flow_style=True, width=200).strip()
+                settings = yaml.safe_dump(item[name], default_flow_style=True, width=200).strip()
                 return f", as {other.mode} has it: - {name}: {settings}"
     return " as the last transform." if name == "KeepKeys" else "."
 

@@ -63,29 +63,26 @@ class ModelSource:
 
     def model_name(self) -> str | None:
         """The published model that this is, or says that it was made from."""
-        return self.published_as or self.description().get("Global", {}).get("model_name")
+        return self.published_as or self.description.get("Global", {}).get("model_name")
 
     def dictionary(self) -> list[str] | None:
         """The characters that a recogniser's outputs stand for, if they came with it."""
         return None if self._characters is None else list(self._characters)
-
-    def description(self) -> dict[str, Any]:
-        """The sections of its inference.yml, with every value as text."""
-        return self._description
 
     @functools.cached_property
     def _characters(self) -> list[str] | None:
         if self.graph:
             with explained(self.name):
                 entries = onnx_format.read_dictionary(self.graph) if self.is_onnx else None
-            return entries or model_hosts.characters_in(self.description())
+            return entries or model_hosts.characters_in(self.description)
         if self.published_as:
             return _published_dictionary(self.published_as)
         saved = self.checkpoint and self.checkpoint.dictionary()
         return read_dictionary(saved) if saved else None
 
     @functools.cached_property
-    def _description(self) -> dict[str, Any]:
+    def description(self) -> dict[str, Any]:
+        """The sections of its inference.yml, with every value as text."""
         path = self.graph and self.graph.with_name(model_hosts.DESCRIPTION)
         return model_hosts.read_description(path) if path and path.is_file() else {}
 

@@ -26,7 +26,7 @@ def reading_order_of(source: ModelSource) -> str | None:
 def require_same_settings(source: ModelSource, config: Config) -> None:
     """Refuses a config that prepares images, or names classes, otherwise than the model's training did."""
     if not source.checkpoint:
-        then = _settings(source.description().get("PreProcess", {}).get("transform_ops"), {})
+        then = _settings(source.description.get("PreProcess", {}).get("transform_ops"), {})
         then = {name: value for name, value in then.items() if name == "line height"}
         remedy = "Set the same in the image_shape of this config's resizing."
     else:

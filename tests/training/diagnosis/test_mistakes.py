@@ -129,9 +129,9 @@ def test_a_mistake_that_trains_is_a_warning_with_an_override(trainer, kind, chan
 
 
 @cases(
-    ("det", "PostProcess.det_box_type=quad", ["det_box_type"]),
-    ("rec", "Metric.ignore_case=true", ["ignore_case"]),
-    ("rec", f"{TRAIN}.RecResizeImg.keep_ratio=true", ["keep_ratio"]),
+    ("det", "PostProcess.det_box_type=quad", ["has no setting det_box_type"]),
+    ("rec", "Metric.ignore_case=true", ["has no setting ignore_case"]),
+    ("rec", f"{TRAIN}.RecResizeImg.keep_ratio=true", ["has no setting keep_ratio"]),
     ("rec", f"{TRAIN}.DecodeImage.img_mode=bgr", ["read as BGR"]),
     ("cls", "Global.amp_level=o2", ["Global.use_amp is off"]),
     ("det", "Global.character_dict_path=absent.txt", ["Finished"]),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, NamedTuple, Sequence
 
 from ...causes import Cause
 from ...text.normal_form import normalize
@@ -67,10 +67,11 @@ class LabelSet:
     def epoch_size(self, ratios: Sequence[float]) -> int:
         return round(sum(len(rows) * ratio for rows, ratio in zip(self.table.file_ranges, ratios)))
 
-    def original(self, source: str) -> tuple[str | None, str | None]:
-        """The image and the label at a place in the user's files, whether or not the sample was left out."""
-        row = None if source in self.rejected else self.table.row_at(source)
-        return self.rejected.get(source, (None, None)) if row is None else (self[row].image, self.table[row][1])
+    def originals(self, sources: Collection[str]) -> dict[str, tuple[str | None, str | None]]:
+        """The image and the label at these places in the user's files, whether or not the sample was left out."""
+        rows = (row for row in range(len(self)) if self.table.source(row) in sources)
+        usable = {self[row].source: (self[row].image, self.table[row][1]) for row in rows}
+        return {**{source: found for source, found in self.rejected.items() if source in sources}, **usable}
 
     def note(self, source: str, notes: Iterable[tuple[Cause, str]]) -> None:
         """Records what was changed in a usable sample, or is doubtful about it."""

@@ -102,16 +102,6 @@ class SampleTable:
         files = self.origins.files
         return source_of(files.names[bisect.bisect_right(files.ends, row)], self.lines[row])
 
-    def row_at(self, source: str) -> int | None:
-        file, _, line = source.rpartition(":")
-        for name, rows in self.origins.files.items():
-            if name in (source, file) and rows:
-                number = int(line) if name == file and line.isdecimal() else 0
-                row = rows[min(int(self.lines[rows.start : rows.stop].searchsorted(number)), len(rows) - 1)]
-                if self.source(row) == source:
-                    return row
-        return None
-
     def digest(self) -> str:
         content = hashlib.sha256(self._text.data)
         content.update(self._offsets.data)

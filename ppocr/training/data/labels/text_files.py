@@ -53,23 +53,20 @@ class TextFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines without their endings. Bytes that do not decode come as lone surrogates."""
-        return enumerate(itertools.chain.from_iterable(self.blocks()), 1)
-
-    def blocks(self) -> Iterator[list[str]]:
-        """The same lines, many at a time."""
         is_unicode = self.encoding.startswith("utf")
         count = 0
         try:
             with open(self.path, encoding=self.encoding if is_unicode else "utf-8", errors="surrogateescape") as file:
                 while block := file.read(CHUNK) + file.readline(MAX_LINE_LENGTH + 1):
                     lines = block.split("\n")[: -1 if block.endswith("\n") else None]
-                    count += len(lines)
                     if len(lines[-1]) > MAX_LINE_LENGTH:  # the others fit in a chunk
                         raise Refusal(
-                            f"{self.path}:{count} is longer than the limit of {MAX_LINE_LENGTH:,} characters. "
-                            "The file should have one entry on each line."
+                            f"{self.path}:{count + len(lines)} is longer than the limit of {MAX_LINE_LENGTH:,} "
+                            "characters. The file should have one entry on each line."
                         )
-                    yield lines if is_unicode else [_recoded(line, self.encoding) for line in lines]
+                    recoded = lines if is_unicode else [_recoded(line, self.encoding) for line in lines]
+                    yield from enumerate(recoded, count + 1)
+                    count += len(lines)
         except UnicodeError as error:
             raise self._damaged(error) from error
 

@@ -25,13 +25,10 @@ class CtcFields(NamedTuple):
         label = "label_ctc" if "label_ctc" in names else "label"
         return cls(names.index(label), names.index("length")) if {label, "length"} <= set(names) else None
 
-    def needed_by_sample(self, fields: Sequence[Any]) -> int:
-        codes = np.asarray(fields[self.label])[: np.asarray(fields[self.length]).item()]
-        return len(codes) + int(np.count_nonzero(codes[1:] == codes[:-1]))
-
-    def needed_by_batch(self, fields: Sequence[Any]) -> np.ndarray:
-        codes = fields[self.label]
-        lengths = fields[self.length].reshape(-1)
+    def needed_steps(self, fields: Sequence[Any]) -> np.ndarray:
+        """For each sample of a batch, or for a single one. Two equal characters need a blank between them."""
+        codes = np.atleast_2d(fields[self.label])
+        lengths = np.ravel(fields[self.length])
         repeats = (codes[:, 1:] == codes[:, :-1]) & (np.arange(1, codes.shape[1]) < lengths[:, None])
         return lengths + repeats.sum(axis=1)
 

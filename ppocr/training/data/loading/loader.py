@@ -183,7 +183,7 @@ class Loader:
             return
         shape = tuple(loaded.fields[0].shape[1:])
         steps = self._time_steps(shape)
-        needed = self._ctc.needed_by_batch(loaded.fields)
+        needed = self._ctc.needed_steps(loaded.fields)
         kept = np.flatnonzero(needed <= steps)
         if len(kept) == len(needed):
             return

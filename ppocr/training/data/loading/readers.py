@@ -104,7 +104,7 @@ class SampleReader(abc.ABC):
             raise
         except Exception as error:
             raise Unusable(Cause.FAILED, describe(error)) from error
-        if self.has_mixed and self._ctc and task.time_steps and self._ctc.needed_by_sample(sample) > task.time_steps:
+        if self.has_mixed and self._ctc and task.time_steps and self._ctc.needed_steps(sample)[0] > task.time_steps:
             raise Unusable(Cause.OVER_TIME_STEPS, "after joining")
         return sample
 

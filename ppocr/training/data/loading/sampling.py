@@ -10,9 +10,8 @@ import numpy as np
 
 from ...errors import Refusal
 from ..section import Section
+from .options import DATA_KEYS
 from .sample_seeds import derive_seed
-
-SAMPLER_KEYS = {"name", "scales", "first_bs", "fix_bs", "divided_factor", "is_training", "ratio_wh", "max_w", "seed"}
 
 
 @dataclass
@@ -53,9 +52,8 @@ def draw_order(section: Section, epoch: int, files: list[range], ratios: list[fl
         chosen = np.arange(count) if count == len(rows) else np.sort(np.resize(generator.permutation(len(rows)), count))
         drawn.append(chosen + rows.start)
     order = np.concatenate(drawn)
-    if section.is_training and (section.sampler or section.loader).get(
-        "is_training" if section.sampler else "shuffle", True
-    ):
+    shuffles = section.sampler.get("is_training", True) if section.sampler else section.loader.get("shuffle", True)
+    if section.is_training and shuffles:
         generator.shuffle(order)
     return order
 
@@ -88,8 +86,9 @@ class MultiScale:
         self._seed = section.seed
         self._max_width = float(options.get("max_w", 480))
         self._follows_widths = bool(section.dataset.get("ds_width"))
-        if options.keys() - SAMPLER_KEYS:
-            raise Refusal(f"Train.sampler has no option {', '.join(sorted(options.keys() - SAMPLER_KEYS))}.")
+        unknown = options.keys() - {*DATA_KEYS["sampler"], "seed"}
+        if unknown:
+            raise Refusal(f"Train.sampler has no option {', '.join(sorted(unknown))}.")
         try:
             self.scales = _scales(options)
         except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError) as error:
@@ -133,7 +132,7 @@ def _scales(options: dict[str, Any]) -> list[tuple[tuple[int, int], int]]:
     """(height, width) and batch size for each scale."""
     pairs = [(scale, scale) if isinstance(scale, int) else scale for scale in options["scales"]]
     first_count = int(options.get("first_bs", 128))
-    (first_width, first_height) = pairs[0]
+    first_width, first_height = pairs[0]
     if first_count < 1:
         raise ValueError(first_count)
     if not options.get("is_training", True):

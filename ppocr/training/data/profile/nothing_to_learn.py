@@ -76,7 +76,7 @@ def one_label(section: Section, labels: list[str]) -> str | None:
     if len(labels) < FEWEST_LABELS or not (section.text_encoder or section.has_classes):
         return None
     counts = Counter(labels)
-    (label, count) = counts.most_common(1)[0]
+    label, count = counts.most_common(1)[0]
     key = section.key("label_file_list")
     if section.text_encoder and counts.keys() == {"0", "180"}:
         return f"Every label in {key} is 0 or 180. That is a direction classifier's label file, not a recogniser's."

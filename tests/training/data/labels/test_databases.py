@@ -1,6 +1,7 @@
 """LMDBDataSet is checked, loaded and resumed as label files are."""
 
 import copy
+import itertools
 
 import lmdb
 import pytest
@@ -47,7 +48,7 @@ def test_batches_are_those_of_the_same_label_file(tmp_path, monkeypatch, start_m
     records = [((tmp_path / "train" / f"{row}.png").read_bytes(), label) for row, label in enumerate(numbers(9))]
     databases = on_databases(files, write_database(tmp_path / "数据 set", records))
     databases["Train"]["loader"]["num_workers"] = 1
-    for expected, batch in zip(load(files, epoch=2), load(databases, epoch=2)):
+    for expected, batch in itertools.zip_longest(load(files, epoch=2), load(databases, epoch=2)):
         assert [field.tobytes() for field in batch.fields] == [field.tobytes() for field in expected.fields]
         assert batch.sources == [source.replace("train.txt", "数据 set") for source in expected.sources]
 

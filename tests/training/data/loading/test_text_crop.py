@@ -4,13 +4,15 @@ import random
 
 import cv2
 import numpy as np
-import pytest
 
 from ppocr.training.data.loading.text_crop import CropAroundText
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_the_boxes_lie_on_their_text_at_the_size_asked_for(seed):
+def test_the_boxes_lie_on_their_text_at_the_size_asked_for():
+    assert sum(map(checked_crop_has_text, range(30))) > 24
+
+
+def checked_crop_has_text(seed):
     random.seed(seed)
     zoom = random.choice([0.25, 1, 2])
     width, height = (int(random.randint(90, 600) / zoom) for _ in "xy")
@@ -27,6 +29,7 @@ def test_the_boxes_lie_on_their_text_at_the_size_asked_for(seed):
         cv2.fillPoly(drawn, [poly.round().astype(np.int32)], 1)
     assert np.count_nonzero(ink != drawn) < 250 and ink.sum() < 1.2 * 60 * 24
     assert all(min(cv2.minAreaRect(poly)[1]) > 16 for poly in crop["polys"][~crop["ignore_tags"]])
+    return not crop["ignore_tags"].all()
 
 
 def test_a_photo_with_no_text():
