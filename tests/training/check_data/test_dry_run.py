@@ -37,9 +37,9 @@ def test_a_failure_in_the_optimizer_is_a_refusal_of_both(trainer, monkeypatch):
 
 
 def test_a_disk_with_no_room_for_the_checkpoints_is_foreseen(trainer, monkeypatch):
-    usage = shutil.disk_usage(trainer.scratch)._replace(free=1 << 20)
+    usage = shutil.disk_usage(trainer.scratch)._replace(free=1 << 16)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    in_process.check(trainer.recipe()).refused("Global.save_model_dir", "1 MB free", code=1)
+    in_process.check(trainer.recipe()).refused("Global.save_model_dir", "0 MB free", code=1)
 
 
 def test_too_many_broken_evaluation_images_are_foreseen(trainer):

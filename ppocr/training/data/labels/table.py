@@ -83,6 +83,10 @@ class SampleTable:
         return map(self.__getitem__, range(len(self)))
 
     @property
+    def files(self) -> list[str]:
+        return self.origins.listed.names
+
+    @property
     def file_ranges(self) -> list[range]:
         """The rows of each entry of `label_file_list`."""
         return self.origins.listed.ranges
