@@ -56,6 +56,12 @@ class Limits:
     pixels: int | None = None
 
 
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, Any]
+    lines: list[Comparison]  # as `Evaluator.lines`
+
+
 @dataclass
 class _Tally:
     counts: Counter[str] = field(default_factory=Counter)

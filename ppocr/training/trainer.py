@@ -22,6 +22,7 @@ from .compat.families import family_of
 from .config import Config
 from .data.loading.batches import Batch
 from .errors import Diverged, Explained, RestartNeeded, Stopped, TrainingFailed, describe, exit_code_of
+from .evaluator import Scores
 from .fine_tuning.line_training import LineTraining
 from .fine_tuning.verdict import log_verdict
 from .options import Options
@@ -82,6 +83,8 @@ class Trainer:
         self._trackers = Trackers()
         self._profiler = Profiler(config["profiler_options"]) if config.get("profiler_options") else None
         self._resumed_from: Checkpoint | None = None
+        self.starting_scores: Scores | None = None  # of the pretrained weights; another trainer may have them already
+        self._last_scores: Scores | None = None
         self._last_batch_error = self._last_evaluation_error = ""
 
     def try_a_batch(self) -> None:
@@ -175,10 +178,10 @@ class Trainer:
         self.require_usable_weights()
         if self._saver.unsaved_seconds > SECONDS_AT_RISK:
             self._save([LATEST])
-        metrics = self._try_to_evaluate("cur metric")
-        if metrics is None:
+        scores = self._last_scores = self._try_to_evaluate("cur metric")
+        if scores is None:
             return None
-        new_best = best.record_evaluation(progress, metrics, self.main_indicator)
+        new_best = best.record_evaluation(progress, scores.metrics, self.main_indicator)
         logger.info("best metric, %s", summary.fields(new_best or progress.best))
         return new_best
 
@@ -236,22 +239,21 @@ class Trainer:
         elif self._resumed_from or self.progress.global_step:
             self.progress.best = self._best.score_to_beat({})
         elif self.options.pretrained.pretrained_model:
-            metrics = self._try_to_evaluate("pretrained metric")
-            self.progress.pretrained_score = metrics[self.main_indicator] if metrics else None
-            if metrics and self.options.fine_tuning.fine_tune and not self.progress.best:
-                self._save_if_due({**metrics, "best_epoch": 0})
+            scores = self.starting_scores = self._try_to_evaluate("pretrained metric", self.starting_scores)
+            self.progress.pretrained_score = scores.metrics[self.main_indicator] if scores else None
+            if scores and self.options.fine_tuning.fine_tune and not self.progress.best:
+                self._save_if_due({**scores.metrics, "best_epoch": 0})
 
     def save_if_best(self, title: str) -> None:
         """For weights that are no step of this run, and that it cannot resume from."""
-        metrics = self._try_to_evaluate(title) if self.progress.best else None
-        if metrics and metrics[self.main_indicator] > self.progress.best[self.main_indicator]:
-            self.progress.best = {**metrics, "best_epoch": 0}
+        scores = self._try_to_evaluate(title) if self.progress.best else None
+        if scores and scores.metrics[self.main_indicator] > self.progress.best[self.main_indicator]:
+            self.progress.best = {**scores.metrics, "best_epoch": 0}
             self.ranks.decide(lambda: self._save([BEST]))
 
     def evaluate(self) -> dict[str, Any]:
         """The metrics of the weights that would be saved now."""
-        with self.updater.averaged_weights():
-            return self._evaluate()
+        return self._scores().metrics
 
     def _evaluate(self, to_beat: dict[str, Any] | None = None) -> dict[str, Any]:
         assert self.evaluator
@@ -260,11 +262,16 @@ class Trainer:
         with self._shortcuts():
             return self.evaluator.run_to_compare(to_beat or {}, most_unscored, lambda: self._stop.signal_number)
 
-    def _try_to_evaluate(self, title: str) -> dict[str, Any] | None:
+    def _scores(self, to_beat: dict[str, Any] | None = None) -> Scores:
+        assert self.evaluator
+        with self.updater.averaged_weights():
+            return Scores(self._evaluate(to_beat), self.evaluator.lines)
+
+    def _try_to_evaluate(self, title: str, known: Scores | None = None) -> Scores | None:
         """A failed evaluation is counted, and does not end the run."""
         try:
-            with self.updater.averaged_weights():
-                metrics = self._evaluate(self.progress.best)
+            scores = known or self._scores(self.progress.best)
+            metrics = scores.metrics
             self.progress.best = self._best.score_to_beat(metrics)
         except RestartNeeded:
             raise
@@ -281,7 +288,7 @@ class Trainer:
             raise TrainingFailed(f"Metric.main_indicator is {name}, but the metric gives: {', '.join(metrics)}.")
         record = max(metrics[name], self.progress.best.get(name, -math.inf))
         self._trackers.log_metrics({**metrics, f"best_{name}": record}, "EVAL", self.progress.global_step)
-        return metrics
+        return scores
 
     def _save(self, names: Sequence[str], is_done: bool = False) -> str:
         """Returns what went wrong, if anything."""
@@ -334,10 +341,9 @@ class Trainer:
         if self.options.fine_tuning.fine_tune and self.evaluator and self.progress.best and is_complete:
             # The run is saved whole by now, so an evaluation that fails cannot fail it.
             with contextlib.suppress(TrainingFailed):
-                if self.lines:
-                    self.evaluate()
+                last = self._last_scores or (self._scores() if self.lines else None)
                 with self.updater.averaged_weights():
-                    log_verdict(self.evaluator, self.lines, self.progress)
+                    log_verdict(self.evaluator, self.lines, self.progress, self.starting_scores, last)
 
     def log_plan(self) -> None:
         summary.log_plan(self.config, self.schedule, self.progress, self.train_data, self.ranks, bool(self.evaluator))

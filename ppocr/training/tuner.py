@@ -72,6 +72,7 @@ class Tuner:
         trainer = self._trainer(editor.config, self._start, data, self._run.eval_data)
         assert trainer.lines
         trainer.lines.end_trials()
+        trainer.starting_scores = self._run.starting_scores
         return trainer
 
     def _choose(self, editor: Editor, trained: Excerpt, held_out: Excerpt) -> None:

@@ -40,6 +40,7 @@ class Forecast:
     seconds_per_evaluation: float
     evaluations: int
     seconds: float
+    has_trials: bool
 
     def sentences(self) -> list[str]:
         recomputation = f"recomputation at level {self.use_recompute}" if self.use_recompute else "no recomputation"
@@ -48,7 +49,9 @@ class Forecast:
         return [
             f"Memory setting for batches of {' x '.join(map(str, self.batch_shape))}: {recomputation}, {splitting}.",
             f"An update takes {self.seconds_per_update:.3g} s on {self.device}. The run's {self.updates:,} updates and "
-            f"{self.evaluations:,} evaluation(s) would take about {datetime.timedelta(seconds=round(self.seconds))}.",
+            f"{self.evaluations:,} evaluation(s) would take about {datetime.timedelta(seconds=round(self.seconds))}."
+            + " Trials come before that, and may choose a longer run."
+            * self.has_trials,
         ]
 
 
@@ -64,6 +67,9 @@ def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
     if is_stand_in or batch is None:
         return None
     _require_room(trainer)
+    if trainer.lines and updates:
+        lines = sum(trainer.train_data.batch_sizes(1))
+        update_seconds += trainer.lines.seconds_in_frozen_layers(lines, updates / schedule.updates_per_epoch) / updates
     size = sample_count(batch.fields)
     shape = tuple(np.shape(batch.fields[0][0]))
     plan = trainer.updater.planner.plan_for(shape, size, can_split(batch.fields))
@@ -77,26 +83,32 @@ def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
         seconds_per_evaluation=evaluation_seconds,
         evaluations=evaluations,
         seconds=updates * update_seconds + evaluations * evaluation_seconds,
+        has_trials=bool(trainer.lines and trainer.options.fine_tuning.settings_to_choose),
     )
 
 
 def _update(trainer: Trainer, is_stand_in: bool) -> tuple[Batch | None, float]:
     """Updates until one is applied, which the trainer's own limits bound. Returns its largest batch and its time."""
+
+    def clock() -> float:
+        """It stands still while features are computed for the cache, which most updates only look up."""
+        return time.perf_counter() - (trainer.lines.cache.seconds if trainer.lines else 0)
+
     applied = []
     seconds = 0.0
-    started = time.perf_counter()
+    started = clock()
     has_workers = bool(trainer.config["Train"]["loader"].get("num_workers"))
     with contextlib.closing(trainer.batches_by_update()) as remaining, contextlib.closing(trainer.train_data):
         for batches in remaining:
             if has_workers:  # they load while the model works
-                started = time.perf_counter()
+                started = clock()
             if trainer.update(list(map(_few_of, batches)) if is_stand_in else batches).is_applied:
                 device.synchronize()
-                seconds = time.perf_counter() - started
+                seconds = clock() - started
                 applied.append(max(batches, key=len))
                 if len(applied) > 1 or seconds > QUICK_SECONDS or is_stand_in:
                     break
-            started = time.perf_counter()
+            started = clock()
     trainer.require_usable_weights()
     return max(applied, key=len, default=None), seconds
 

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import hashlib
 import logging
+import time
 from typing import Any, Callable, Collection, ContextManager, Iterator, Sequence
 
 import numpy as np
@@ -28,19 +29,34 @@ class FeatureCache:
     """
 
     def __init__(self, megabytes: float) -> None:
-        self._room = megabytes * 2**20
+        self._size = self._room = megabytes * 2**20
         self._features: dict[tuple[str, bytes], np.ndarray] = {}
         self.runners: dict[str, Runner | None] = {}  # by the last layer too
+        self.seconds = 0.0  # spent on computing features
+        self._computed_images = 0
+        self._computed_bytes = 0
 
     def get(self, layer: str, image: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         key = layer, hashlib.sha256(image.data).digest()
         features = self._features.get(key)
         if features is None:
+            started = time.perf_counter()
             features = compute(image)
+            self.seconds += time.perf_counter() - started
+            self._computed_images += 1
+            self._computed_bytes += features.nbytes
             if features.nbytes <= self._room:
                 self._features[key] = features
                 self._room -= features.nbytes
         return features
+
+    def forecast(self, look_ups: float, images: int) -> float:
+        """The seconds of computing that a run would take, going by the images so far."""
+        if not self._computed_images:
+            return 0
+        share_held = min(self._size * self._computed_images / self._computed_bytes / images, 1)
+        hits = max(look_ups - images, 0) * share_held
+        return (look_ups - hits) * self.seconds / self._computed_images
 
     def keep_only(self, layers: Collection[str]) -> None:
         for key in [key for key in self._features if key[0] not in layers]:

@@ -23,7 +23,7 @@ from .feature_cache import CachedLayers, FeatureCache
 from .held_out import load_plainly
 from .layers import frozen_front, has_trained_neck, output_layer
 from .new_script import new_script_lines
-from .replay_loss import ReplayLoss
+from .replay_loss import REPLAYED_LINES, ReplayLoss
 from .shortlist import Shortlist
 from .teacher import InUse, Teacher, without_output_layer
 
@@ -52,7 +52,7 @@ class LineTraining:
         self._dictionary = section.dictionary
         self._image_shape: Any = section.arguments(RESIZER).get("image_shape") or self._dataset.image_shape
         self._is_cached = applies_to(section)
-        self._cache: FeatureCache = earlier._cache if earlier else FeatureCache(options.fine_tuning.feature_cache_mb)
+        self.cache: FeatureCache = earlier.cache if earlier else FeatureCache(options.fine_tuning.feature_cache_mb)
         self._loss: ReplayLoss | None = earlier._loss if earlier else None
         self._autocast = Precision(options.amp).autocast
         self._frozen_in_use: InUse = contextlib.nullcontext
@@ -84,12 +84,12 @@ class LineTraining:
 
     def meet(self, starting_weights: Arrays) -> None:
         """Makes the teacher and the shortlist. The model's frozen weights must not change after this."""
-        self._frozen_in_use = self._cached(self._model)
+        self._frozen_in_use = self.cached(self._model)
         shared = self._loss or self._first_loss(starting_weights)
         options = self._options.fine_tuning
         if options.backbone_start_epoch > 1:  # until then it has the teacher's weights, and so the teacher's features
             backbone = {"backbone": self._model.backbone}
-            self._backbone_in_use = CachedLayers(backbone, self._cache, self._image_shape).in_use
+            self._backbone_in_use = CachedLayers(backbone, self.cache, self._image_shape).in_use
         self._loss = dataclasses.replace(
             shared, model=self._model, replay_weight=options.replay_weight, replayed_lines=options.replay_lines
         )
@@ -107,14 +107,21 @@ class LineTraining:
         with self._frozen_in_use(), self._autocast():
             return self.teacher.share_kept(self._model)
 
+    def seconds_in_frozen_layers(self, lines: int, epochs: float) -> float:
+        """A forecast for the whole run."""
+        options = self._options.fine_tuning
+        has_replay = bool(options.replay_weight)
+        look_ups = lines * epochs * (1 + REPLAYED_LINES * has_replay)
+        return self.cache.forecast(look_ups, lines * options.line_views + options.replay_lines * has_replay)
+
     def end_trials(self) -> None:
         """Frees the features that only other trials could use."""
-        self._cache.keep_only([*list(frozen_front(self._model))[-1:], "backbone"])
+        self.cache.keep_only([*list(frozen_front(self._model))[-1:], "backbone"])
 
     def _first_loss(self, starting_weights: Arrays) -> ReplayLoss:
         model = self._model
         dictionary = self._dictionary
-        teacher = Teacher(model, starting_weights, dictionary, self._image_shape, self._cached, self._autocast)
+        teacher = Teacher(model, starting_weights, dictionary, self._image_shape, self.cached, self._autocast)
         plan = self._dataset.plan(1)
         batches = load_plainly(self._dataset, plan, min(len(plan.batch_sizes), SEEN_BATCHES))
         read = [
@@ -128,5 +135,5 @@ class LineTraining:
     def _cached(self, model: Any) -> InUse:
         front = frozen_front(model) if self._is_cached else None
         with self._autocast():
-            cached = CachedLayers(front, self._cache, self._image_shape) if front else None
+            cached = CachedLayers(front, self.cache, self._image_shape) if front else None
             return cached.in_use if cached and cached.is_faithful(model.backbone) else contextlib.nullcontext

@@ -9,7 +9,7 @@ from typing import Sequence
 
 import numpy as np
 
-from ..evaluator import Evaluator
+from ..evaluator import Evaluator, Scores
 from ..state import Progress
 from ..text.normal_form import Comparison
 from .line_training import LineTraining
@@ -17,16 +17,20 @@ from .line_training import LineTraining
 logger = logging.getLogger("ppocr")
 
 
-def log_verdict(evaluator: Evaluator, lines: LineTraining | None, progress: Progress) -> None:
-    """`evaluator` has just scored the last model."""
+def log_verdict(
+    evaluator: Evaluator, lines: LineTraining | None, progress: Progress, starting: Scores | None, last: Scores | None
+) -> None:
+    """A resumed run has no `starting` scores."""
     name = evaluator.metric.main_indicator
     before = progress.pretrained_score
     after = progress.best[name]
-    if lines and evaluator.lines:
-        starting = dataclasses.replace(evaluator, model=lines.teacher.model)
-        with lines.teacher.in_use():
-            before = starting.run()[name]
-        _compare_lines(starting.lines, evaluator.lines, evaluator.ranks.decide(lines.share_kept))
+    if lines and last and last.lines:
+        if not starting:
+            of_teacher = dataclasses.replace(evaluator, model=lines.teacher.model)
+            with lines.teacher.in_use():
+                starting = Scores(of_teacher.run(), of_teacher.lines)
+        before = starting.metrics[name]
+        _compare_lines(starting.lines, last.lines, evaluator.ranks.decide(lines.share_kept))
     elif before is not None:
         logger.info("%s went from %.4f with the pretrained weights to %.4f.", name, before, after)
         if 0 <= before < after <= 1:

@@ -75,6 +75,14 @@ def test_the_cache_holds_no_more_than_its_limit():
     assert computed == [0, 1, 2, 3, 2, 3]
 
 
+@pytest.mark.parametrize("megabytes, look_ups, computed", [(4, 3, 3), (4, 40, 4), (2, 40, 22), (0, 40, 40)])
+def test_the_forecast_counts_the_images_that_the_cache_will_have_to_compute(megabytes, look_ups, computed):
+    cache = FeatureCache(megabytes)
+    cache.get("backbone", np.array([0]), lambda _: np.zeros(2**20, np.uint8))
+    cache.seconds = 1
+    assert cache.forecast(look_ups, images=4) == computed
+
+
 @pytest.mark.parametrize(
     "labels, read, recased",
     [
