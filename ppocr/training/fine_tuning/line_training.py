@@ -84,7 +84,7 @@ class LineTraining:
 
     def meet(self, starting_weights: Arrays) -> None:
         """Makes the teacher and the shortlist. The model's frozen weights must not change after this."""
-        self._frozen_in_use = self.cached(self._model)
+        self._frozen_in_use = self._cached(self._model)
         shared = self._loss or self._first_loss(starting_weights)
         options = self._options.fine_tuning
         if options.backbone_start_epoch > 1:  # until then it has the teacher's weights, and so the teacher's features
@@ -121,7 +121,7 @@ class LineTraining:
     def _first_loss(self, starting_weights: Arrays) -> ReplayLoss:
         model = self._model
         dictionary = self._dictionary
-        teacher = Teacher(model, starting_weights, dictionary, self._image_shape, self.cached, self._autocast)
+        teacher = Teacher(model, starting_weights, dictionary, self._image_shape, self._cached, self._autocast)
         plan = self._dataset.plan(1)
         batches = load_plainly(self._dataset, plan, min(len(plan.batch_sizes), SEEN_BATCHES))
         read = [
