@@ -22,7 +22,7 @@ LINE_11 = "train_010.jpg"
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
     with ShallowTrainer(tmp_path_factory.mktemp("reference")) as trainer:
-        recipe = trainer.recipe()
+        recipe = trainer.recipe(train=16, val=4, batch=4)
         return recipe, trainer.call(recipe).ok()
 
 
@@ -136,7 +136,8 @@ def test_a_failed_evaluation_does_not_cost_the_weights(trainer, reference):
     "name, number, origin", [("SIGSEGV", 6, "the last checkpoint"), ("SIGABRT", 2, "the beginning")]
 )
 def test_a_native_crash_is_explained_and_restarted_with_less_memory(trainer, reference, name, number, origin):
-    result = trainer.run(reference[0], hook=f"once('crash') and at_pass({number}, lambda: kill_self('{name}'))").ok()
+    hook = f"once('crash') and at_pass({number}, lambda: kill_self('{name}'))"
+    result = trainer.run(reference[0], hook=hook, warm=name == "SIGABRT").ok()
     for text in (result.output, (result.folder / "train.log").read_text(encoding="utf-8")):
         assert f"ended by {name} at step {number}, during the forward and backward pass" in text
         assert f"Restart 1 of 2, from {origin}, with less memory" in text
@@ -147,21 +148,23 @@ def test_a_native_crash_is_explained_and_restarted_with_less_memory(trainer, ref
 @posix_only
 def test_restarts_are_bounded_and_leave_no_process(trainer):
     hook = "at_pass(1, lambda: kill_self('SIGKILL'))"
-    running = trainer.start(trainer.recipe(), "Global.max_restarts=1", "Train.loader.num_workers=2", hook=hook)
+    running = trainer.start(
+        trainer.recipe(), "Global.max_restarts=1", "Train.loader.num_workers=2", hook=hook, warm=True
+    )
     running.finish().refused("SIGKILL", "ran out of memory", "restarted 1 time(s)", code=1)
     wait_for(lambda: not processes_in_session(running.process.pid), "the workers to end")
 
 
 def test_a_lost_device_gets_a_new_process(trainer):
     error = "OSError('(External) CUBLAS error(13). CUBLAS_STATUS_EXECUTION_FAILED')"
-    result = trainer.run(trainer.recipe(), hook=f"once('fault') and at_pass(6, lambda: throw({error}))").ok()
+    result = trainer.run(trainer.recipe(), hook=f"once('fault') and at_pass(6, lambda: throw({error}))", warm=True).ok()
     assert re.search("could not go on at step 6.*CUBLAS.*Restart 1", result.output)
 
 
 @posix_only
 @pytest.mark.parametrize("signals, code", [([signal.SIGINT] * 2, 130), ([9], -9)])
 def test_a_second_ctrl_c_or_killing_the_parent_ends_everything_at_once(trainer, signals, code):
-    running = trainer.start(trainer.recipe(), "Train.loader.num_workers=2", hook="at_pass(2, pause)")
+    running = trainer.start(trainer.recipe(), "Train.loader.num_workers=2", hook="at_pass(2, pause)", warm=True)
     running.wait_for("paused")
     assert len(processes_in_session(running.process.pid)) >= 4
     for earlier in signals[:-1]:

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import yaml
 
-from tests import forking
 from tests.harness import largest_difference, load
 from tests.training.shallow import SCRIPT, shallow_trainer
 
@@ -29,7 +28,7 @@ def images_seen(result, phase):
 def test_a_run_uses_every_batch_once_and_leaves_upstreams_files(trainer):
     overrides = ["Train.loader.drop_last=false", "Eval.loader.batch_size_per_card=3", "Eval.loader.drop_last=true"]
     overrides += ["Global.save_epoch_step=1", "Global.keep_checkpoints=1", "Train.loader.num_workers=2"]
-    result = trainer.run(trainer.recipe(train=20), *overrides, hook=RECORD_IMAGES).ok()
+    result = trainer.run(trainer.recipe(train=20), *overrides, hook=RECORD_IMAGES, warm=True).ok()
 
     batches = images_seen(result, "train")
     assert [len(batch) for batch in batches] == [8, 8, 4] * 2
@@ -138,7 +137,7 @@ def test_a_metric_may_give_text(trainer):
 
 
 def test_the_profiler_ends_the_run_with_a_saved_model(trainer):
-    result = trainer.run(trainer.recipe(), args=["-p", "batch_range=[1, 3]; state=CPU; timer_only=False"]).ok()
+    result = trainer.fork(trainer.recipe(), args=["-p", "batch_range=[1, 3]; state=CPU; timer_only=False"]).ok()
     assert result.states("best_accuracy")["global_step"] == 3
     assert "Operator Summary" in result.output and list((trainer.scratch / "profiler_log").iterdir())
 
@@ -186,7 +185,7 @@ def test_a_mistake_is_refused_with_one_message(trainer, override, phrases):
 
 
 def test_a_missing_gpu_is_refused_with_the_override_for_the_cpu(trainer):
-    result = trainer.run(trainer.recipe(), "Global.use_gpu=true", script=SCRIPT, forked=forking.IS_POSSIBLE)
+    result = trainer.run(trainer.recipe(), "Global.use_gpu=true", script=SCRIPT, forked=True)
     result.refused("without GPU support", "-o Global.use_gpu=false")
 
 

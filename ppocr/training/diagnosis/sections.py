@@ -63,8 +63,9 @@ def class_counts(config: Config) -> tuple[list[Any], int] | None:
     """A classifier's labels and its number of outputs, if the two differ."""
     labels = Section(config, "Train").arguments("ClsLabelEncode").get("label_list")
     outputs = (config["Architecture"].get("Head") or {}).get("class_dim")
-    is_uneven = isinstance(labels, list) and isinstance(outputs, int) and len(labels) != outputs
-    return (labels, outputs) if is_uneven else None
+    if isinstance(labels, list) and isinstance(outputs, int) and len(labels) != outputs:
+        return labels, outputs
+    return None
 
 
 def uneven_classes(config: Config) -> Iterator[str]:

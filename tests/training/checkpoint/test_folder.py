@@ -138,7 +138,7 @@ def test_a_full_temporary_folder_is_named(trainer, reference):
 
 def test_a_live_runs_folder_is_refused_and_a_copy_of_it_resumes(trainer, reference):
     recipe, expected = reference
-    live = trainer.start(recipe, hook="at_pass(7, pause)")
+    live = trainer.start(recipe, hook="at_pass(7, pause)", warm=True)
     live.wait_for("paused")
     trainer.call(recipe).refused("Another run is using")
     shutil.copytree(live.folder, trainer.scratch / "copy")

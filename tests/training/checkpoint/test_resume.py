@@ -44,7 +44,9 @@ def assert_identical(result, expected):
 @pytest.mark.parametrize("name, to_group", [("SIGINT", True), ("SIGTERM", False)])
 def test_a_signal_saves_and_the_printed_command_resumes_bit_for_bit(trainer, reference, name, to_group):
     recipe, expected = reference
-    running = trainer.start(recipe, "Train.loader.num_workers=2", hook="once('pause') and at_pass(3, pause)")
+    is_warm = name != "SIGTERM"  # Paddle takes that one while it is imported
+    hook = "once('pause') and at_pass(3, pause)"
+    running = trainer.start(recipe, "Train.loader.num_workers=2", hook=hook, warm=is_warm)
     running.wait_for("paused")
     (os.killpg if to_group else os.kill)(running.process.pid, getattr(signal, name))
     running.wait_for("Stopping after this update")
@@ -106,7 +108,9 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_fails_only_at_the_end(trainer
 
 def test_the_timer_saves_inside_an_epoch(trainer):
     hook = "at_pass(3, lambda: os._exit(9))"
-    result = trainer.run(trainer.recipe(), "Global.save_interval_minutes=1e-6", "Global.max_restarts=0", hook=hook)
+    result = trainer.run(
+        trainer.recipe(), "Global.save_interval_minutes=1e-6", "Global.max_restarts=0", hook=hook, warm=True
+    )
     assert result.refused("exit code 9", "step 3", code=1).states()["global_step"] == 2
 
 

@@ -39,7 +39,7 @@ def test_a_spreadsheets_files_and_spawned_workers_give_the_same_weights(trainer,
         )
     dictionary.write_bytes(b"\xef\xbb\xbf" + (SAMPLES / "rec" / "dict.txt").read_bytes().replace(b"\n", b"\r\n\r\n"))
     overrides = (f"Global.character_dict_path={dictionary}", "Train.loader.num_workers=2", "Eval.loader.num_workers=1")
-    result = trainer.run(config, *overrides, env={"PPOCR_START_METHOD": "spawn"}).ok()
+    result = trainer.run(config, *overrides, env={"PPOCR_START_METHOD": "spawn"}, forked=True).ok()
     assert largest_difference(result.weights(), clean_weights) == 0
     assert result.output.count("recognised UTF-16") == 1
     assert "train.txt:12\tgone.jpg" in (result.folder / "train_data_report.txt").read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ import copy
 
 import yaml
 
+from ppocr.training.config.reader import merge_config
 from tests.harness import ROOT, SAMPLES
 
 
@@ -29,6 +30,13 @@ def move(mode, name, before):
 
 def insert(mode, item, before):
     return lambda config: transforms(config, mode).insert(place_of(config, mode, before), item)
+
+
+def shrink_images(config):
+    """A detector's, to a quarter of the pixels."""
+    if config["Architecture"]["model_type"] == "det":
+        merge_config(config, {"Train.dataset.transforms.EastRandomCropData.size": [64, 64]})
+        merge_config(config, {"Eval.dataset.transforms.DetResizeForTest.limit_side_len": 64})
 
 
 def shipped(path, then=lambda config: None):

@@ -6,7 +6,7 @@ from ppocr.training.config.reader import load_config
 from ppocr.training.diagnosis.explaining import mistakes_in
 from tests.harness import ROOT
 from tests.in_process import check, pasted, refused_by_both, train
-from tests.training.diagnosis.edits import drop, insert, move, shipped
+from tests.training.diagnosis.edits import drop, insert, move, shipped, shrink_images
 from tests.training.shallow import narrow, shallow_trainer
 
 trainer = shallow_trainer()
@@ -18,6 +18,7 @@ V3 = "rec/PP-OCRv3/en_PP-OCRv3_mobile_rec.yml"
 def small(trainer, kind, edit=None):
     def shorten(config):
         config["Global"]["max_steps"] = 1
+        shrink_images(config)
         if edit:
             edit(config)
 

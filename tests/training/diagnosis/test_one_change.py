@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.harness import ROOT
 from tests.in_process import check, refused_by_both, train
+from tests.training.diagnosis.edits import shrink_images
 from tests.training.shallow import ShallowTrainer
 
 DROP = "drop"
@@ -46,6 +47,7 @@ GROUPS = [group for kind in ("rec", "det", "cls") for group in changes_to(kind)]
 def outcome_of(trainer, kind, place, value):
     def edit(config):
         config["Global"]["max_steps"] = 2
+        shrink_images(config)
         holder = functools.reduce(operator.getitem, place[:-1], config)
         holder.pop(place[-1]) if value == DROP else operator.setitem(holder, place[-1], value)
 

@@ -144,6 +144,7 @@ def test_every_architecture_survives_export_and_import(tmp_path, recipe, as_json
     # Checkpoints also hold layers that never run, and an LSTM's weights under two names.
     left = [key for key in model.state_dict() if key not in stored.arrays and not TRAINING_ONLY.search(key)]
     assert all(re.search(r"dw_conv\.act\.lab\.|backbone\.(last_conv|fc)\.|\.lstm\.", key) for key in left), left
+    shutil.rmtree(tmp_path)  # pytest would keep them all, and the server models are large
 
 
 def test_an_export_is_evaluated_though_its_recipe_has_layers_that_never_run(tmp_path):

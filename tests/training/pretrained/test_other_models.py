@@ -25,19 +25,21 @@ def saved_weights(folder, recipe, keep=""):
     return folder / "w.pdparams"
 
 
-@pytest.mark.parametrize("setting", ["pretrained_model", "checkpoints"])
-def test_a_v3_checkpoint_is_refused_by_the_v4_recipe_and_its_own_is_named(trainer, monkeypatch, setting):
+def test_a_v3_checkpoint_is_refused_by_the_v4_recipe_and_its_own_is_named(trainer, monkeypatch):
     # Building every shipped model takes ten seconds.
     two = {name: path for name, path in recipes().items() if re.fullmatch(r"PP-OCRv[34]_mobile_rec", path.stem)}
     monkeypatch.setattr("ppocr.training.config.shipped.recipes", lambda: two)
 
     def v4(config):
+        config["Architecture"]["Head"]["head_list"][1]["NRTRHead"].update(nrtr_dim=32, num_decoder_layers=1)
         config["Train"]["dataset"]["transforms"].insert(-1, {"RecResizeImg": {"image_shape": [3, 48, 320]}})
 
     config = trainer.recipe(train=2, batch=2, edit=shipped("rec/PP-OCRv4/PP-OCRv4_mobile_rec.yml", v4))
     weights = saved_weights(trainer.scratch, "rec/PP-OCRv3/PP-OCRv3_mobile_rec.yml")
-    result = train(config, f"Global.{setting}={weights}").refused("another model's weights", "PP-OCRv3_mobile_rec.yml")
-    assert "dictionary of another size" not in result.output
+    for setting in ("pretrained_model", "checkpoints"):
+        result = train(config, f"Global.{setting}={weights}")
+        result.refused("another model's weights", "PP-OCRv3_mobile_rec.yml")
+        assert "dictionary of another size" not in result.output
 
 
 def test_a_backbone_of_another_width_is_refused(trainer, monkeypatch):

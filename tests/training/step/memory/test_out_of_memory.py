@@ -34,25 +34,26 @@ def reference(tmp_path_factory):
 
 
 @pytest.fixture
-def deep_trainer(tmp_path):
+def whole_trainer(tmp_path):
+    """A few blocks leave too little to recompute."""
     with Trainer(tmp_path) as runner:
         yield runner
 
 
 @linux_only
-def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(deep_trainer):
-    trainer = deep_trainer
+def test_under_a_real_limit_the_batch_is_recomputed_and_a_resume_remembers_it(whole_trainer):
+    trainer = whole_trainer
 
     def wide(config):
         config["Train"]["dataset"]["transforms"][2]["RecResizeImg"]["image_shape"] = [3, 32, 400]
 
-    recipe = trainer.recipe(train=64, batch=32, edit=wide)
-    whole = trainer.fork(recipe, "Global.max_steps=2", out="whole").ok()
-    hook = CAP.format(when="paddle.is_grad_enabled()", megabytes=150)
+    recipe = trainer.recipe(train=32, val=1, batch=16, edit=wide)
+    whole = trainer.call(recipe, "Global.max_steps=2", out="whole").ok()
+    hook = CAP.format(when="paddle.is_grad_enabled()", megabytes=75)
     capped = trainer.run(recipe, "Global.max_steps=1", hook=hook, env=UNTUNED).ok()
-    assert capped.output.count("Saving memory on batches of 32 x 3 x 32 x 400: recomputation at level") == 1
+    assert capped.output.count("Saving memory on batches of 16 x 3 x 32 x 400: recomputation at level") == 1
     assert "the batch kept whole" in capped.output and "Nothing was skipped" in capped.output
-    resumed = trainer.fork(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
+    resumed = trainer.call(recipe, "Global.max_steps=2", "Global.auto_resume=true").ok()
     assert "recomputation at level" in resumed.output
     assert largest_difference(resumed.weights(), whole.weights()) == 0
 
