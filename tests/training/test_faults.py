@@ -171,7 +171,7 @@ def test_a_second_ctrl_c_or_killing_the_parent_ends_everything_at_once(trainer, 
         os.killpg(running.process.pid, earlier)
         running.wait_for("Stopping after this update")
         time.sleep(1)  # the child said that; two signals that both find the watchdog asleep count as one
-    running.process.send_signal(signals[-1])
+    os.kill(running.process.pid, signals[-1])
     assert running.finish().code == code
     wait_for(lambda: not processes_in_session(running.process.pid), "the children to end")
     assert "global_step: 2" not in running.output

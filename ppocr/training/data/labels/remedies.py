@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from ...causes import Cause
 from .findings import Finding
 from .image_paths import suggest_data_dirs
@@ -51,6 +53,11 @@ def _for_missing_images(finding: Finding, settings: LabelSettings, paths: list[s
         )
     names = [name for _, name in finding.places[:: max(1, len(finding.places) // 5)]][:5]
     folders = suggest_data_dirs(names, settings.data_dir, paths)
+    if os.path.realpath(settings.data_dir) in map(os.path.realpath, folders):
+        return (
+            f"Images of these names are in {settings.key('data_dir')}, apart from the labels. If they are the right "
+            f"ones, name the label file itself in {settings.key('label_file_list')}, and not its folder."
+        )
     if folders:
         setting = settings.override("data_dir", folders[0])
         which = " in the first" if len(folders) > 1 else ""

@@ -127,6 +127,17 @@ def test_ppocrlabels_file_may_give_whole_paths_or_start_them_from_the_working_fo
         assert pairs(read(tmp_path / given), tmp_path) == expected("data/det/img", "A")
 
 
+def test_the_trainer_takes_ppocrlabels_photos_from_data_dir_only_for_a_file_that_is_named(tmp_path):
+    save(tmp_path / "batch1", tools.ppocrlabel(photos("A"), "images"))
+    save(tmp_path / "images", {}, photos(""))
+    config = det_config(tmp_path, [])
+    config["Train"]["dataset"]["label_file_list"] = [str(tmp_path / "batch1")]
+    with pytest.raises(Refusal, match="3 missing images.*name the label file itself"):
+        open_loader(config, "Train")
+    config["Train"]["dataset"]["label_file_list"] = [str(tmp_path / "batch1/Label.txt")]
+    assert len(open_loader(config, "Train").reader.table) == 3
+
+
 def test_the_trainer_too_takes_the_photos_beside_a_renamed_folders_labels(tmp_path):
     labelled(tmp_path / "batch1", lambda listed: tools.ppocrlabel(listed, "images"), "A", 6)
     save(tmp_path / "images", {}, photos("", 6))
