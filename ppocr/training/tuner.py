@@ -36,6 +36,7 @@ from .trainer import Trainer
 logger = logging.getLogger("ppocr")
 
 FULL_LENGTH = 6  # a trial that gains for this many epochs stands for a run of the default length
+FIRST_REPLAY_LINES = 120  # each costs a pass through the backbone, and a short trial draws them only twice
 
 
 class Tuner:
@@ -112,6 +113,8 @@ class Tuner:
         unbound = Editor(editor.config, ())
         chosen.set_epochs(unbound, epochs)
         unbound.remove(chosen.BACKBONE_START)
+        if not earlier:
+            unbound.set(chosen.REPLAY_LINES, min(self._run.options.fine_tuning.replay_lines, FIRST_REPLAY_LINES))
         if candidate.deep_epochs:  # as far as the whole run's has fallen by then
             unbound.set(chosen.LEARNING_RATE, candidate.learning_rate / 2)
             unbound.set(chosen.WARM_UP, epochs / 2)

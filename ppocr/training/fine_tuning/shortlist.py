@@ -26,24 +26,25 @@ class Shortlist:
     def of(cls, dictionary: Dictionary, counts: Counter[str], read: Sequence[int], trains_ascii: bool) -> Shortlist:
         """`counts` has the labels' characters, and `read` the starting model's classes for some of their images.
 
-        General text is made of the blank and ASCII, so their outputs train only where there is no neck to train.
+        General text is made of the blank and ASCII, so their outputs train only where there is no neck to train, or
+        where they must change case, which would otherwise bend the neck for all text.
         """
         classes = dictionary.classes
         index_of = {name: index for index, name in enumerate(classes)}
         labelled = {0, *(index_of[name] for name in counts if name in index_of)}
         general = {index for name, index in index_of.items() if name.isascii() and name not in dictionary.new}
-        trained = labelled - ({0} if trains_ascii else general)
-        fixed = {*read, *general} - trained
+        listed = {*labelled, *read, *general}
         recased = {}
         for change in (str.upper, str.lower):
             is_unchanged = _share_changed(counts, change) <= 1 - ONE_CASE
             if is_unchanged and _share_changed(Counter(classes[index] for index in read), change) >= OTHER_CASE_SEEN:
-                targets = {index: index_of.get(change(classes[index]), index) for index in sorted(fixed | trained)}
+                targets = {index: index_of.get(change(classes[index]), index) for index in sorted(listed)}
                 recased = {index: target for index, target in targets.items() if index != target and target in labelled}
         if sum(counts[classes[target]] for target in set(recased.values())) < LEAST_RECASED * sum(counts.values()):
             recased = {}
-        others = np.array(sorted(set(range(len(classes))) - fixed - trained), int)
-        return cls(sorted(fixed), sorted(trained), others, recased)
+        trained = (labelled - ({0} if trains_ascii else general)).union(recased, recased.values())
+        others = np.array(sorted(set(range(len(classes))) - listed), int)
+        return cls(sorted(listed - trained), sorted(trained), others, recased)
 
     def places_of(self, classes: np.ndarray) -> np.ndarray:
         """Where these classes are among the fixed ones followed by the trained."""

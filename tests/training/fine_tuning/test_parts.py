@@ -95,8 +95,9 @@ def test_the_forecast_counts_the_images_that_the_cache_will_have_to_compute(mega
 def test_replay_follows_the_labels_case_only_where_it_is_not_the_images(labels, read, recased):
     dictionary = Dictionary(tuple(string.ascii_letters))
     classes = dictionary.classes
-    found = Shortlist.of(dictionary, Counter(labels), list(map(classes.index, read)), trains_ascii=False).recased
-    assert {classes[source]: classes[target] for source, target in found.items()} == recased
+    found = Shortlist.of(dictionary, Counter(labels), list(map(classes.index, read)), trains_ascii=False)
+    assert {classes[source]: classes[target] for source, target in found.recased.items()} == recased
+    assert {classes[index] for index in found.trained} == {*recased, *recased.values()}
 
 
 def test_the_outputs_of_general_text_stay_and_every_class_is_in_one_part():
