@@ -4,8 +4,9 @@ UPSTREAM_VENV ?= .venv-upstream
 # Python compiles the modules that it imports, once, which is a small part of what is installed.
 INSTALL := -m pip install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
-# A file's tests go to one worker, so that they share its fixtures.
-PYTEST := -m pytest -n 2 --dist loadfile
+# A file's tests go to one worker, so that they share its fixtures. With 0, they run in pytest's own process.
+WORKERS ?= 2
+PYTEST := -m pytest -n $(WORKERS) --dist loadfile
 
 .PHONY: demo test test-paddle2 test-paddle2-short test-deploy test-windows test-upstream test-published lint
 

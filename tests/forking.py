@@ -28,6 +28,9 @@ class ForkedScript:
         self._process.start()
         self.pid = self._process.pid
 
+    def kill(self):
+        self._process.kill()
+
     def poll(self):
         return self._process.exitcode
 

@@ -1,5 +1,6 @@
 """Trained models, and ways to run the commands on them."""
 
+import contextlib
 import logging
 import os
 import pickle
@@ -18,7 +19,7 @@ from ppocr.training.build import build_network
 from ppocr.training.config.reader import dump_config, load_config
 from ppocr.training.resolve import resolve_for_inference
 from tests import forking
-from tests.harness import ROOT, SAMPLES, TIMEOUT, Result, Trainer, weights_in
+from tests.harness import ROOT, SAMPLES, Result, Running, Trainer, weights_in
 
 
 @dataclass
@@ -63,16 +64,25 @@ def untrained(folder, recipe, edit=None):
     return Model(folder / "recipe.yml", folder / "random")
 
 
-def script(name, *args, cwd, root=ROOT, warm=False):
-    """Runs the real tools/NAME.py in a process of its own. tests/warm.py says what `warm` is."""
+@contextlib.contextmanager
+def started(name, *args, cwd, root=ROOT, warm=False):
+    """The real tools/NAME.py in a process of its own. tests/warm.py says what `warm` is."""
     command = list(map(str, [root / "tools" / f"{name}.py", *args]))
-    with tempfile.NamedTemporaryFile() as log:
+    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "console.txt"), "wb") as log:
         if warm and forking.IS_POSSIBLE:
-            code = forking.ForkedScript(command, cwd, dict(os.environ), log.name, log.name, is_whole=True).wait(TIMEOUT)
+            process = forking.ForkedScript(command, cwd, dict(os.environ), log.name, log.name, is_whole=True)
         else:
-            code = subprocess.call([sys.executable, *command], cwd=cwd, stdout=log, stderr=log, timeout=TIMEOUT)
-        log.seek(0)
-        return Result(code, log.read().decode("utf-8", "replace"), Path(cwd))
+            process = subprocess.Popen([sys.executable, *command], cwd=cwd, stdout=log, stderr=log)
+        try:
+            yield Running(process, Path(log.name), Path(cwd))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def script(name, *args, **options):
+    with started(name, *args, **options) as running:
+        return running.finish()
 
 
 class Tool:

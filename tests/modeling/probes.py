@@ -18,6 +18,7 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 CLASSES = 30
 LABEL_WIDTH = 8
 LENGTHS = (4, 2, 3)
+PIECE = 1 << 15  # values that stay in the cache
 # Paddle 2 and 3 cut TruncatedNormal off at different points.
 TRUNCATED_NORMAL = re.compile(r"mixer\.(qkv|proj)|block.*\.mlp\.|pos_embed")
 
@@ -54,7 +55,10 @@ def generator(name):
 
 def noise(name, shape):
     """Uniform with variance 1, the same for the same name."""
-    return (generator(name).random(tuple(shape), dtype="float32") - np.float32(0.5)) * np.float32(12**0.5)
+    values = generator(name).random(tuple(shape), dtype="float32")
+    values -= np.float32(0.5)
+    values *= np.float32(12**0.5)
+    return values
 
 
 def seed_weights(model):
@@ -68,13 +72,13 @@ def seed_weights(model):
             values = 0.1 * values + 1
         else:
             values *= 0.1
-        tensor.set_value(values.astype("float32"))
+        tensor.set_value(values)
 
 
 def cast_weights(model, dtype):
     """Layer.to fails on an LSTM."""
     for tensor in model.state_dict().values():
-        cast = paddle.to_tensor(tensor.numpy().astype(dtype))
+        cast = tensor.detach().astype(dtype)
         tensor.get_tensor()._share_data_with(cast.get_tensor())
 
 
@@ -170,9 +174,10 @@ def run(model, recipe, batch):
 
 def fingerprint(name, array):
     """The norm and three random projections. Each projection moves by about the norm of any change to the array."""
-    flat = array.ravel().astype("float64")
+    flat = array.ravel().astype("float64", copy=False)
     signs = generator(name).integers(0, 8, flat.size, dtype="uint8")
-    sums = np.bincount(signs, flat, minlength=8)
+    pieces = [slice(start, start + PIECE) for start in range(0, flat.size, PIECE)]
+    sums = sum(np.bincount(signs[piece], flat[piece], minlength=8) for piece in pieces)
     projections = [sums @ np.where(np.arange(8) >> bit & 1, 1.0, -1.0) for bit in range(3)]
     return [float(f"{number:.8g}") for number in (np.linalg.norm(flat), *projections)]
 
@@ -199,7 +204,7 @@ def optimizer_names(model):
 
 def initial_values(model):
     """Which tensors start at which constant, and the mean log of the spread of the large random ones."""
-    arrays = {name: p.numpy().ravel()[:20000] for name, p in model.named_parameters()}
+    arrays = {name: p.detach().flatten()[:20000].numpy() for name, p in model.named_parameters()}
     constants = digest(f"{name} {a[0]:g}" for name, a in arrays.items() if a.size > 1 and a.min() == a.max())
     drawn = [a for name, a in arrays.items() if a.size > 2000 and not TRUNCATED_NORMAL.search(name)]
     spreads = [np.log(a.std()) for a in drawn if a.min() < a.max()]

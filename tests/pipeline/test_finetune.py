@@ -2,9 +2,7 @@
 
 import io
 import json
-import signal
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -12,11 +10,12 @@ import pytest
 
 from ppocr import api
 from ppocr.pipeline import progress
-from tests.commands.support import read_yaml, rows_in, script
-from tests.harness import ROOT, TIMEOUT, largest_difference, wait_for, weights_in
+from tests.commands.support import read_yaml, rows_in, script, started
+from tests.harness import ROOT, largest_difference, wait_for, weights_in
 from tests.pipeline import folders
 
 MARKUP = "<i>é</i>"
+FEW_REPLAYED = "Global.replay_lines=16"
 
 
 def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer, tool, trainings, tmp_path):
@@ -26,11 +25,10 @@ def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer
     photos, out = folders.ppocrlabel(tmp_path / "我的 photos", listed), tmp_path / "out"
     untouched = folders.contents(photos)
     args = [photos, "--det", det.prefix, "--rec", rec.prefix, "--out", out, "-o", "Global.epoch_num=2"]
-    args += ["--rec-o", "Global.epoch_num=12"]
-    with subprocess.Popen([sys.executable, ROOT / "tools/finetune.py", *args], stdout=subprocess.DEVNULL) as first:
-        wait_for(lambda: (out / "rec/latest.states").exists() or first.poll() is not None, "a checkpoint")
-        first.send_signal(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
-        assert first.wait(TIMEOUT)
+    args += ["--rec-o", "Global.epoch_num=4", FEW_REPLAYED]
+    with started("finetune", *args, cwd=tmp_path, warm=True) as first:
+        wait_for(lambda: (out / "rec/latest.states").exists() or first.process.poll() is not None, "a checkpoint")
+        assert first.process.poll() is None, first.output
 
     output = tool("finetune", *args).ok().output
     assert "Fine-tuning the detector: already done" in output and "The starting pair: F1" not in output
@@ -42,7 +40,7 @@ def test_a_job_that_is_killed_goes_on_and_leaves_ordinary_runs(det, rec, trainer
     assert pipeline["TextDetection"].items() >= result["settings"].items()
     assert [module["model_dir"] for module in pipeline.values()] == [str(out / "deploy" / t) for t in ("det", "rec")]
     assert [Path(path).parent for path, _ in rows_in(out / "val.txt")] == [photos]
-    assert [read_yaml(out / task / "config.yml")["Global"]["epoch_num"] for task in ("det", "rec")] == [2, 12]
+    assert [read_yaml(out / task / "config.yml")["Global"]["epoch_num"] for task in ("det", "rec")] == [2, 4]
     assert "é" in next((out / "rec/dictionary").iterdir()).read_text(encoding="utf-8")
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;i&gt;" in page and "<i>é" not in page and "http" not in page.replace("http-equiv", "")
@@ -57,7 +55,7 @@ def test_crops_train_the_recogniser_alone_and_a_start_that_is_no_worse_is_kept(r
         lines = [line.rstrip() + "1" * 60 * (number == 2) for number, line in enumerate(labels)]
         labels.seek(0)
         labels.write("\n".join(lines))
-    overrides = {"Global.epoch_num": 1, "Optimizer.lr.learning_rate": 1e-9}
+    overrides = {"Global.epoch_num": 1, "Optimizer.lr.learning_rate": 1e-9, "Global.replay_lines": 16}
     result = api.finetune(crops, rec=rec.prefix, out="out", overrides=overrides)
     assert "time steps: rec_gt.txt:3 (photo1_crop_0.jpg)" in capfd.readouterr().out
     assert result == json.loads(Path("out/result.json").read_bytes())
@@ -91,7 +89,7 @@ def test_a_folder_of_the_last_release_opens_and_goes_on_to_a_second_round(det, r
     for ours, theirs in ((result["before"], old["before"]), (result["earlier_rounds"]["1"], old["after"])):
         assert all(ours[name] == theirs[name] for name in ("correct", "predicted", "labelled"))
 
-    tool("finetune", folders.ppocrlabel(tmp_path / "more", listed), *options).ok()
+    tool("finetune", folders.ppocrlabel(tmp_path / "more", listed), *options, "--rec-o", FEW_REPLAYED).ok()
     assert trainings[:2] == ["det.yml", "rec.yml"]
     assert {Path(row[0]).name for row in trained_on} < {Path(row[0]).name for row in rows_in("out/data/det_train.txt")}
 
