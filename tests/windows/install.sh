@@ -40,8 +40,9 @@ cat >"$folder/python" <<'END'
 set -o pipefail
 here=$(dirname "$(realpath "$0")")
 export WINEPREFIX="$here/prefix" WINEPATH="Z:$here/windows;Z:$here/windows/Library/bin" WINEDEBUG=-all
-# NumPy calls crealf, which Wine 8's own ucrtbase lacks. The rest would open dialogs.
-export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe='
+# NumPy calls crealf, which Wine 8's own ucrtbase lacks. Each stat would ask the mount manager, another process, for the
+# drive's serial number. The rest would open dialogs.
+export WINEDLLOVERRIDES='ucrtbase=n,b;mountmgr.sys=;mscoree=;mshtml=;winedbg.exe='
 export LOCPATH="$here/locales"
 unset DISPLAY PYTHONDONTWRITEBYTECODE PYTHONPATH PPOCR_TEST_MODELS
 [ -d "$WINEPREFIX" ] || wine winecfg -v win10 </dev/null >/dev/null 2>&1
