@@ -18,7 +18,7 @@ from rapidfuzz.distance import Levenshtein
 from ppocr.inference import crops
 from ppocr.inference.export import description
 from ppocr.metrics.detection import match_boxes
-from ppocr.pipeline.stages import direction
+from ppocr.pipeline.stages import choice, direction
 from ppocr.training.compat.families import model_type
 from ppocr.training.config.reader import load_config
 from tests.commands.support import Model, rows_in, train_small, untrained
@@ -122,6 +122,7 @@ def test_the_pipeline_scores_in_paddleocr_what_finetune_reported(
 ):
     without_processes(monkeypatch)
     monkeypatch.setattr(direction, "WEIGHT_DECAY", 0.1)  # this backbone is small, and hardly trained
+    monkeypatch.setattr(choice, "ERRORS_IF_FEWER", 0)  # so that its classifier is deployed for any gain
     listed = folders.half_upside_down(tmp_path / "turned", folders.pages_of(tmp_path / "drawn", 48))
     photos, val = (
         folders.ppocrlabel(tmp_path / "我的 photos", listed[:20]),
