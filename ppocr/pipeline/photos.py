@@ -106,13 +106,12 @@ def read_photos(locations: Sequence[Path], overrides: Config, others: Sequence[P
 
 
 def _require_enough(place: str, count: int, left_out: Findings, limit: float) -> None:
-    lost = sum(left_out.counts().values())
+    lost = left_out.total
     if lost > limit * count or (lost and lost == count):
-        cause = left_out.counts().most_common(1)[0][0]
         setting = as_overrides({"Global.max_bad_sample_ratio": math.ceil(100 * lost / count) / 100})
         raise Refusal(
-            f"Only {count - lost:,} of the {count:,} images in {place} are usable. Mainly "
-            f"{left_out[cause].summary(cause)}" + f" {setting} would go on without them." * (lost < count)
+            f"Only {count - lost:,} of the {count:,} images in {place} are usable. {left_out.commonest()}"
+            + f" {setting} would go on without them." * (lost < count)
         )
 
 
