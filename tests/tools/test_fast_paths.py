@@ -35,9 +35,10 @@ def test_they_change_nothing_but_rounding_and_the_switch_turns_them_off(kind, tr
         config["Optimizer"] = {"name": "Momentum", "momentum": 0.9, "lr": {"learning_rate": 1e-4}}
 
     recipe = trainer.recipe(train=8, val=2, edit=edit)
-    plain = trainer.run(recipe, "Global.fast_paths=false", root=root, hook=WATCH_KERNELS, out="plain", warm=True).ok()
+    options = {"root": root, "hook": WATCH_KERNELS, "warm": kind == "stand-in"}
+    plain = trainer.run(recipe, "Global.fast_paths=false", out="plain", **options).ok()
     assert not (tmp_path / "used").exists()
-    fast = trainer.run(recipe, root=root, hook=WATCH_KERNELS, warm=True).ok()
+    fast = trainer.run(recipe, **options).ok()
     assert (tmp_path / "used").exists()
     assert largest_difference(fast.weights(), plain.weights()) < 1e-4
 

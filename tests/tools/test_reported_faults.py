@@ -7,7 +7,7 @@ import pytest
 
 from ppocr.training.runtime import liveness
 from tests.harness import ROOT, wait_for
-from tests.tools.checkouts import KINDS, vendored
+from tests.tools.checkouts import KINDS, UPSTREAM, vendored
 
 
 @pytest.fixture(scope="module", params=["standalone", *KINDS])
@@ -29,7 +29,9 @@ def test_a_native_abort_is_restarted_with_the_whole_batch_in_less_memory_and_lea
             os.abort()
         once("abort") and at_pass(2, abort)
     """
-    result = run(trainer.recipe(), "Train.loader.num_workers=1", "Global.max_steps=2", hook=hook, warm=True).ok()
+    result = run(
+        trainer.recipe(), "Train.loader.num_workers=1", "Global.max_steps=2", hook=hook, warm=not UPSTREAM
+    ).ok()
     assert "at step 2, during the forward and backward pass" in result.output
     assert "recomputation at level 1, the batch kept whole" in result.output
     (worker,) = re.findall(r"^workers (\d+)$", result.output, re.MULTILINE)
