@@ -10,7 +10,6 @@ from ppocr.modeling.heads.classifier import ClsHead
 from ppocr.modeling.heads.ctc import CTCHead
 from ppocr.modeling.heads.db import DBHead, PFHeadLocal
 from ppocr.modeling.heads.multi import MultiHead
-from ppocr.registry import build_named as build_named
 
 HEADS: dict[str, Callable[..., nn.Layer]] = {
     head.__name__: head for head in (ClsHead, CTCHead, DBHead, MultiHead, PFHeadLocal)

@@ -40,7 +40,7 @@ class Forecast:
     seconds_per_evaluation: float
     evaluations: int
     seconds: float
-    has_trials: bool
+    is_before_trials: bool
 
     def sentences(self) -> list[str]:
         recomputation = f"recomputation at level {self.use_recompute}" if self.use_recompute else "no recomputation"
@@ -50,8 +50,8 @@ class Forecast:
             f"Memory setting for batches of {' x '.join(map(str, self.batch_shape))}: {recomputation}, {splitting}.",
             f"An update takes {self.seconds_per_update:.3g} s on {self.device}. The run's {self.updates:,} updates and "
             f"{self.evaluations:,} evaluation(s) would take about {datetime.timedelta(seconds=round(self.seconds))}."
-            + " Trials come before that, and may choose a longer run."
-            * self.has_trials,
+            + " That leaves out any trials, which may also choose a longer run."
+            * self.is_before_trials,
         ]
 
 
@@ -83,7 +83,7 @@ def take_first_updates(trainer: Trainer, is_stand_in: bool) -> Forecast | None:
         seconds_per_evaluation=evaluation_seconds,
         evaluations=evaluations,
         seconds=updates * update_seconds + evaluations * evaluation_seconds,
-        has_trials=bool(trainer.lines and trainer.options.fine_tuning.settings_to_choose),
+        is_before_trials=bool(trainer.lines and trainer.options.fine_tuning.settings_to_choose),
     )
 
 

@@ -19,7 +19,7 @@ logger = logging.getLogger("ppocr")
 
 Check = Callable[[Any], Iterable[str]]
 
-MODEL_CHECKS = (sections.foreign_parts, sections.foreign_guide, sections.uneven_classes)
+MODEL_CHECKS = (sections.foreign_parts, sections.foreign_guide, sections.uneven_classes, sections.unknown_members)
 DATA_CHECKS = (transforms.out_of_order, transforms.wrong_axis_order, transforms.wrong_fields, sizes.impossible_sizes)
 EVALUATION_CHECKS = (transforms.unlike_training, sizes.other_height)
 

@@ -78,6 +78,21 @@ def uneven_classes(config: Config) -> Iterator[str]:
         )
 
 
+def unknown_members(config: Config) -> Iterator[str]:
+    members = list(config["Architecture"].get("Models") or ())
+    named = {
+        "PostProcess.model_name": config["PostProcess"].get("model_name"),
+        "Metric.key": config["Metric"].get("key"),
+    }
+    for term in config["Loss"].get("loss_config_list") or ():
+        for name, settings in term.items():
+            for key in ("model_name_list", "model_name_pairs"):
+                named[f"Loss.loss_config_list.{name}.{key}"] = (settings or {}).get(key)
+    for key, value in named.items() if members else ():
+        for name in (name for name in _flattened(value) if name not in members):
+            yield f"{key} names {name}, but Architecture.Models has only {', '.join(members)}."
+
+
 def missing_neck(config: Config) -> Iterator[str]:
     kind = kind_of(config)
     for key, architecture in architectures(config).items():
@@ -113,3 +128,7 @@ def describe_network(config: Config) -> Iterator[str]:
 
 def _names_in(entries: Any) -> list[str]:
     return [name for entry in entries or () for name in entry]
+
+
+def _flattened(value: Any) -> list[Any]:
+    return [name for item in value for name in _flattened(item)] if isinstance(value, list) else [value] * bool(value)

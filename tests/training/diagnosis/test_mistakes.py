@@ -145,6 +145,13 @@ def test_a_key_that_upstream_ignores_is_not_refused(trainer, kind, change, phras
     check(config, change).ok()
 
 
+@pytest.mark.parametrize("section, key", [("Metric", "key"), ("PostProcess", "model_name")])
+def test_a_misspelt_member_of_a_distillation_model_is_named(section, key):
+    config = load_config(next(ROOT.glob("configs/rec/PP-OCRv3/*distillation.yml")))
+    config[section][key] = "Studnet"
+    assert f"{section}.{key} names Studnet" in " ".join(mistakes_in(config))
+
+
 def test_no_shipped_recipe_has_a_mistake():
     paths = sorted((ROOT / "configs").rglob("*.y*ml"))
     assert paths and {path.name: found for path in paths if (found := mistakes_in(load_config(path)))} == {}

@@ -50,14 +50,15 @@ def finder_for(
     if inside:
         return inside
 
+    # PPOCRLabel keeps its files with their images, so a namesake elsewhere is another image.
+    is_confined = os.path.basename(path) in ("Label.txt", "rec_gt.txt")
+
     @functools.lru_cache(None)
     def may_use(images: str) -> bool:
-        # PPOCRLabel keeps its files with their images, so a namesake elsewhere is another image.
-        is_elsewhere = os.path.basename(path).lower() in PPOCRLABELS and not _is_within(images, folder)
-        return not is_elsewhere and not _has_nearer(images, folder, rivals)
+        return (not is_confined or _is_within(images, folder)) and not _has_nearer(images, folder, rivals)
 
     starts = filter(None, [data_dir, os.path.dirname(folder), os.getcwd()])
-    found = _best([_way(start, str, may_use) for start in starts], sampled)
+    found = _best([_way(start, str, may_use if is_confined else bool) for start in starts], sampled)
     for spell in () if found or is_ppocrlabels(path) else spellings:
         bases = map(os.path.abspath, suggest_data_dirs(list(map(spell, sampled[:20])), data_dir or folder, [path]))
         free = [base for base in bases if may_use(base) and (searches_siblings or _is_within(base, folder))]

@@ -49,7 +49,8 @@ def _for_missing_images(finding: Finding, settings: LabelSettings, paths: list[s
     if settings.data_dir is None:
         return (
             "Keep the images beside their labels, under the names that the labels give. For a format that is not "
-            "PaddleOCR's or PPOCRLabel's, it is enough to name their folder too."
+            "PaddleOCR's or PPOCRLabel's, it is enough to name their folder too. A Label.txt or rec_gt.txt takes "
+            "no images from outside its folder: give it another name if they belong there."
         )
     names = [name for _, name in finding.places[:: max(1, len(finding.places) // 5)]][:5]
     folders = suggest_data_dirs(names, settings.data_dir, paths)

@@ -1,4 +1,4 @@
-"""Loads from a host's own dataset class (tables, formulas, an edited SimpleDataSet), with our seeds and guards."""
+"""Loads from a host's own dataset class (LMDB, tables, an edited SimpleDataSet), with our seeds and guards."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import copy
 import gc
 import logging
 from typing import Any
+
+import numpy as np
 
 from ...causes import Cause
 from ...compat import host
@@ -47,6 +49,10 @@ class HostReader(SampleReader):
 
     def source(self, key: Any) -> str:
         index = key[2] if isinstance(key, tuple) and len(key) == 4 else key  # MultiScaleSampler's form
+        order = getattr(self.dataset, "data_idx_order_list", None)
+        if isinstance(order, np.ndarray) and order.ndim == 2 and hasattr(self.dataset, "lmdb_sets"):
+            database, record = map(int, order[index])
+            return f"{self.dataset.lmdb_sets[database]['dirpath']}:{record}"
         return f"{self.section.mode} sample {index}"
 
     def prepare(self, epoch: int) -> Seeder:

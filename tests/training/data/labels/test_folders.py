@@ -127,6 +127,16 @@ def test_ppocrlabels_file_may_give_whole_paths_or_start_them_from_the_working_fo
         assert pairs(read(tmp_path / given), tmp_path) == expected("data/det/img", "A")
 
 
+@pytest.mark.parametrize("name", ["label.txt", "gt.txt"])
+def test_other_lists_take_their_paths_as_written_from_the_folder_above(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "images/train", {}, photos("", 6))
+    (lines,) = tools.ppocrlabel(photos("A", 6), "images/train").values()
+    for split, part in (("train", slice(3)), ("val", slice(3, 6))):
+        save(tmp_path / "labels" / split, {name: "".join(lines.splitlines(True)[part])})
+    assert pairs(read(tmp_path), tmp_path) == expected("images/train", "A", range(6))
+
+
 def test_the_trainer_takes_ppocrlabels_photos_from_data_dir_only_for_a_file_that_is_named(tmp_path):
     save(tmp_path / "batch1", tools.ppocrlabel(photos("A"), "images"))
     save(tmp_path / "images", {}, photos(""))
