@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Callable, Optional, Sequence
 
 ENOUGH_KEPT = 0.98
+DEEP_ENOUGH_KEPT = 0.99  # the whole run moves the backbone much further than its trial does
 REPLAY_STEP = 3
 GENTLER = 0.4  # of the learning rate
 CLEAR_GAIN = 0.9  # a trial must leave less than this share of another's errors to count as better
@@ -39,7 +40,8 @@ class Outcome:
 
     @property
     def forgets(self) -> bool:
-        return bool(self.candidate.replay_weight) and self.kept is not None and self.kept < ENOUGH_KEPT
+        enough = DEEP_ENOUGH_KEPT if self.candidate.deep_epochs else ENOUGH_KEPT
+        return bool(self.candidate.replay_weight) and self.kept is not None and self.kept < enough
 
 
 # Makes a trial, from the starting weights or from an earlier trial's. None if the user's own settings rule it out.
@@ -74,6 +76,8 @@ def search(default: Candidate, starting_error_rate: float, attempt: Attempt) -> 
     # Where the neck cannot halve the errors, they lie in the labels or the images, and the backbone gains little.
     if ROOM_TO_GO_DEEPER < lowest.error_rate < starting_error_rate / 2:
         deep = attempt(replace(lowest.candidate, deep_epochs=DEEP_EPOCHS), lowest)
+        if deep and deep.forgets:
+            deep = attempt(firmer(deep.candidate), lowest) or deep
         best = deep if deep and deep.error_rate < DEEP_GAIN * lowest.error_rate else best
     return best
 

@@ -129,6 +129,8 @@ def test_lines_are_rendered_for_a_new_script_that_needs_no_shaping(label, is_ren
         (0.08, [0.07, 0.06, 0.05, 0.049], [], (4e-4, 1, 9, 0)),
         (0.9, [0.4, 0.3, 0.2, 0.15, 0.1], [], (1e-3, 1, 12, 2)),
         (0.9, [0.4, 0.39, 0.38], [], (1e-3, 1, 3, 0)),
+        (0.9, [0.4, 0.39, 0.3, 0.32], [0.985] * 3, (1e-3, 3, 6, 2)),
+        (0.9, [0.4, 0.39, 0.3, 0.38], [0.985] * 3, (1e-3, 1, 3, 0)),
     ],
 )
 def test_a_trial_wins_by_a_clear_gain_or_by_forgetting_less(start, error_rates, kept, winner):
