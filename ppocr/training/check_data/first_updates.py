@@ -46,12 +46,12 @@ class Forecast:
         recomputation = f"recomputation at level {self.use_recompute}" if self.use_recompute else "no recomputation"
         is_whole = self.micro_batch_size == self.batch_shape[0]
         splitting = "the batch kept whole" if is_whole else f"micro-batches of {self.micro_batch_size}"
+        trials = " That leaves out any trials, which may also choose a longer run." if self.is_before_trials else ""
         return [
             f"Memory setting for batches of {' x '.join(map(str, self.batch_shape))}: {recomputation}, {splitting}.",
             f"An update takes {self.seconds_per_update:.3g} s on {self.device}. The run's {self.updates:,} updates and "
             f"{self.evaluations:,} evaluation(s) would take about {datetime.timedelta(seconds=round(self.seconds))}."
-            + " That leaves out any trials, which may also choose a longer run."
-            * self.is_before_trials,
+            + trials,
         ]
 
 

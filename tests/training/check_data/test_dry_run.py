@@ -30,6 +30,13 @@ def test_the_memory_setting_and_the_runs_length_are_reported_and_no_checkpoint_i
     assert [path.name for path in (trainer.scratch / "out").rglob("*")] == ["check_data", "report.html"]
 
 
+def test_the_forecast_of_fine_tuning_says_that_it_leaves_out_the_trials(trainer, trained):
+    start = f"Global.pretrained_model={trained.folder}/best_accuracy", "Global.fine_tune=true"
+    checked = check(trainer.scratch, trainer.recipe(), *start, "Global.freeze_layers=[backbone]")
+    assert checked.data["forecast"]["is_before_trials"] and checked.data["forecast"]["seconds_per_update"] > 0
+    assert "leaves out any trials" in checked.stderr
+
+
 def test_a_failure_in_the_optimizer_is_a_refusal_of_both(trainer, monkeypatch):
     monkeypatch.setattr(paddle.optimizer.Adam, "_create_global_learning_rate", lambda self: throw(ValueError("boom")))
     for limit in ("Global.max_steps=1", "Global.max_steps=8"):

@@ -289,7 +289,7 @@ def test_published_models_give_their_runtimes_outputs(tmp_path, name, recipe, ch
     assert len(entries) == characters
     (tmp_path / "dict.txt").write_text("\n".join(entries), encoding="utf-8")
     model, _ = imported(recipe, source.graph, dictionary=tmp_path / "dict.txt")
-    photos = sorted(Path(PUBLISHED, "wire-markers", "det/img" if "det" in name else "rec/crop_img").iterdir())[:12:3]
+    photos = sorted(Path(PUBLISHED, "wire-markers", "det/img" if "det" in name else "rec/crop_img").iterdir())[:12]
     shape = (3, 96, 256) if "det" in name else (3, 48, 320 if characters else 192)
     images = np.stack([fit_line(cv2.imread(str(photo)), shape)[0] for photo in photos])
     expected = TARGETS[source.graph.suffix[1:]].load(source.graph)(images)
